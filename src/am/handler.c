@@ -1,0 +1,43 @@
+/*
+ * The access method: heap's callbacks, and those that thermos overrides.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_am_d.h"
+#include "fmgr.h"
+
+#include "am/handler.h"
+#include "compat/table.h"
+#include "vacuum/vacuum.h"
+
+TableAmRoutine thermos_routine;
+const TableAmRoutine *heap_routine;
+
+/* TOAST chunks are never updated, so heap serves them best. */
+static Oid
+toast_am_is_heap(Relation table)
+{
+	return HEAP_TABLE_AM_OID;
+}
+
+void
+handler_init(void)
+{
+	TableAmRoutine *routine = &thermos_routine;
+
+	heap_routine = GetHeapamTableAmRoutine();
+	*routine = *heap_routine;
+
+	routine->relation_toast_am = toast_am_is_heap;
+	routine->relation_vacuum = thermos_vacuum;
+
+	handler_add_loads(routine);
+}
+
+PG_FUNCTION_INFO_V1(thermos_handler);
+
+Datum
+thermos_handler(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(&thermos_routine);
+}

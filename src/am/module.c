@@ -1,0 +1,30 @@
+/*
+ * What happens when the library loads.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "utils/guc.h"
+
+#include "am/handler.h"
+#include "compat/server.h"
+#include "debug/stop_event.h"
+#include "stats/counters.h"
+#include "vacuum/vacuum.h"
+
+PG_MODULE_MAGIC;
+
+extern PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	compat_check_server();
+
+	stop_event_init();
+	counters_init();
+	thermos_vacuum_init();
+	handler_init();
+
+	MarkGUCPrefixReserved("thermos");
+}

@@ -1,0 +1,41 @@
+/*
+ * Refuse a server on which thermos could give a wrong answer.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/guc.h"
+
+#include "compat/server.h"
+
+#if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
+#error "thermos supports PostgreSQL 15 to 18"
+#endif
+
+/* Before these, a bitmap scan can return rows without reading the table. */
+#if PG_VERSION_NUM < 160000
+#define OLDEST_SAFE_MINOR 13
+#elif PG_VERSION_NUM < 170000
+#define OLDEST_SAFE_MINOR 9
+#elif PG_VERSION_NUM < 180000
+#define OLDEST_SAFE_MINOR 5
+#else
+#define OLDEST_SAFE_MINOR 0
+#endif
+
+/* Asks the running server, which may be older than the headers were. */
+void
+compat_check_server(void)
+{
+	int version = pg_strtoint32(GetConfigOption("server_version_num", false, false));
+
+	if (version % 10000 < OLDEST_SAFE_MINOR)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("thermos is not safe on PostgreSQL %d.%d", version / 10000,
+					version % 10000),
+			 errdetail("Its bitmap scans can return rows without reading the table."),
+			 errhint("Update the server to %d.%d or later.", version / 10000,
+					 OLDEST_SAFE_MINOR)));
+}

@@ -1,0 +1,81 @@
+/*
+ * What entry an index has for a version, and whether two entries match.
+ *
+ * The writer, the scans, index builds, vacuum and the checker all ask here, so
+ * that they cannot disagree.
+ */
+#ifndef THERMOS_WARM_ENTRY_H
+#define THERMOS_WARM_ENTRY_H
+
+#include "access/htup.h"
+#include "access/itup.h"
+#include "utils/rel.h"
+
+typedef struct WarmEntry
+{
+	bool present; /* false if the index's predicate leaves the version out */
+	Datum values[INDEX_MAX_KEYS];
+	bool isnull[INDEX_MAX_KEYS];
+} WarmEntry;
+
+typedef enum WarmMatch
+{
+	WARM_DIFFERENT,
+	WARM_EQUAL,	   /* one key to the btree, but other bytes or included values */
+	WARM_IDENTICAL /* also two absent entries */
+} WarmMatch;
+
+/* Whose rights an index's expressions run with. */
+typedef enum WarmRights
+{
+	WARM_AS_CALLER, /* a writer, or a command that has already become the owner */
+	WARM_AS_OWNER
+} WarmRights;
+
+/* Makes and compares the entries of one index. */
+typedef struct WarmEntryMaker WarmEntryMaker;
+
+/* May the index hold stale entries?  Reads no catalog and takes no lock. */
+extern bool warm_index_is_capable(Relation index);
+
+/*
+ * The maker lives in the current memory context and needs no clean-up.  It
+ * must not outlive the transaction.
+ */
+extern WarmEntryMaker *warm_maker_create(Relation table, Relation index,
+										 WarmRights rights);
+
+/* Frees all that the entries made so far point to. */
+extern void warm_maker_reset(WarmEntryMaker *maker);
+
+/*
+ * May run the index's expressions and fetch TOAST, so no buffer lock may be
+ * held.  The entry can point into the version.
+ */
+extern void warm_entry_of_version(WarmEntryMaker *maker, HeapTuple version,
+								  WarmEntry *entry);
+
+/* For a btree leaf tuple, posting list or not.  The entry points into it. */
+extern void warm_entry_of_index_tuple(Relation index, IndexTuple tuple,
+									  WarmEntry *entry);
+
+/* Only a btree ever answers WARM_EQUAL.  May fetch TOAST. */
+extern WarmMatch warm_entry_compare(WarmEntryMaker *maker, Relation index,
+									const WarmEntry *a, const WarmEntry *b);
+
+/* The same for identical entries.  The entry must be present. */
+extern uint32 warm_entry_hash(WarmEntryMaker *maker, const WarmEntry *entry);
+
+/* Has the index an expression or a predicate? */
+extern bool warm_maker_computes(const WarmEntryMaker *maker);
+
+/* Does it call functions that are not written in C? */
+extern bool warm_maker_runs_user_code(const WarmEntryMaker *maker);
+
+/* Can this version's entry be made with no expression and no TOAST? */
+extern bool warm_entry_is_plain(WarmEntryMaker *maker, HeapTuple version);
+
+/* Do two versions have the same bytes in every column that the index reads? */
+extern bool warm_same_inputs(WarmEntryMaker *maker, HeapTuple a, HeapTuple b);
+
+#endif

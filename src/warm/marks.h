@@ -1,0 +1,42 @@
+/*
+ * The two marks that a version can carry.  They are part of the disk format.
+ */
+#ifndef THERMOS_WARM_MARKS_H
+#define THERMOS_WARM_MARKS_H
+
+#include "access/htup_details.h"
+#include "storage/buf.h"
+#include "utils/rel.h"
+
+/* The chain may have stale index entries. */
+#define WARM_SUSPECT 0x0800
+/* It had some, and a running scan may still hold one. */
+#define WARM_CERTIFIED 0x1000
+#define WARM_MARKS (WARM_SUSPECT | WARM_CERTIFIED)
+
+StaticAssertDecl((WARM_MARKS & (HEAP_NATTS_MASK | HEAP2_XACT_MASK)) == 0,
+				 "the marks must be spare bits of t_infomask2");
+
+static inline bool
+warm_is_suspect(const HeapTupleHeaderData *version)
+{
+	return (version->t_infomask2 & WARM_SUSPECT) != 0;
+}
+
+static inline bool
+warm_is_marked(const HeapTupleHeaderData *version)
+{
+	return (version->t_infomask2 & WARM_MARKS) != 0;
+}
+
+/* Only for a tuple in private memory: a change on a page must be logged. */
+static inline void
+warm_clear_marks(HeapTupleHeader version)
+{
+	version->t_infomask2 &= ~WARM_MARKS;
+}
+
+extern void warm_set_marks(Relation table, Buffer buffer, const OffsetNumber *offsets,
+						   int count, uint16 mark);
+
+#endif
