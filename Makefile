@@ -17,7 +17,14 @@ PG_CFLAGS = -g -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
 # Nothing here is called from an expression, so JIT has nothing to inline.
 override with_llvm = no
 
-include $(shell $(PG_CONFIG) --pgxs)
+# For a build outside the source tree.
+ifneq ($(root),./)
+VPATH := $(root)
+$(shell mkdir -p $(sort $(dir $(OBJS))))
+endif
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
 
 # A server from a binary distribution may name a compiler that is not here, and
 # flags and headers that only that compiler has.
@@ -30,7 +37,4 @@ override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 endif
 override CPPFLAGS += -idirafter $(root)src/compat/fallback
 
-$(OBJS): | $(sort $(dir $(OBJS)))
 $(OBJS): $(wildcard $(root)src/*/*.h)
-$(sort $(dir $(OBJS))):
-	mkdir -p $@
