@@ -6,6 +6,7 @@
 
 #include "utils/rel.h"
 
+/* In the order of pg_stat_get_thermos()'s columns. */
 typedef enum ThermosCounter
 {
 	COUNT_HOT_UPDATES,		/* same page, no index entry changed */
@@ -31,5 +32,8 @@ extern void counters_init(void);
  * critical sections.
  */
 extern void counters_add(Relation table, ThermosCounter counter, int64 amount);
+
+/* Shows this process's counts to all, without waiting for its transaction's end. */
+extern void counters_publish(void);
 
 #endif
