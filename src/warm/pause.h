@@ -1,0 +1,21 @@
+/*
+ * Tables that must take no WARM update, because heap is about to own their files.
+ */
+#ifndef THERMOS_WARM_PAUSE_H
+#define THERMOS_WARM_PAUSE_H
+
+#include "utils/rel.h"
+
+/*
+ * Ask before each WARM update, holding the table's RowExclusiveLock and no
+ * buffer lock.  Cheap, but may read the catalog after an invalidation.
+ */
+extern bool warm_is_paused(Relation table);
+
+/*
+ * Lasts until the transaction ends.  A transaction that already holds a lock on
+ * the table may not notice, so the caller must then wait for its writers.
+ */
+extern void warm_pause(Oid table);
+
+#endif
