@@ -4,6 +4,12 @@
 PG_CONFIG ?= pg_config
 root := $(dir $(firstword $(MAKEFILE_LIST)))
 
+# These need no pg_config, so PGXS is left out for them.
+tasks := test lint mutants soak
+ifneq ($(filter $(tasks),$(MAKECMDGOALS)),)
+include $(root)scripts/tasks.mk
+else
+
 MODULE_big = thermos
 EXTENSION = thermos
 DATA = $(patsubst $(root)%,%,$(wildcard $(root)sql/thermos--*.sql))
@@ -23,7 +29,18 @@ VPATH := $(root)
 $(shell mkdir -p $(sort $(dir $(OBJS))))
 endif
 
+# make installcheck leaves out the tests that need a server set up for them.
+needs_own_server := thermos\.stop_at|prepare transaction|alter system|not for installcheck
+portable_tests = $(basename $(notdir $(shell grep -sLiE '$(needs_own_server)' $(root)$(1))))
+REGRESS := $(call portable_tests,test/sql/*.sql)
+REGRESS_OPTS = --inputdir=$(root)test --load-extension=thermos
+ISOLATION := $(call portable_tests,test/isolation/specs/*.spec)
+ISOLATION_OPTS = --inputdir=$(root)test/isolation --load-extension=thermos
+
 PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifeq ($(wildcard $(PGXS)),)
+$(error $(PG_CONFIG) leads to no PGXS: install PostgreSQL's server development files, or set PG_CONFIG)
+endif
 include $(PGXS)
 
 # A server from a binary distribution may name a compiler that is not here, and
@@ -38,3 +55,5 @@ endif
 override CPPFLAGS += -idirafter $(root)src/compat/fallback
 
 $(OBJS): $(wildcard $(root)src/*/*.h)
+
+endif

@@ -1,0 +1,1 @@
+"""Runs the linters, tests and mutants on throwaway servers."""

@@ -1,0 +1,55 @@
+"""A throwaway server, reachable only through a socket in a private directory."""
+
+import contextlib
+from pathlib import Path
+from typing import Iterator, Mapping, Sequence
+
+from harness.installation import Installation
+from harness.sandbox import Failure, Sandbox
+
+
+class Server:
+    def __init__(self, sandbox: Sandbox, installation: Installation, home: Path) -> None:
+        self.sandbox = sandbox
+        self.installation = installation
+        self.home = home
+        self.data = home / "data"
+        self.log = home / "server.log"
+
+    def environment(self) -> dict[str, str]:
+        return {**self.installation.environment(), "PGHOST": str(self.home)}
+
+    def tool(self, program: str, *arguments: str | Path) -> str:
+        command = [self.installation.bindir / program, *arguments]
+        succeeded, output = self.sandbox.run(command, self.home, self.environment(), 3600)
+        if not succeeded:
+            log = self.log.read_text(errors="replace")[-2000:] if self.log.exists() else ""
+            raise Failure(f"{program} failed:\n{output}{log}")
+        return output
+
+    def create(self, options: Sequence[str] = ()) -> None:
+        self.tool("initdb", "--no-sync", "--auth=trust", "--no-locale", "--encoding=UTF8",
+                  "--pgdata", self.data, *options)
+
+    def start(self, settings: Mapping[str, str]) -> None:
+        chosen = {"listen_addresses": "", "unix_socket_directories": str(self.home), **settings}
+        lines = "".join(f"{name} = '{value}'\n" for name, value in chosen.items())
+        (self.data / "postgresql.auto.conf").write_text(lines)
+        self.tool("pg_ctl", "start", "--pgdata", self.data, "--log", self.log)
+
+    def stop(self) -> None:
+        self.tool("pg_ctl", "stop", "--pgdata", self.data, "--timeout=3000")
+
+
+@contextlib.contextmanager
+def running_server(
+    sandbox: Sandbox,
+    installation: Installation,
+    settings: Mapping[str, str],
+    initdb_options: Sequence[str] = (),
+) -> Iterator[Server]:
+    with sandbox.workplace(f"server-{installation.name}") as home:
+        server = Server(sandbox, installation, home)
+        server.create(initdb_options)
+        server.start(settings)
+        yield server

@@ -1,0 +1,24 @@
+# The targets that bring their own PostgreSQL; see docs/contributing.md.
+
+export PYTHONPATH := $(abspath $(root)scripts):$(abspath $(root))
+export PYTHONDONTWRITEBYTECODE := 1
+
+# $(call run,what to set up,Python module)
+run = @$(root)scripts/setup.sh $(1) /usr/bin/python3 -u -m $(2)
+
+.PHONY: $(tasks)
+.NOTPARALLEL:
+
+test:
+	$(call run,all,harness.test)
+
+lint:
+	$(call run,lint,harness.lint)
+
+mutants:
+	$(call run,assert,harness.mutants)
+
+soak: export THERMOS_SOAK = 1
+soak: export TESTS ?= ^tap/
+soak:
+	$(call run,assert,harness.test)
