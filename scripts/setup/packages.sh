@@ -2,6 +2,8 @@
 # Debian's packages: installed when that is harmless, and otherwise unpacked
 # into the cache, where they can neither create a cluster nor restart one.
 
+: "${cache:?}" "${supported_majors:?}"
+
 as_root() {
 	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }

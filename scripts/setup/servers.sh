@@ -2,6 +2,8 @@
 # Private installations of PostgreSQL.  Each is complete once $cache/ready/NAME
 # exists, and that file holds its prefix.
 
+: "${cache:?}"
+
 is_ready() {
 	[ -s "$cache/ready/$1" ]
 }
