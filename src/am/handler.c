@@ -9,6 +9,7 @@
 #include "am/handler.h"
 #include "compat/table.h"
 #include "vacuum/vacuum.h"
+#include "warm/warm.h"
 
 TableAmRoutine thermos_routine;
 const TableAmRoutine *heap_routine;
@@ -30,6 +31,7 @@ handler_init(void)
 
 	routine->relation_toast_am = toast_am_is_heap;
 	routine->relation_vacuum = thermos_vacuum;
+	routine->index_delete_tuples = warm_index_delete_tuples;
 
 	handler_add_loads(routine);
 }

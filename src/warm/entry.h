@@ -38,9 +38,12 @@ typedef struct WarmEntryMaker WarmEntryMaker;
 /* May the index hold stale entries?  Reads no catalog and takes no lock. */
 extern bool warm_index_is_capable(Relation index);
 
+/* Has it an expression or a predicate?  Reads no catalog either. */
+extern bool warm_index_computes(Relation index);
+
 /*
- * The maker lives in the current memory context and needs no clean-up.  It
- * must not outlive the transaction.
+ * The maker lives in the current memory context and needs no clean-up.  If the
+ * index computes, it must not outlive the transaction.
  */
 extern WarmEntryMaker *warm_maker_create(Relation table, Relation index,
 										 WarmRights rights);

@@ -38,5 +38,6 @@ warm_clear_marks(HeapTupleHeader version)
 
 extern void warm_set_marks(Relation table, Buffer buffer, const OffsetNumber *offsets,
 						   int count, uint16 mark);
+extern void warm_mark_chain(Relation table, Buffer buffer, OffsetNumber root);
 
 #endif

@@ -1,0 +1,94 @@
+/*
+ * Reading and deleting the entries of one btree leaf.
+ */
+#include "postgres.h"
+
+#include "btree/leaf.h"
+
+/* The deletion that nbtree is about to ask the table to confirm. */
+static const TM_IndexDeleteOp *own_deletion = NULL;
+static TransactionId own_horizon;
+
+/* A block that was a leaf may since have been deleted, or used for anything. */
+bool
+leaf_is_live(Page page)
+{
+	return !PageIsNew(page) && P_ISLEAF(BTPageGetOpaque(page)) &&
+		   !P_IGNORE(BTPageGetOpaque(page));
+}
+
+static Size
+size_without_posting(IndexTuple tuple)
+{
+	return BTreeTupleIsPosting(tuple) ? BTreeTupleGetPostingOffset(tuple) :
+										IndexTupleSize(tuple);
+}
+
+/* The copy's TID means nothing. */
+IndexTuple
+leaf_copy_key(IndexTuple tuple)
+{
+	Size size = size_without_posting(tuple);
+	IndexTuple key = palloc(size);
+
+	memcpy(key, tuple, size);
+	key->t_info = (key->t_info & ~(INDEX_SIZE_MASK | INDEX_ALT_TID_MASK)) | size;
+	return key;
+}
+
+bool
+leaf_same_key_bytes(IndexTuple a, IndexTuple b)
+{
+	Size size = size_without_posting(a);
+
+	return size == size_without_posting(b) &&
+		   IndexTupleHasNulls(a) == IndexTupleHasNulls(b) &&
+		   memcmp(a + 1, b + 1, size - sizeof(IndexTupleData)) == 0;
+}
+
+/*
+ * Deletes entries, given in page order, from an exclusively locked leaf.  On a
+ * standby this cancels the snapshots that still see horizon as running.
+ *
+ * The only exported way to a record with a horizon asks the table which entries
+ * to delete, so the table's callback must ask leaf_deletion_is_ours() first.
+ */
+void
+leaf_delete_entries(Relation index, Relation table, Buffer leaf,
+					const LeafPlace *places, int count, TransactionId horizon)
+{
+	TM_IndexDeleteOp deletion = {
+		.irel = index,
+		.iblknum = BufferGetBlockNumber(leaf),
+		.ndeltids = count,
+		.deltids = palloc(count * sizeof(TM_IndexDelete)),
+		.status = palloc(count * sizeof(TM_IndexStatus)),
+	};
+
+	Assert(count > 0);
+	for (int i = 0; i < count; i++)
+	{
+		deletion.deltids[i] = (TM_IndexDelete){.tid = places[i].tid, .id = (int16) i};
+		deletion.status[i] =
+			(TM_IndexStatus){.idxoffnum = places[i].offset, .knowndeletable = true};
+	}
+
+	own_deletion = &deletion;
+	own_horizon = horizon;
+	_bt_delitems_delete_check(index, leaf, table, &deletion);
+	own_deletion = NULL;
+
+	pfree(deletion.deltids);
+	pfree(deletion.status);
+}
+
+bool
+leaf_deletion_is_ours(const TM_IndexDeleteOp *deletion, TransactionId *horizon)
+{
+	bool ours = deletion == own_deletion;
+
+	/* Forgotten at once: an error later must not leave the address behind. */
+	own_deletion = NULL;
+	*horizon = own_horizon;
+	return ours;
+}

@@ -1,0 +1,293 @@
+/*
+ * Vacuum's scan of a btree, for a caller that must see keys as well as TIDs.
+ *
+ * It keeps the promises of nbtree's own: every entry that exists throughout is
+ * seen at least once, and every leaf gets a cleanup lock, which waits out the
+ * index-only scans that have read it.  Blocks are read in file order, so a split
+ * can move entries behind the scan; both halves then carry this vacuum's cycle
+ * id, and the scan follows the right link back.
+ */
+#include "postgres.h"
+
+#include "commands/vacuum.h"
+#include "storage/indexfsm.h"
+#include "storage/ipc.h"
+#include "storage/lmgr.h"
+#include "utils/memutils.h"
+
+#include "btree/leaf.h"
+#include "btree/sweep.h"
+#include "compat/block_stream.h"
+#include "compat/btree.h"
+#include "debug/stop_event.h"
+
+typedef struct Sweep
+{
+	Relation index;
+	const BtreeSweeper *sweeper;
+	BTVacState vacuum;
+	BlockNumber next_block;
+	BlockNumber end_block;
+} Sweep;
+
+/* What goes from one leaf. */
+typedef struct Removal
+{
+	int entries;
+	int whole_count;
+	int partial_count;
+	OffsetNumber whole[MaxIndexTuplesPerPage];
+	BTVacuumPosting partial[MaxIndexTuplesPerPage];
+} Removal;
+
+static void
+sweep_tuple(Sweep *sweep, IndexTuple tuple, OffsetNumber offset, Removal *removal)
+{
+	BTVacState *vacuum = &sweep->vacuum;
+	uint16 dead[MaxTIDsPerBTreePage];
+	int dead_count = 0;
+	int count;
+	ItemPointer tids = leaf_tuple_tids(tuple, &count);
+	BTVacuumPosting partial;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (vacuum->callback != NULL &&
+			vacuum->callback(&tids[i], vacuum->callback_state))
+			dead[dead_count++] = (uint16) i;
+		else
+			sweep->sweeper->see_entry(sweep->sweeper->state, tuple, &tids[i]);
+	}
+	vacuum->stats->num_index_tuples += count - dead_count;
+	removal->entries += dead_count;
+
+	if (dead_count == 0)
+		return;
+	if (dead_count == count)
+	{
+		removal->whole[removal->whole_count++] = offset;
+		return;
+	}
+	partial =
+		palloc(offsetof(BTVacuumPostingData, deletetids) + dead_count * sizeof(uint16));
+	partial->itup = tuple;
+	partial->updatedoffset = offset;
+	partial->ndeletedtids = (uint16) dead_count;
+	memcpy(partial->deletetids, dead, dead_count * sizeof(uint16));
+	removal->partial[removal->partial_count++] = partial;
+}
+
+/* Needs the cleanup lock.  Clears the cycle id, so that the leaf is not revisited. */
+static void
+remove_dead_entries(Sweep *sweep, Buffer leaf)
+{
+	Page page = BufferGetPage(leaf);
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
+	Removal removal;
+
+	removal.entries = removal.whole_count = removal.partial_count = 0;
+	for (OffsetNumber offset = leaf_first_offset(page); offset <= last; offset++)
+		sweep_tuple(sweep, leaf_tuple_at(page, offset), offset, &removal);
+
+	if (removal.entries > 0)
+	{
+		_bt_delitems_vacuum(sweep->index, leaf, removal.whole, removal.whole_count,
+							removal.partial, removal.partial_count);
+		sweep->vacuum.stats->tuples_removed += removal.entries;
+		for (int i = 0; i < removal.partial_count; i++)
+			pfree(removal.partial[i]);
+	}
+	else if (BTPageGetOpaque(page)->btpo_cycleid == sweep->vacuum.cycleid)
+	{
+		BTPageGetOpaque(page)->btpo_cycleid = 0;
+		MarkBufferDirtyHint(leaf, true);
+	}
+}
+
+/*
+ * Takes a share-locked leaf, and leaves it pinned.  Returns the block behind the
+ * scan to which a split has moved entries from it, or P_NONE.
+ */
+static BlockNumber
+sweep_leaf(Sweep *sweep, Buffer leaf, BlockNumber reached)
+{
+	BTPageOpaque opaque = BTPageGetOpaque(BufferGetPage(leaf));
+	BlockNumber behind = P_NONE;
+	int deleted;
+
+	_bt_upgradelockbufcleanup(sweep->index, leaf);
+	/* While it was unlocked, a root that was a leaf stayed one: roots split upwards. */
+	if (opaque->btpo_cycleid == sweep->vacuum.cycleid &&
+		(opaque->btpo_flags & BTP_SPLIT_END) == 0 && opaque->btpo_next < reached)
+		behind = opaque->btpo_next;
+	remove_dead_entries(sweep, leaf);
+	_bt_unlockbuf(sweep->index, leaf);
+
+	deleted = sweep->sweeper->finish_leaf(sweep->sweeper->state, leaf);
+	sweep->vacuum.stats->tuples_removed += deleted;
+	sweep->vacuum.stats->num_index_tuples -= deleted;
+	STOP_EVENT("sweep-after-leaf");
+	return behind;
+}
+
+/* Releases the pinned leaf, and takes it out of the tree if it is empty. */
+static void
+release_leaf(Sweep *sweep, Buffer leaf)
+{
+	Page page = BufferGetPage(leaf);
+	MemoryContext caller;
+
+	_bt_lockbuf(sweep->index, leaf, BT_WRITE);
+	if (leaf_first_offset(page) <= PageGetMaxOffsetNumber(page))
+	{
+		_bt_relbuf(sweep->index, leaf);
+		return;
+	}
+	caller = MemoryContextSwitchTo(sweep->vacuum.pagedelcontext);
+	_bt_pagedel(sweep->index, leaf, &sweep->vacuum);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(sweep->vacuum.pagedelcontext);
+}
+
+static void
+follow_splits(Sweep *sweep, BlockNumber behind, BlockNumber reached)
+{
+	while (behind != P_NONE)
+	{
+		Buffer leaf;
+		Page page;
+
+		compat_btree_vacuum_delay();
+		leaf = ReadBufferExtended(sweep->index, MAIN_FORKNUM, behind, RBM_NORMAL,
+								  sweep->vacuum.info->strategy);
+		page = BufferGetPage(leaf);
+		_bt_lockbuf(sweep->index, leaf, BT_READ);
+		if (!leaf_is_live(page) ||
+			BTPageGetOpaque(page)->btpo_cycleid != sweep->vacuum.cycleid)
+		{
+			_bt_relbuf(sweep->index, leaf);
+			return;
+		}
+		behind = sweep_leaf(sweep, leaf, reached);
+		ReleaseBuffer(leaf);
+	}
+}
+
+/* Takes a pinned buffer, and releases it. */
+static void
+sweep_block(Sweep *sweep, Buffer buffer)
+{
+	IndexBulkDeleteResult *stats = sweep->vacuum.stats;
+	BlockNumber block = BufferGetBlockNumber(buffer);
+	Page page = BufferGetPage(buffer);
+
+	_bt_lockbuf(sweep->index, buffer, BT_READ);
+	if (!PageIsNew(page))
+		_bt_checkpage(sweep->index, buffer);
+
+	if (leaf_is_live(page))
+	{
+		BlockNumber behind = sweep_leaf(sweep, buffer, block);
+
+		release_leaf(sweep, buffer);
+		follow_splits(sweep, behind, block);
+		return;
+	}
+
+	if (PageIsNew(page) || compat_btree_recyclable(page, sweep->vacuum.info))
+	{
+		RecordFreeIndexPage(sweep->index, block);
+		stats->pages_deleted++;
+		stats->pages_free++;
+	}
+	else if (P_ISDELETED(BTPageGetOpaque(page)))
+		stats->pages_deleted++;
+	else if (P_ISHALFDEAD(BTPageGetOpaque(page)))
+	{
+		/* An earlier vacuum stopped half-way through deleting it. */
+		_bt_unlockbuf(sweep->index, buffer);
+		release_leaf(sweep, buffer);
+		return;
+	}
+	_bt_relbuf(sweep->index, buffer);
+}
+
+static BlockNumber
+next_block(void *state)
+{
+	Sweep *sweep = state;
+
+	return sweep->next_block < sweep->end_block ? sweep->next_block++ :
+												  InvalidBlockNumber;
+}
+
+/* The lock keeps us from seeing a block that its extender has not yet locked. */
+static BlockNumber
+index_length(Relation index)
+{
+	BlockNumber length;
+
+	if (RELATION_IS_LOCAL(index))
+		return RelationGetNumberOfBlocks(index);
+	LockRelationForExtension(index, ExclusiveLock);
+	length = RelationGetNumberOfBlocks(index);
+	UnlockRelationForExtension(index, ExclusiveLock);
+	return length;
+}
+
+/* Splits also move entries to new blocks, so go on until the index stops growing. */
+static void
+sweep_all_blocks(Sweep *sweep)
+{
+	sweep->vacuum.cycleid = _bt_start_vacuum(sweep->index);
+	sweep->next_block = BTREE_METAPAGE + 1;
+	while ((sweep->end_block = index_length(sweep->index)) > sweep->next_block)
+	{
+		BlockStream *stream = block_stream_begin(
+			sweep->index, sweep->vacuum.info->strategy, next_block, sweep);
+		Buffer buffer;
+
+		while (BufferIsValid(buffer = block_stream_read(stream)))
+		{
+			sweep_block(sweep, buffer);
+			compat_btree_vacuum_delay();
+		}
+		block_stream_end(stream);
+	}
+}
+
+/* Does the work of index_bulk_delete(), and gives the same statistics. */
+IndexBulkDeleteResult *
+btree_sweep(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
+			IndexBulkDeleteCallback is_dead, void *is_dead_state,
+			const BtreeSweeper *sweeper)
+{
+	Sweep sweep = {.index = info->index, .sweeper = sweeper};
+	BTVacState *vacuum = &sweep.vacuum;
+
+	vacuum->info = info;
+	vacuum->stats = stats != NULL ? stats : palloc0(sizeof(IndexBulkDeleteResult));
+	vacuum->callback = is_dead;
+	vacuum->callback_state = is_dead_state;
+	vacuum->pagedelcontext = AllocSetContextCreate(
+		CurrentMemoryContext, "thermos leaf deletion", ALLOCSET_DEFAULT_SIZES);
+	_bt_pendingfsm_init(sweep.index, vacuum, false);
+
+	/* These describe the index; the others add up over a vacuum's rounds. */
+	vacuum->stats->num_index_tuples = 0;
+	vacuum->stats->pages_deleted = 0;
+	vacuum->stats->pages_free = 0;
+
+	/* The cycle id holds a slot in shared memory, which no abort would free. */
+	PG_ENSURE_ERROR_CLEANUP(_bt_end_vacuum_callback, PointerGetDatum(sweep.index));
+	sweep_all_blocks(&sweep);
+	PG_END_ENSURE_ERROR_CLEANUP(_bt_end_vacuum_callback, PointerGetDatum(sweep.index));
+	_bt_end_vacuum(sweep.index);
+
+	vacuum->stats->num_pages = sweep.end_block;
+	MemoryContextDelete(vacuum->pagedelcontext);
+	_bt_pendingfsm_finalize(sweep.index, vacuum);
+	if (vacuum->stats->pages_free > 0)
+		IndexFreeSpaceMapVacuum(sweep.index);
+	return vacuum->stats;
+}

@@ -1,0 +1,101 @@
+/*
+ * The parts of heap and the relcache that WARM uses, alike in every version.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+
+#include "compat/heap.h"
+
+#if PG_VERSION_NUM >= 160000
+typedef HeapTupleFreeze HeaderChange;
+#else
+typedef xl_heap_freeze_tuple HeaderChange;
+#endif
+
+/* Makes the relcache work the set out again. */
+void
+compat_forget_hot_blocking(Relation table)
+{
+	bms_free(compat_hot_blocking(table));
+	compat_hot_blocking(table) = NULL;
+#if PG_VERSION_NUM >= 160000
+	table->rd_attrsvalid = false;
+#endif
+}
+
+#if PG_VERSION_NUM < 160000
+/*
+ * This version's record cannot say "no conflict".  So name a transaction older
+ * than any snapshot, yet not so old that it wraps into the future.
+ */
+static TransactionId
+harmless_cutoff(void)
+{
+	TransactionId cutoff = ReadNextTransactionId() - 0x70000000;
+
+	return Max(cutoff, FirstNormalTransactionId + 1);
+}
+#endif
+
+static void
+apply_and_log(Relation table, Buffer buffer, HeaderChange *changes, int count)
+{
+#if PG_VERSION_NUM >= 170000
+	START_CRIT_SECTION();
+	heap_freeze_prepared_tuples(buffer, changes, count);
+	MarkBufferDirty(buffer);
+	if (RelationNeedsWAL(table))
+		log_heap_prune_and_freeze(table, buffer, InvalidTransactionId, false,
+								  PRUNE_ON_ACCESS, changes, count, NULL, 0, NULL, 0,
+								  NULL, 0);
+	END_CRIT_SECTION();
+#elif PG_VERSION_NUM >= 160000
+	heap_freeze_execute_prepared(table, buffer, InvalidTransactionId, changes, count);
+#else
+	Page page = BufferGetPage(buffer);
+	TransactionId cutoff = harmless_cutoff();
+
+	START_CRIT_SECTION();
+	for (int i = 0; i < count; i++)
+		heap_execute_freeze_tuple(
+			(HeapTupleHeader) PageGetItem(page, PageGetItemId(page, changes[i].offset)),
+			&changes[i]);
+	MarkBufferDirty(buffer);
+	if (RelationNeedsWAL(table))
+	{
+		XLogRecPtr lsn = log_heap_freeze(table, buffer, cutoff, changes, count);
+
+		PageSetLSN(page, lsn);
+	}
+	END_CRIT_SECTION();
+#endif
+}
+
+/*
+ * Changes bits of t_infomask2, with a stock freeze record that restates the
+ * rest of each header and cancels no standby query.  Needs the exclusive lock.
+ */
+void
+compat_replace_infomask2(Relation table, Buffer buffer, const OffsetNumber *offsets,
+						 int count, uint16 remove, uint16 add)
+{
+	Page page = BufferGetPage(buffer);
+	HeaderChange changes[MaxHeapTuplesPerPage];
+
+	Assert(count > 0);
+	memset(changes, 0, count * sizeof(HeaderChange));
+	for (int i = 0; i < count; i++)
+	{
+		HeapTupleHeader header =
+			(HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offsets[i]));
+
+		changes[i].offset = offsets[i];
+		changes[i].xmax = HeapTupleHeaderGetRawXmax(header);
+		changes[i].t_infomask = header->t_infomask;
+		changes[i].t_infomask2 = (header->t_infomask2 & ~remove) | add;
+	}
+	apply_and_log(table, buffer, changes, count);
+}

@@ -1,0 +1,63 @@
+/*
+ * Comparing versions column by column, without detoasting.
+ */
+#include "postgres.h"
+
+#include "optimizer/optimizer.h"
+
+#include "warm/columns.h"
+
+bool
+warm_same_columns(TupleDesc desc, HeapTuple a, HeapTuple b, const Bitmapset *columns)
+{
+	int member = -1;
+
+	while ((member = bms_next_member(columns, member)) >= 0)
+		if (!warm_same_column(desc, a, b, MEMBER_COLUMN(member)))
+			return false;
+	return true;
+}
+
+/* Is any of these columns stored out of line? */
+bool
+warm_any_column_toasted(TupleDesc desc, HeapTuple version, const Bitmapset *columns)
+{
+	int member = -1;
+
+	if (!HeapTupleHasExternal(version))
+		return false;
+
+	while ((member = bms_next_member(columns, member)) >= 0)
+	{
+		int attnum = MEMBER_COLUMN(member);
+		Datum value;
+		bool isnull;
+
+		if (attnum <= 0)
+			return true;
+		if (TupleDescAttr(desc, attnum - 1)->attlen != -1)
+			continue;
+		value = heap_getattr(version, attnum, desc, &isnull);
+		if (!isnull && VARATT_IS_EXTERNAL(DatumGetPointer(value)))
+			return true;
+	}
+	return false;
+}
+
+/* Every column that the index's keys, included columns or predicate read. */
+Bitmapset *
+warm_index_columns(Relation index)
+{
+	Bitmapset *columns = NULL;
+
+	for (int i = 0; i < IndexRelationGetNumberOfAttributes(index); i++)
+	{
+		AttrNumber attnum = index->rd_index->indkey.values[i];
+
+		if (attnum != InvalidAttrNumber)
+			columns = bms_add_member(columns, COLUMN_MEMBER(attnum));
+	}
+	pull_varattnos((Node *) RelationGetIndexExpressions(index), 1, &columns);
+	pull_varattnos((Node *) RelationGetIndexPredicate(index), 1, &columns);
+	return columns;
+}

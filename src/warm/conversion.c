@@ -1,0 +1,190 @@
+/*
+ * Chain conversion: its life cycle, and what its passes have in common.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+
+#include "warm/conversion_state.h"
+#include "warm/rights.h"
+
+/* C functions cannot fail on a row that a valid index already holds. */
+static bool
+may_fail(Relation index)
+{
+	return warm_index_computes(index) &&
+		   (!index->rd_index->indisvalid ||
+			warm_is_user_code((Node *) RelationGetIndexExpressions(index)) ||
+			warm_is_user_code((Node *) RelationGetIndexPredicate(index)));
+}
+
+WarmConversion *
+warm_conversion_begin(Relation table, Relation *indexes, int index_count,
+					  TransactionId oldest_xmin, BufferAccessStrategy strategy)
+{
+	MemoryContext memory = AllocSetContextCreate(
+		CurrentMemoryContext, "thermos conversion", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	WarmConversion *conversion = palloc0(sizeof(WarmConversion));
+
+	conversion->table = table;
+	conversion->oldest_xmin = oldest_xmin;
+	conversion->strategy = strategy;
+	conversion->memory = memory;
+	conversion->makers =
+		AllocSetContextCreate(memory, "thermos makers", ALLOCSET_DEFAULT_SIZES);
+	conversion->noted_block = InvalidBlockNumber;
+	conversion->capable_position = palloc(index_count * sizeof(int));
+	conversion->capable = palloc0(index_count * sizeof(CapableIndex));
+
+	for (int i = 0; i < index_count; i++)
+	{
+		conversion->capable_position[i] = -1;
+		if (!warm_index_is_capable(indexes[i]))
+			continue;
+		conversion->capable_position[i] = conversion->capable_count;
+		conversion->capable[conversion->capable_count++].relation = indexes[i];
+		conversion->any_computes |= warm_index_computes(indexes[i]);
+		conversion->runs_user_code |= may_fail(indexes[i]);
+	}
+	suspects_init(&conversion->suspects, conversion->capable_count);
+
+	MemoryContextSwitchTo(caller);
+	return conversion;
+}
+
+void
+warm_conversion_end(WarmConversion *conversion)
+{
+	MemoryContextDelete(conversion->memory);
+}
+
+void
+warm_conversion_reset(WarmConversion *conversion)
+{
+	suspects_reset(&conversion->suspects);
+	conversion->counts.suspects = 0;
+	conversion->counts.candidates = 0;
+	conversion->counts.pages = 0;
+	conversion->noted_block = InvalidBlockNumber;
+	conversion->next_to_certify = 0;
+	for (int i = 0; i < conversion->capable_count; i++)
+		conversion->capable[i].swept = false;
+}
+
+bool
+warm_conversion_runs_user_code(const WarmConversion *conversion)
+{
+	return conversion->runs_user_code;
+}
+
+const WarmConversionCounts *
+warm_conversion_counts(const WarmConversion *conversion)
+{
+	return &conversion->counts;
+}
+
+Size
+warm_conversion_bytes(const WarmConversion *conversion)
+{
+	if (conversion->counts.suspects == 0)
+		return 0;
+	return MemoryContextMemAllocated(conversion->suspects.memory, false);
+}
+
+WarmEntryMaker *
+conversion_maker(WarmConversion *conversion, int position)
+{
+	CapableIndex *index = &conversion->capable[position];
+
+	if (index->maker == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(conversion->makers);
+
+		index->maker =
+			warm_maker_create(conversion->table, index->relation, WARM_AS_OWNER);
+		MemoryContextSwitchTo(caller);
+	}
+	return index->maker;
+}
+
+uint32
+conversion_hash(WarmEntryMaker *maker, const WarmEntry *entry)
+{
+	uint32 hash;
+
+	if (!entry->present)
+		return SUSPECT_NO_ENTRY;
+	hash = warm_entry_hash(maker, entry);
+	return Max(hash, SUSPECT_FIRST_HASH);
+}
+
+/* An expression that was interrupted may have left its state in any shape. */
+static void
+recover(WarmConversion *conversion, ErrorData *error)
+{
+	for (int i = 0; i < conversion->capable_count; i++)
+		conversion->capable[i].maker = NULL;
+	MemoryContextReset(conversion->makers);
+
+	if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ReThrowError(error);
+	if (!conversion->warned)
+		ereport(
+			WARNING,
+			(errcode(error->sqlerrcode),
+			 errmsg("could not compute an index entry for table \"%s\": %s",
+					RelationGetRelationName(conversion->table), error->message),
+			 errdetail("Some stale index entries remain, and their rows' pages "
+					   "cannot become all-visible."),
+			 errhint("If this recurs, mend the index's functions or drop the index.")));
+	conversion->warned = true;
+	FreeErrorData(error);
+}
+
+/*
+ * Runs a step that makes entries, and says whether it got through.
+ *
+ * Heap's vacuum runs no expression, so a broken one must not stop ours and lead
+ * to wraparound.  And as vacuum holds back no horizon, a row can die and lose its
+ * TOAST while it is being read.
+ */
+bool
+conversion_try(WarmConversion *conversion, bool may_fetch_toast, ConversionStep step,
+			   void *argument)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	if ((!conversion->any_computes && !may_fetch_toast) || IsInParallelMode())
+	{
+		step(conversion, argument);
+		return true;
+	}
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(caller);
+	PG_TRY();
+	{
+		step(conversion, argument);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(caller);
+	CurrentResourceOwner = owner;
+
+	if (error == NULL)
+		return true;
+	recover(conversion, error);
+	return false;
+}

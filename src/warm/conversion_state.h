@@ -1,0 +1,50 @@
+/*
+ * What the files of chain conversion share.
+ */
+#ifndef THERMOS_WARM_CONVERSION_STATE_H
+#define THERMOS_WARM_CONVERSION_STATE_H
+
+#include "warm/conversion.h"
+#include "warm/entry.h"
+#include "warm/suspects.h"
+
+typedef struct CapableIndex
+{
+	Relation relation;
+	WarmEntryMaker *maker; /* NULL until needed, and after an error */
+	bool swept;			   /* in this round */
+} CapableIndex;
+
+struct WarmConversion
+{
+	Relation table;
+	TransactionId oldest_xmin;
+	BufferAccessStrategy strategy;
+	MemoryContext memory;
+	MemoryContext makers;
+
+	int *capable_position; /* for each of the table's indexes, or -1 */
+	CapableIndex *capable;
+	int capable_count;
+	bool any_computes;
+	bool runs_user_code;
+	bool warned;
+
+	SuspectStore suspects;
+	WarmConversionCounts counts;
+
+	/* A copy of the page that is noted and not yet digested. */
+	BlockNumber noted_block;
+	PGAlignedBlock noted_page;
+
+	BlockNumber next_to_certify;
+};
+
+typedef void (*ConversionStep)(WarmConversion *conversion, void *argument);
+
+extern WarmEntryMaker *conversion_maker(WarmConversion *conversion, int position);
+extern uint32 conversion_hash(WarmEntryMaker *maker, const WarmEntry *entry);
+extern bool conversion_try(WarmConversion *conversion, bool may_fetch_toast,
+						   ConversionStep step, void *argument);
+
+#endif

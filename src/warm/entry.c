@@ -1,0 +1,322 @@
+/*
+ * What entry an index has for a version, and whether two entries match.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/nbtree.h"
+#include "catalog/pg_am_d.h"
+#include "common/hashfn.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "warm/columns.h"
+#include "warm/entry.h"
+#include "warm/rights.h"
+
+typedef struct EntryColumn
+{
+	AttrNumber attnum; /* in the table, or 0 for an expression */
+	int16 length;
+	bool by_value;
+	ExprState *expression;
+} EntryColumn;
+
+struct WarmEntryMaker
+{
+	Relation table;
+	Bitmapset *inputs;
+	MemoryContext home;
+	MemoryContext scratch; /* made on first use; a plain integer key needs none */
+	bool all_by_value;
+
+	/* Only for an index that computes. */
+	ExprContext *evaluator;
+	ExprState *predicate;
+	bool runs_user_code;
+	WarmRights rights;
+
+	int column_count;
+	EntryColumn columns[FLEXIBLE_ARRAY_MEMBER];
+};
+
+bool
+warm_index_is_capable(Relation index)
+{
+	return index->rd_rel->relam == BTREE_AM_OID && !index->rd_index->indisunique &&
+		   !index->rd_index->indisexclusion;
+}
+
+bool
+warm_index_computes(Relation index)
+{
+	return !heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL) ||
+		   !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
+}
+
+static MemoryContext
+scratch_of(WarmEntryMaker *maker)
+{
+	if (maker->scratch == NULL)
+		maker->scratch = AllocSetContextCreate(maker->home, "thermos entries",
+											   ALLOCSET_DEFAULT_SIZES);
+	return maker->scratch;
+}
+
+/* EXECUTE is checked here, and not when the expressions run. */
+static void
+prepare_expressions(WarmEntryMaker *maker, Relation index)
+{
+	List *expressions = RelationGetIndexExpressions(index);
+	List *predicate = RelationGetIndexPredicate(index);
+	int next = 0;
+	SavedRights saved;
+
+	maker->runs_user_code = warm_is_user_code((Node *) expressions) ||
+							warm_is_user_code((Node *) predicate);
+
+	if (maker->rights == WARM_AS_OWNER)
+		warm_become_owner(maker->table->rd_rel->relowner, false, &saved);
+	maker->predicate = ExecInitQual(predicate, NULL);
+	for (int i = 0; i < maker->column_count; i++)
+	{
+		EntryColumn *column = &maker->columns[i];
+		Expr *expression;
+
+		if (column->attnum != InvalidAttrNumber)
+			continue;
+		expression = list_nth(expressions, next++);
+		column->expression = ExecInitExpr(expression, NULL);
+		get_typlenbyval(exprType((Node *) expression), &column->length,
+						&column->by_value);
+	}
+	if (maker->rights == WARM_AS_OWNER)
+		warm_restore_rights(&saved);
+
+	/* A copy of the descriptor is not reference-counted, so nothing needs releasing. */
+	maker->evaluator = CreateStandaloneExprContext();
+	maker->evaluator->ecxt_scantuple = MakeSingleTupleTableSlot(
+		CreateTupleDescCopyConstr(RelationGetDescr(maker->table)), &TTSOpsHeapTuple);
+	maker->scratch = maker->evaluator->ecxt_per_tuple_memory;
+}
+
+WarmEntryMaker *
+warm_maker_create(Relation table, Relation index, WarmRights rights)
+{
+	int count = IndexRelationGetNumberOfAttributes(index);
+	WarmEntryMaker *maker =
+		palloc0(offsetof(WarmEntryMaker, columns) + count * sizeof(EntryColumn));
+
+	maker->table = table;
+	maker->inputs = warm_index_columns(index);
+	maker->home = CurrentMemoryContext;
+	maker->rights = rights;
+	maker->column_count = count;
+	for (int i = 0; i < count; i++)
+		maker->columns[i].attnum = index->rd_index->indkey.values[i];
+
+	if (warm_index_computes(index))
+		prepare_expressions(maker, index);
+
+	/*
+	 * A btree's entries are compared as it stores them (name as cstring).  Other
+	 * indexes may store anything, so theirs are the values that they are given.
+	 */
+	maker->all_by_value = true;
+	for (int i = 0; i < count; i++)
+	{
+		EntryColumn *column = &maker->columns[i];
+		Form_pg_attribute type = NULL;
+
+		if (index->rd_rel->relam == BTREE_AM_OID)
+			type = TupleDescAttr(RelationGetDescr(index), i);
+		else if (column->attnum != InvalidAttrNumber)
+			type = TupleDescAttr(RelationGetDescr(table), column->attnum - 1);
+		if (type != NULL)
+		{
+			column->length = type->attlen;
+			column->by_value = type->attbyval;
+		}
+		maker->all_by_value &= column->by_value;
+	}
+	return maker;
+}
+
+void
+warm_maker_reset(WarmEntryMaker *maker)
+{
+	if (maker->scratch != NULL)
+		MemoryContextReset(maker->scratch);
+}
+
+/*
+ * A by-value datum as it comes back from a page: an expression may leave its
+ * upper bits otherwise.
+ */
+static Datum
+as_stored(const EntryColumn *column, Datum value)
+{
+	Datum stored = 0;
+
+	if (!column->by_value)
+		return value;
+	store_att_byval(&stored, value, column->length);
+	return fetch_att(&stored, true, column->length);
+}
+
+static void
+compute_entry(WarmEntryMaker *maker, HeapTuple version, WarmEntry *entry)
+{
+	ExprContext *evaluator = maker->evaluator;
+	TupleTableSlot *slot = evaluator->ecxt_scantuple;
+	bool as_owner = maker->rights == WARM_AS_OWNER && maker->runs_user_code;
+	SavedRights saved;
+
+	if (as_owner)
+		warm_become_owner(maker->table->rd_rel->relowner, true, &saved);
+
+	ExecStoreHeapTuple(version, slot, false);
+	/* The keys may be undefined for a row that the predicate leaves out. */
+	entry->present = ExecQual(maker->predicate, evaluator);
+	for (int i = 0; entry->present && i < maker->column_count; i++)
+	{
+		EntryColumn *column = &maker->columns[i];
+		Datum value = column->expression == NULL ?
+						  slot_getattr(slot, column->attnum, &entry->isnull[i]) :
+						  ExecEvalExprSwitchContext(column->expression, evaluator,
+													&entry->isnull[i]);
+
+		entry->values[i] = as_stored(column, value);
+	}
+
+	if (as_owner)
+		warm_restore_rights(&saved);
+}
+
+void
+warm_entry_of_version(WarmEntryMaker *maker, HeapTuple version, WarmEntry *entry)
+{
+	TupleDesc desc = RelationGetDescr(maker->table);
+
+	if (maker->evaluator != NULL)
+	{
+		compute_entry(maker, version, entry);
+		return;
+	}
+	entry->present = true;
+	for (int i = 0; i < maker->column_count; i++)
+		entry->values[i] =
+			heap_getattr(version, maker->columns[i].attnum, desc, &entry->isnull[i]);
+}
+
+void
+warm_entry_of_index_tuple(Relation index, IndexTuple tuple, WarmEntry *entry)
+{
+	TupleDesc desc = RelationGetDescr(index);
+
+	entry->present = true;
+	if (desc->natts == 1)
+		entry->values[0] = index_getattr(tuple, 1, desc, &entry->isnull[0]);
+	else
+		index_deform_tuple(tuple, desc, entry->values, entry->isnull);
+}
+
+static inline bool
+same_bytes(const EntryColumn *column, Datum a, Datum b)
+{
+	return column->by_value ? a == b : datum_image_eq(a, b, false, column->length);
+}
+
+static bool
+same_key(WarmEntryMaker *maker, Relation index, int column, Datum a, Datum b)
+{
+	FmgrInfo *order = index_getprocinfo(index, (AttrNumber) (column + 1), BTORDER_PROC);
+	MemoryContext caller = CurrentMemoryContext;
+	int32 sign;
+
+	/* As in nbtree, a comparison is trusted not to leak on by-value types. */
+	if (!maker->all_by_value)
+		MemoryContextSwitchTo(scratch_of(maker));
+	sign =
+		DatumGetInt32(FunctionCall2Coll(order, index->rd_indcollation[column], a, b));
+	MemoryContextSwitchTo(caller);
+	return sign == 0;
+}
+
+WarmMatch
+warm_entry_compare(WarmEntryMaker *maker, Relation index, const WarmEntry *a,
+				   const WarmEntry *b)
+{
+	WarmMatch match = WARM_IDENTICAL;
+
+	if (!a->present || !b->present)
+		return a->present == b->present ? WARM_IDENTICAL : WARM_DIFFERENT;
+
+	for (int i = 0; i < maker->column_count; i++)
+	{
+		bool any_null = a->isnull[i] || b->isnull[i];
+
+		if (any_null ? a->isnull[i] == b->isnull[i] :
+					   same_bytes(&maker->columns[i], a->values[i], b->values[i]))
+			continue;
+		if (index->rd_rel->relam != BTREE_AM_OID)
+			return WARM_DIFFERENT;
+		if (i < IndexRelationGetNumberOfKeyAttributes(index) &&
+			(any_null || !same_key(maker, index, i, a->values[i], b->values[i])))
+			return WARM_DIFFERENT;
+		match = WARM_EQUAL;
+	}
+	return match;
+}
+
+uint32
+warm_entry_hash(WarmEntryMaker *maker, const WarmEntry *entry)
+{
+	uint32 hash = 0;
+
+	Assert(entry->present);
+	for (int i = 0; i < maker->column_count; i++)
+	{
+		const EntryColumn *column = &maker->columns[i];
+		uint64 bits = (uint64) entry->values[i];
+
+		if (entry->isnull[i])
+			hash = hash_combine(hash, 1);
+		else if (column->by_value)
+			hash =
+				hash_combine(hash, murmurhash32((uint32) bits +
+												murmurhash32((uint32) (bits >> 32))));
+		else
+			hash = hash_combine(
+				hash, datum_image_hash(entry->values[i], false, column->length));
+	}
+	return hash;
+}
+
+bool
+warm_maker_computes(const WarmEntryMaker *maker)
+{
+	return maker->evaluator != NULL;
+}
+
+bool
+warm_maker_runs_user_code(const WarmEntryMaker *maker)
+{
+	return maker->runs_user_code;
+}
+
+bool
+warm_entry_is_plain(WarmEntryMaker *maker, HeapTuple version)
+{
+	return maker->evaluator == NULL &&
+		   !warm_any_column_toasted(RelationGetDescr(maker->table), version,
+									maker->inputs);
+}
+
+bool
+warm_same_inputs(WarmEntryMaker *maker, HeapTuple a, HeapTuple b)
+{
+	return warm_same_columns(RelationGetDescr(maker->table), a, b, maker->inputs);
+}

@@ -1,0 +1,282 @@
+/*
+ * Deciding that an index entry is stale, and deleting it.
+ */
+#include "postgres.h"
+
+#include "btree/leaf.h"
+#include "compat/heap.h"
+#include "debug/stop_event.h"
+#include "stats/counters.h"
+#include "warm/chain.h"
+#include "warm/marks.h"
+#include "warm/stale.h"
+
+/* A chain without its dead versions. */
+typedef struct Survey
+{
+	WarmChain chain;
+	bool suspect;
+	OffsetNumber live;
+	OffsetNumber newest;
+	TransactionId newest_xmin;
+	TransactionId horizon;
+} Survey;
+
+static void
+survey_chain(Relation table, Buffer buffer, OffsetNumber root, Survey *survey)
+{
+	WarmChain *chain = &survey->chain;
+	int kept = 0;
+
+	survey->suspect = false;
+	survey->live = survey->newest = InvalidOffsetNumber;
+	survey->newest_xmin = survey->horizon = InvalidTransactionId;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	warm_chain_read(BufferGetPage(buffer), root, chain);
+	for (int i = 0; i < chain->length; i++)
+	{
+		HeapTupleData version;
+		WarmLife life;
+
+		warm_version_at(table, buffer, chain->offsets[i], &version);
+		life = warm_version_life(table, buffer, &version);
+		if (life == WARM_DEAD)
+		{
+			compat_advance_horizon(version.t_data, &survey->horizon);
+			continue;
+		}
+		if (life == WARM_LIVE)
+			survey->live = chain->offsets[i];
+		survey->suspect |= warm_is_suspect(version.t_data);
+		survey->newest = chain->offsets[i];
+		survey->newest_xmin = HeapTupleHeaderGetRawXmin(version.t_data);
+		chain->offsets[kept++] = chain->offsets[i];
+	}
+	chain->length = kept;
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+}
+
+static bool
+has_entry(const WarmJudge *judge, HeapTuple version, const WarmEntry *entry)
+{
+	WarmEntry own;
+	WarmMatch match;
+
+	warm_entry_of_version(judge->maker, version, &own);
+	match = warm_entry_compare(judge->maker, judge->index, &own, entry);
+	warm_maker_reset(judge->maker);
+	return match != WARM_DIFFERENT;
+}
+
+/* Has the version the same inputs as the one at this offset, if there is one? */
+static bool
+resembles(const WarmJudge *judge, Buffer buffer, HeapTuple version, OffsetNumber offset)
+{
+	HeapTupleData other;
+
+	if (offset == InvalidOffsetNumber)
+		return false;
+	warm_version_at(judge->table, buffer, offset, &other);
+	return warm_same_inputs(judge->maker, version, &other);
+}
+
+/*
+ * Expressions are run, and TOAST is fetched, for the live version only.  Another
+ * may be older than the index and make an expression fail, or lose its TOAST at
+ * any moment.
+ */
+static WarmVerdict
+compare_versions(const WarmJudge *judge, Buffer buffer, const Survey *survey,
+				 IndexTuple key, OffsetNumber mismatch)
+{
+	WarmVerdict verdict = WARM_STALE;
+	HeapTupleData version;
+	WarmEntry entry;
+
+	warm_entry_of_index_tuple(judge->index, key, &entry);
+	if (survey->live != InvalidOffsetNumber && survey->live != mismatch)
+	{
+		warm_version_at(judge->table, buffer, survey->live, &version);
+		if (has_entry(judge, &version, &entry))
+			return WARM_NEEDED;
+	}
+
+	for (int i = 0; i < survey->chain.length; i++)
+	{
+		OffsetNumber offset = survey->chain.offsets[i];
+
+		if (offset == survey->live || offset == mismatch)
+			continue;
+		warm_version_at(judge->table, buffer, offset, &version);
+		if (warm_entry_is_plain(judge->maker, &version))
+		{
+			if (has_entry(judge, &version, &entry))
+				return WARM_NEEDED;
+		}
+		else if (!resembles(judge, buffer, &version, survey->live) &&
+				 !resembles(judge, buffer, &version, mismatch))
+			verdict = WARM_IN_DOUBT;
+	}
+	return verdict;
+}
+
+/*
+ * An entry is stale if no version that is not dead matches it.  buffer is the
+ * root's page, pinned and not locked.  mismatch is a version that the caller has
+ * compared under this same pin, or InvalidOffsetNumber.
+ */
+void
+warm_judge(const WarmJudge *judge, Buffer buffer, WarmCase *entry,
+		   OffsetNumber mismatch)
+{
+	Survey survey;
+
+	survey_chain(judge->table, buffer, ItemPointerGetOffsetNumber(&entry->root),
+				 &survey);
+	entry->newest = survey.newest;
+	entry->newest_xmin = survey.newest_xmin;
+	entry->horizon = survey.horizon;
+
+	if (survey.chain.length == 0)
+		entry->verdict = WARM_STALE;
+	else if (!survey.suspect)
+		entry->verdict = WARM_NEEDED;
+	else
+		entry->verdict = compare_versions(judge, buffer, &survey, entry->key, mismatch);
+}
+
+static int
+compare_roots(const void *a, const void *b)
+{
+	return ItemPointerCompare(&((WarmCase *) a)->root, &((WarmCase *) b)->root);
+}
+
+void
+warm_sort_cases(WarmCase *cases, int count)
+{
+	qsort(cases, count, sizeof(WarmCase), compare_roots);
+}
+
+static inline uint64
+tid_rank(const ItemPointerData *tid)
+{
+	return (uint64) ItemPointerGetBlockNumberNoCheck(tid) << 16 | tid->ip_posid;
+}
+
+static WarmCase *
+find_stale_case(WarmCase *cases, int count, IndexTuple tuple, ItemPointer tid)
+{
+	uint64 rank = tid_rank(tid);
+	int low = 0;
+	int high = count;
+
+	while (low < high)
+	{
+		int middle = (low + high) / 2;
+
+		if (tid_rank(&cases[middle].root) < rank)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; low < count && tid_rank(&cases[low].root) == rank; low++)
+		if (cases[low].verdict == WARM_STALE &&
+			leaf_same_key_bytes(cases[low].key, tuple))
+			return &cases[low];
+	return NULL;
+}
+
+/*
+ * A writer adds its version first and looks for its entry afterwards.  So under
+ * the leaf's lock, either we see the version or the writer will miss the entry
+ * and insert it again.
+ */
+static bool
+verdict_stands(const WarmJudge *judge, WarmCase *entry, Buffer *buffer)
+{
+	BlockNumber block = ItemPointerGetBlockNumber(&entry->root);
+	Survey survey;
+
+	if (!BufferIsValid(*buffer) || BufferGetBlockNumber(*buffer) != block)
+	{
+		if (BufferIsValid(*buffer))
+			ReleaseBuffer(*buffer);
+		*buffer = ReadBufferExtended(judge->table, MAIN_FORKNUM, block, RBM_NORMAL,
+									 judge->strategy);
+	}
+	survey_chain(judge->table, *buffer, ItemPointerGetOffsetNumber(&entry->root),
+				 &survey);
+	/* With no version left, the root may have lived and died again in between. */
+	if (survey.newest == InvalidOffsetNumber)
+		entry->horizon =
+			TransactionIdIsValid(survey.horizon) ? survey.horizon : entry->horizon;
+	return survey.newest == entry->newest && survey.newest_xmin == entry->newest_xmin;
+}
+
+/*
+ * Deletes those entries judged stale that are on this exclusively locked leaf
+ * and still stale, and makes their verdict WARM_DELETED.  The cases are sorted.
+ */
+int
+warm_delete_stale(const WarmJudge *judge, Buffer leaf, WarmCase *cases, int count)
+{
+	Page page = BufferGetPage(leaf);
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
+	LeafPlace places[MaxTIDsPerBTreePage];
+	TransactionId horizon = InvalidTransactionId;
+	Buffer buffer = InvalidBuffer;
+	int deleted = 0;
+
+	if (!leaf_is_live(page))
+		return 0;
+
+	for (OffsetNumber offset = leaf_first_offset(page);
+		 offset <= last && deleted < count; offset++)
+	{
+		IndexTuple tuple = leaf_tuple_at(page, offset);
+		int tid_count;
+		ItemPointer tids = leaf_tuple_tids(tuple, &tid_count);
+
+		for (int i = 0; i < tid_count; i++)
+		{
+			WarmCase *entry = find_stale_case(cases, count, tuple, &tids[i]);
+
+			if (entry == NULL || !verdict_stands(judge, entry, &buffer))
+				continue;
+			entry->verdict = WARM_DELETED;
+			places[deleted++] = (LeafPlace){offset, tids[i]};
+			if (TransactionIdFollows(entry->horizon, horizon))
+				horizon = entry->horizon;
+		}
+	}
+	if (BufferIsValid(buffer))
+		ReleaseBuffer(buffer);
+
+	if (deleted > 0)
+	{
+		leaf_delete_entries(judge->index, judge->table, leaf, places, deleted, horizon);
+		counters_add(judge->table, COUNT_STALE_ENTRIES_REMOVED, deleted);
+	}
+	return deleted;
+}
+
+/* The same for those who only tidy up in passing, and must not wait. */
+int
+warm_delete_stale_if_free(const WarmJudge *judge, BlockNumber leaf_block,
+						  WarmCase *cases, int count)
+{
+	Buffer leaf;
+	int deleted = 0;
+
+	STOP_EVENT("stale-before-delete");
+	warm_sort_cases(cases, count);
+	leaf = ReadBuffer(judge->index, leaf_block);
+	if (_bt_conditionallockbuf(judge->index, leaf))
+	{
+		deleted = warm_delete_stale(judge, leaf, cases, count);
+		_bt_unlockbuf(judge->index, leaf);
+	}
+	ReleaseBuffer(leaf);
+	return deleted;
+}

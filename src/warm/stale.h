@@ -1,0 +1,53 @@
+/*
+ * Deciding that an index entry is stale, and deleting it.
+ *
+ * The verdict is reached with no lock on the index, so that it may read the
+ * disk, fetch TOAST and run expressions.  It can only go out of date by the
+ * chain gaining a version, and that is checked again under the leaf's lock.
+ */
+#ifndef THERMOS_WARM_STALE_H
+#define THERMOS_WARM_STALE_H
+
+#include "storage/bufmgr.h"
+
+#include "warm/entry.h"
+
+typedef enum WarmVerdict
+{
+	WARM_IN_DOUBT,
+	WARM_NEEDED,
+	WARM_STALE,
+	WARM_DELETED
+} WarmVerdict;
+
+typedef struct WarmJudge
+{
+	Relation table;
+	Relation index;
+	WarmEntryMaker *maker;
+	BufferAccessStrategy strategy;
+} WarmJudge;
+
+/* One entry under examination. */
+typedef struct WarmCase
+{
+	IndexTuple key; /* a private copy */
+	ItemPointerData root;
+	WarmVerdict verdict;
+
+	/* The chain's newest version that was not dead at the verdict, if any. */
+	OffsetNumber newest;
+	TransactionId newest_xmin;
+	/* What killed the newest of the dead ones, which a standby may still see. */
+	TransactionId horizon;
+} WarmCase;
+
+extern void warm_judge(const WarmJudge *judge, Buffer buffer, WarmCase *entry,
+					   OffsetNumber mismatch);
+extern void warm_sort_cases(WarmCase *cases, int count);
+extern int warm_delete_stale(const WarmJudge *judge, Buffer leaf, WarmCase *cases,
+							 int count);
+extern int warm_delete_stale_if_free(const WarmJudge *judge, BlockNumber leaf_block,
+									 WarmCase *cases, int count);
+
+#endif
