@@ -29,9 +29,22 @@ handler_init(void)
 	heap_routine = GetHeapamTableAmRoutine();
 	*routine = *heap_routine;
 
-	routine->relation_toast_am = toast_am_is_heap;
-	routine->relation_vacuum = thermos_vacuum;
+	routine->tuple_update = warm_tuple_update;
+
+	routine->index_fetch_begin = warm_index_fetch_begin;
+	routine->index_fetch_reset = warm_index_fetch_reset;
+	routine->index_fetch_end = warm_index_fetch_end;
+	routine->index_fetch_tuple = warm_index_fetch_tuple;
+	compat_filter_bitmap_scans(routine, &warm_bitmap_filter);
+
 	routine->index_delete_tuples = warm_index_delete_tuples;
+	routine->index_build_range_scan = warm_index_build_range_scan;
+	routine->index_validate_scan = warm_index_validate_scan;
+
+	routine->relation_vacuum = thermos_vacuum;
+	routine->relation_copy_for_cluster = warm_copy_for_cluster;
+	routine->scan_analyze_next_tuple = warm_analyze_next_tuple;
+	routine->relation_toast_am = toast_am_is_heap;
 
 	handler_add_loads(routine);
 }

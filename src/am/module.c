@@ -11,6 +11,7 @@
 #include "debug/stop_event.h"
 #include "stats/counters.h"
 #include "vacuum/vacuum.h"
+#include "warm/warm.h"
 
 PG_MODULE_MAGIC;
 
@@ -23,6 +24,7 @@ _PG_init(void)
 
 	stop_event_init();
 	counters_init();
+	warm_init();
 	thermos_vacuum_init();
 	handler_init();
 

@@ -1,0 +1,28 @@
+/*
+ * The bitmap scan's callbacks, which 18 reshaped.
+ */
+#ifndef THERMOS_COMPAT_BITMAP_H
+#define THERMOS_COMPAT_BITMAP_H
+
+#include "access/tableam.h"
+
+typedef struct BitmapFilter
+{
+	/* keep() is asked about versions with any of these bits of t_infomask2. */
+	uint16 marks;
+	/* May set recheck, to leave the question to the executor. */
+	bool (*keep)(TableScanDesc scan, TupleTableSlot *slot, bool *recheck);
+
+	/*
+	 * Under SERIALIZABLE, and for an exact page, this finds the versions to return
+	 * in place of both heap's search and keep().  The buffer is pinned.
+	 */
+	int (*search_serializable)(TableScanDesc scan, Buffer buffer,
+							   const OffsetNumber *roots, int root_count,
+							   OffsetNumber *found, bool *recheck);
+} BitmapFilter;
+
+extern void compat_filter_bitmap_scans(TableAmRoutine *routine,
+									   const BitmapFilter *filter);
+
+#endif

@@ -1,0 +1,259 @@
+/*
+ * Rechecking marked versions in a bitmap scan.
+ *
+ * A bitmap holds roots and no keys, so a version is tested against the conditions
+ * of the indexes that fed it.  The plan says which those are, in every process of
+ * a parallel scan.  The executor's own recheck serves only where the plan is not
+ * known: it repeats costly conditions that no stale entry can have passed, and runs
+ * a partial index's expression before its predicate.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/parallel.h"
+#include "executor/executor.h"
+#include "lib/ilist.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+
+#include "catalog/pg_am_d.h"
+#include "stats/counters.h"
+#include "warm/certified.h"
+#include "warm/columns.h"
+#include "warm/entry.h"
+#include "warm/serializable.h"
+#include "warm/warm.h"
+
+typedef struct BitmapRecheck
+{
+	dlist_node link;
+	MemoryContextCallback unlink;
+	BitmapHeapScanState *node;
+	XLogRecPtr read_after;
+
+	/* Worked out when the first mark is met. */
+	bool prepared;
+	ExprState *conditions; /* NULL if no capable index feeds the bitmap */
+	bool costly;		   /* more than a btree's operators on columns */
+	Bitmapset *columns;
+} BitmapRecheck;
+
+/* The bitmap scans of all running queries, most recently used first. */
+static dlist_head rechecks = DLIST_STATIC_INIT(rechecks);
+
+static void
+unlink_recheck(void *recheck)
+{
+	dlist_delete(&((BitmapRecheck *) recheck)->link);
+}
+
+/* Called as the query starts, before any index is read by this process. */
+void
+warm_bitmap_register(BitmapHeapScanState *node)
+{
+	MemoryContext memory = node->ss.ps.state->es_query_cxt;
+	BitmapRecheck *recheck = MemoryContextAllocZero(memory, sizeof(BitmapRecheck));
+
+	recheck->node = node;
+	/* Another process may have built the bitmap before this worker started. */
+	if (!IsParallelWorker() || !node->ss.ps.plan->parallel_aware)
+		recheck->read_after = warm_wal_position();
+	recheck->unlink = (MemoryContextCallback){.func = unlink_recheck, .arg = recheck};
+	MemoryContextRegisterResetCallback(memory, &recheck->unlink);
+	dlist_push_head(&rechecks, &recheck->link);
+}
+
+static PlanState **
+inputs_of(PlanState *source, int *count)
+{
+	if (IsA(source, BitmapAndState))
+	{
+		*count = ((BitmapAndState *) source)->nplans;
+		return ((BitmapAndState *) source)->bitmapplans;
+	}
+	*count = castNode(BitmapOrState, source)->nplans;
+	return ((BitmapOrState *) source)->bitmapplans;
+}
+
+static bool
+can_be_stale(PlanState *source)
+{
+	PlanState **inputs;
+	int count;
+
+	if (IsA(source, BitmapIndexScanState))
+		return warm_index_is_capable(
+			((BitmapIndexScanState *) source)->biss_RelationDesc);
+	inputs = inputs_of(source, &count);
+	for (int i = 0; i < count; i++)
+		if (can_be_stale(inputs[i]))
+			return true;
+	return false;
+}
+
+static Expr *
+index_condition(BitmapRecheck *recheck, BitmapIndexScanState *source)
+{
+	Relation index = source->biss_RelationDesc;
+	BitmapIndexScan *plan = (BitmapIndexScan *) source->ss.ps.plan;
+	List *predicate = RelationGetIndexPredicate(index);
+
+	recheck->costly |=
+		index->rd_rel->relam != BTREE_AM_OID || warm_index_computes(index);
+	recheck->columns = bms_join(recheck->columns, warm_index_columns(index));
+	return make_ands_explicit(list_concat(predicate, plan->indexqualorig));
+}
+
+/*
+ * What a version must satisfy to be in this source's bitmap.  If its root is known
+ * to be in it, inputs with no stale entries have nothing to add.
+ */
+static Expr *
+source_condition(BitmapRecheck *recheck, PlanState *source, bool root_is_in_it)
+{
+	List *conditions = NIL;
+	PlanState **inputs;
+	bool all;
+	int count;
+
+	if (IsA(source, BitmapIndexScanState))
+		return index_condition(recheck, (BitmapIndexScanState *) source);
+
+	all = IsA(source, BitmapAndState);
+	root_is_in_it &= all;
+	inputs = inputs_of(source, &count);
+	for (int i = 0; i < count; i++)
+		if (!root_is_in_it || can_be_stale(inputs[i]))
+			conditions = lappend(conditions,
+								 source_condition(recheck, inputs[i], root_is_in_it));
+	if (list_length(conditions) == 1)
+		return linitial(conditions);
+	return all ? make_andclause(conditions) : make_orclause(conditions);
+}
+
+static void
+prepare(BitmapRecheck *recheck)
+{
+	PlanState *node = &recheck->node->ss.ps;
+	MemoryContext caller = MemoryContextSwitchTo(node->state->es_query_cxt);
+
+	if (can_be_stale(outerPlanState(node)))
+		recheck->conditions = ExecInitQual(
+			list_make1(source_condition(recheck, outerPlanState(node), true)), node);
+	recheck->prepared = true;
+	MemoryContextSwitchTo(caller);
+}
+
+/* NULL for a scan that no query start announced, such as EvalPlanQual's. */
+static BitmapRecheck *
+recheck_of(TableScanDesc scan)
+{
+	dlist_iter iterator;
+
+	dlist_foreach(iterator, &rechecks)
+	{
+		BitmapRecheck *recheck = dlist_container(BitmapRecheck, link, iterator.cur);
+
+		if (recheck->node->ss.ss_currentScanDesc != scan)
+			continue;
+		dlist_move_head(&rechecks, &recheck->link);
+		if (!recheck->prepared)
+			prepare(recheck);
+		return recheck;
+	}
+	return NULL;
+}
+
+static bool
+satisfies(BitmapRecheck *recheck, TupleTableSlot *slot)
+{
+	BufferHeapTupleTableSlot *stored = (BufferHeapTupleTableSlot *) slot;
+	ExprContext *context = recheck->node->ss.ps.ps_ExprContext;
+	Relation table = recheck->node->ss.ss_currentRelation;
+
+	if (recheck->costly &&
+		warm_certified_before(table, stored->buffer, stored->base.tuple->t_data,
+							  recheck->read_after))
+		return true;
+	context->ecxt_scantuple = slot;
+	if (ExecQualAndReset(recheck->conditions, context))
+		return true;
+	counters_add(table, COUNT_STALE_ENTRIES_MET, 1);
+	return false;
+}
+
+static bool
+keep_marked_version(TableScanDesc scan, TupleTableSlot *slot, bool *executor_rechecks)
+{
+	BitmapRecheck *recheck = recheck_of(scan);
+
+	if (recheck == NULL)
+		*executor_rechecks = true;
+	return recheck == NULL || recheck->conditions == NULL || satisfies(recheck, slot);
+}
+
+static bool
+bitmap_reaches(void *state, Buffer buffer, HeapTuple version)
+{
+	BitmapRecheck *recheck = state;
+	TupleTableSlot *slot = recheck->node->ss.ss_ScanTupleSlot;
+	bool reaches;
+
+	ExecStoreBufferHeapTuple(version, slot, buffer);
+	reaches = satisfies(recheck, slot);
+	ExecClearTuple(slot);
+	return reaches;
+}
+
+static TupleDesc
+descriptor_of(BitmapRecheck *recheck)
+{
+	return RelationGetDescr(recheck->node->ss.ss_currentRelation);
+}
+
+static bool
+bitmap_can_test(void *state, HeapTuple version)
+{
+	BitmapRecheck *recheck = state;
+
+	return !recheck->costly &&
+		   !warm_any_column_toasted(descriptor_of(recheck), version, recheck->columns);
+}
+
+static bool
+bitmap_alike(void *state, HeapTuple a, HeapTuple b)
+{
+	BitmapRecheck *recheck = state;
+
+	return warm_same_columns(descriptor_of(recheck), a, b, recheck->columns);
+}
+
+static int
+search_serializable(TableScanDesc scan, Buffer buffer, const OffsetNumber *roots,
+					int root_count, OffsetNumber *found, bool *executor_rechecks)
+{
+	BitmapRecheck *recheck = recheck_of(scan);
+	WarmReach reach = {bitmap_reaches, bitmap_can_test, bitmap_alike, recheck};
+	bool filters = recheck != NULL && recheck->conditions != NULL;
+	int count = 0;
+
+	if (recheck == NULL)
+		*executor_rechecks = true;
+	for (int i = 0; i < root_count; i++)
+	{
+		bool all_dead;
+		OffsetNumber offset =
+			warm_search_serializable(scan->rs_rd, buffer, roots[i], scan->rs_snapshot,
+									 filters ? &reach : NULL, &all_dead);
+
+		if (offset != InvalidOffsetNumber)
+			found[count++] = offset;
+	}
+	return count;
+}
+
+const BitmapFilter warm_bitmap_filter = {
+	.marks = WARM_MARKS,
+	.keep = keep_marked_version,
+	.search_serializable = search_serializable,
+};

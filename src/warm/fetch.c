@@ -1,0 +1,284 @@
+/*
+ * The table's side of an index scan: a marked version is returned only through the
+ * entry that it matches.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/snapmgr.h"
+
+#include "btree/leaf.h"
+#include "btree/position.h"
+#include "compat/table.h"
+#include "debug/stop_event.h"
+#include "stats/counters.h"
+#include "warm/certified.h"
+#include "warm/chain.h"
+#include "warm/fetch.h"
+#include "warm/serializable.h"
+#include "warm/warm.h"
+#include "warm/wrap.h"
+
+/* How many stale entries are deleted with one WAL record, at most. */
+#define STALE_BATCH 256
+
+IndexFetchTableData *
+warm_index_fetch_begin(Relation table)
+{
+	WarmFetch *fetch = palloc0(sizeof(WarmFetch));
+
+	fetch->heap.xs_base.rel = table;
+	fetch->memory = CurrentMemoryContext;
+
+	/*
+	 * Interrupts are held off under any buffer lock, and the unique check calls under
+	 * one.  It must not wait for a catalog there, as no deadlock would be detected.
+	 */
+	if (InterruptHoldoffCount == 0)
+		warm_wrap_indexes(table);
+	return &fetch->heap.xs_base;
+}
+
+static void
+delete_stale_entries(WarmFetch *fetch)
+{
+	int count = fetch->stale_count;
+
+	if (count == 0)
+		return;
+	fetch->stale_count = 0;
+	(void) warm_delete_stale_if_free(&fetch->judge, fetch->stale_leaf, fetch->stale,
+									 count);
+	for (int i = 0; i < count; i++)
+		pfree(fetch->stale[i].key);
+}
+
+void
+warm_index_fetch_reset(IndexFetchTableData *base)
+{
+	delete_stale_entries((WarmFetch *) base);
+	heap_routine->index_fetch_reset(base);
+}
+
+void
+warm_index_fetch_end(IndexFetchTableData *base)
+{
+	WarmFetch *fetch = (WarmFetch *) base;
+
+	warm_index_fetch_reset(base);
+	if (BufferIsValid(fetch->map))
+		ReleaseBuffer(fetch->map);
+	if (fetch->judge_memory != NULL)
+		MemoryContextDelete(fetch->judge_memory);
+	pfree(fetch);
+}
+
+static WarmEntryMaker *
+maker_of(WarmFetch *fetch)
+{
+	MemoryContext caller;
+
+	if (fetch->judge.maker != NULL)
+		return fetch->judge.maker;
+
+	fetch->judge_memory =
+		AllocSetContextCreate(fetch->memory, "thermos recheck", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(fetch->judge_memory);
+	fetch->judge.table = fetch->heap.xs_base.rel;
+	fetch->judge.index = fetch->scan->indexRelation;
+	fetch->judge.maker =
+		warm_maker_create(fetch->judge.table, fetch->judge.index, WARM_AS_OWNER);
+	MemoryContextSwitchTo(caller);
+	return fetch->judge.maker;
+}
+
+/*
+ * As pruning does for dead rows.  Left to vacuum, stale entries would pile up in
+ * front of a queue or a min().  A hint would not do: the entry can be needed again.
+ */
+static void
+tidy_stale_entry(WarmFetch *fetch, OffsetNumber mismatch)
+{
+	IndexScanDesc scan = fetch->scan;
+	WarmCase entry = {.key = btree_scan_key(scan), .root = *btree_scan_root(scan)};
+	MemoryContext caller;
+
+	counters_add(fetch->judge.table, COUNT_STALE_ENTRIES_MET, 1);
+	if (fetch->on_standby)
+		return;
+	warm_judge(&fetch->judge, fetch->heap.xs_cbuf, &entry, mismatch);
+	if (entry.verdict != WARM_STALE)
+		return;
+
+	if (fetch->stale_count == STALE_BATCH ||
+		fetch->stale_leaf != btree_scan_leaf_block(scan))
+		delete_stale_entries(fetch);
+	caller = MemoryContextSwitchTo(fetch->judge_memory);
+	if (fetch->stale == NULL)
+		fetch->stale = palloc(STALE_BATCH * sizeof(WarmCase));
+	entry.key = leaf_copy_key(entry.key);
+	MemoryContextSwitchTo(caller);
+	fetch->stale_leaf = btree_scan_leaf_block(scan);
+	fetch->stale[fetch->stale_count++] = entry;
+}
+
+static bool
+version_has_entry(WarmFetch *fetch, HeapTuple version)
+{
+	Relation index = fetch->scan->indexRelation;
+	WarmEntryMaker *maker = maker_of(fetch);
+	WarmEntry own;
+	WarmEntry held;
+	WarmMatch match;
+
+	warm_entry_of_version(maker, version, &own);
+	warm_entry_of_index_tuple(index, btree_scan_key(fetch->scan), &held);
+	match = warm_entry_compare(maker, index, &own, &held);
+	warm_maker_reset(maker);
+	return match != WARM_DIFFERENT;
+}
+
+/*
+ * The planner looks at every version that is not dead, and wants only an estimate.
+ * It must not fail on a version that is older than the index, or has lost its TOAST.
+ */
+static bool
+is_unsafe_for_planner(WarmFetch *fetch, HeapTuple version)
+{
+	Buffer buffer = fetch->heap.xs_cbuf;
+	WarmLife life;
+
+	if (fetch->scan->xs_snapshot->snapshot_type != SNAPSHOT_NON_VACUUMABLE ||
+		warm_entry_is_plain(maker_of(fetch), version))
+		return false;
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	life = warm_version_life(fetch->heap.xs_base.rel, buffer, version);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	return life != WARM_LIVE;
+}
+
+/* For a marked version on the fetch's page, found through a capable index. */
+static bool
+passes_recheck(WarmFetch *fetch, HeapTuple version)
+{
+	if (warm_certified_before(fetch->heap.xs_base.rel, fetch->heap.xs_cbuf,
+							  version->t_data, fetch->read_after) ||
+		is_unsafe_for_planner(fetch, version) || version_has_entry(fetch, version))
+		return true;
+	tidy_stale_entry(fetch, ItemPointerGetOffsetNumber(&version->t_self));
+	return false;
+}
+
+static void
+read_page(WarmFetch *fetch, BlockNumber block)
+{
+	Relation table = fetch->heap.xs_base.rel;
+	Buffer before = fetch->heap.xs_cbuf;
+
+	fetch->heap.xs_cbuf = ReleaseAndReadBuffer(before, table, block);
+	if (fetch->heap.xs_cbuf != before)
+		heap_page_prune_opt(table, fetch->heap.xs_cbuf);
+}
+
+/* Does the scan's entry lead to a visible version that matches it? */
+bool
+warm_entry_leads_to_its_row(WarmFetch *fetch)
+{
+	ItemPointerData tid = fetch->scan->xs_heaptid;
+	HeapTupleData version;
+	bool found;
+
+	read_page(fetch, ItemPointerGetBlockNumber(&tid));
+	LockBuffer(fetch->heap.xs_cbuf, BUFFER_LOCK_SHARE);
+	found = heap_hot_search_buffer(&tid, fetch->heap.xs_base.rel, fetch->heap.xs_cbuf,
+								   fetch->scan->xs_snapshot, &version, NULL, true);
+	LockBuffer(fetch->heap.xs_cbuf, BUFFER_LOCK_UNLOCK);
+	return found &&
+		   (!warm_is_marked(version.t_data) || passes_recheck(fetch, &version));
+}
+
+static bool
+entry_reaches(void *state, Buffer buffer, HeapTuple version)
+{
+	return passes_recheck(state, version);
+}
+
+static bool
+entry_is_plain(void *state, HeapTuple version)
+{
+	return warm_entry_is_plain(maker_of(state), version);
+}
+
+static bool
+entries_alike(void *state, HeapTuple a, HeapTuple b)
+{
+	return warm_same_inputs(maker_of(state), a, b);
+}
+
+static bool
+fetch_serializable(WarmFetch *fetch, ItemPointer tid, Snapshot snapshot,
+				   TupleTableSlot *slot, bool *all_dead)
+{
+	HeapTuple version = &((BufferHeapTupleTableSlot *) slot)->base.tupdata;
+	WarmReach reach = {entry_reaches, entry_is_plain, entries_alike, fetch};
+	Relation table = fetch->heap.xs_base.rel;
+	OffsetNumber offset;
+	bool dead;
+
+	read_page(fetch, ItemPointerGetBlockNumber(tid));
+	offset = warm_search_serializable(table, fetch->heap.xs_cbuf,
+									  ItemPointerGetOffsetNumber(tid), snapshot,
+									  fetch->capable ? &reach : NULL, &dead);
+	if (all_dead != NULL)
+		*all_dead = dead;
+	if (offset == InvalidOffsetNumber)
+		return false;
+
+	warm_version_at(table, fetch->heap.xs_cbuf, offset, version);
+	*tid = version->t_self;
+	ExecStoreBufferHeapTuple(version, slot, fetch->heap.xs_cbuf);
+	return true;
+}
+
+static void
+refuse_unwrapped_scan(Relation table)
+{
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		 errmsg("cannot check an index entry of thermos table \"%s\"",
+				RelationGetRelationName(table)),
+		 errdetail(
+			 "The entry may be stale, and the scan did not pass through thermos."),
+		 errhint("Another extension may have replaced the index's scan callbacks.")));
+}
+
+bool
+warm_index_fetch_tuple(IndexFetchTableData *base, ItemPointer tid, Snapshot snapshot,
+					   TupleTableSlot *slot, bool *call_again, bool *all_dead)
+{
+	WarmFetch *fetch = (WarmFetch *) base;
+	HeapTuple version = &((BufferHeapTupleTableSlot *) slot)->base.tupdata;
+
+	if (fetch->scan != NULL)
+		STOP_EVENT("scan-before-fetch");
+	if (unlikely(IsolationIsSerializable()) && fetch->scan != NULL &&
+		IsMVCCSnapshot(snapshot))
+		return fetch_serializable(fetch, tid, snapshot, slot, all_dead);
+
+	/* Having found a version, heap leaves all_dead false, as a stale entry needs. */
+	while (heap_routine->index_fetch_tuple(base, tid, snapshot, slot, call_again,
+										   all_dead))
+	{
+		if (likely(!warm_is_marked(version->t_data)))
+			return true;
+		if (fetch->scan == NULL && IsMVCCSnapshot(snapshot))
+			refuse_unwrapped_scan(base->rel);
+		if (!fetch->capable || passes_recheck(fetch, version))
+			return true;
+		if (!*call_again)
+			break;
+	}
+	return false;
+}

@@ -1,0 +1,38 @@
+/*
+ * The table's side of an index scan.
+ */
+#ifndef THERMOS_WARM_FETCH_H
+#define THERMOS_WARM_FETCH_H
+
+#include "access/heapam.h"
+#include "access/relscan.h"
+
+#include "warm/stale.h"
+
+typedef struct WarmFetch
+{
+	IndexFetchHeapData heap; /* first: heap's callbacks work on it */
+	MemoryContext memory;
+
+	/* Set by the index's wrapper.  NULL for a unique check, which is no scan. */
+	IndexScanDesc scan;
+	bool capable;
+
+	/* WAL up to here had been applied before the index was read, if valid. */
+	XLogRecPtr read_after;
+	bool on_standby;
+	Buffer map;
+
+	/* Made when the first mark is met. */
+	WarmJudge judge;
+	MemoryContext judge_memory;
+
+	/* Entries found stale on one leaf, to be deleted together. */
+	BlockNumber stale_leaf;
+	int stale_count;
+	WarmCase *stale;
+} WarmFetch;
+
+extern bool warm_entry_leads_to_its_row(WarmFetch *fetch);
+
+#endif

@@ -1,0 +1,274 @@
+/*
+ * What a writer keeps about a table and its indexes.
+ *
+ * This cannot live in rd_amcache, which an invalidation frees in the middle of
+ * an update.  An update may safely finish with an outdated description: whoever
+ * adds an index or drops one waits for the table's writers before relying on it.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+
+#include "btree/probe.h"
+#include "compat/heap.h"
+#include "warm/columns.h"
+#include "warm/table.h"
+
+typedef struct CacheEntry
+{
+	Oid relid;
+	WarmTable *table;
+} CacheEntry;
+
+static HTAB *cache = NULL;
+static WarmTable *last_used = NULL;
+
+/* Compiled expressions last no longer than a transaction, nor past an error. */
+static uint64 expression_epoch = 1;
+
+static void
+forget(CacheEntry *entry)
+{
+	WarmTable *table = entry->table;
+
+	hash_search(cache, &entry->relid, HASH_REMOVE, NULL);
+	if (table == last_used)
+		last_used = NULL;
+	if (table->in_use)
+		table->outdated = true;
+	else
+		MemoryContextDelete(table->memory);
+}
+
+static void
+on_invalidation(Datum unused, Oid relid)
+{
+	HASH_SEQ_STATUS scan;
+	CacheEntry *entry;
+
+	if (cache == NULL)
+		return;
+	if (OidIsValid(relid))
+	{
+		entry = hash_search(cache, &relid, HASH_FIND, NULL);
+		if (entry != NULL)
+			forget(entry);
+		return;
+	}
+	hash_seq_init(&scan, cache);
+	while ((entry = hash_seq_search(&scan)) != NULL)
+		forget(entry);
+}
+
+static void
+on_transaction(XactEvent event, void *unused)
+{
+	expression_epoch++;
+}
+
+static void
+on_subtransaction(SubXactEvent event, SubTransactionId child, SubTransactionId parent,
+				  void *unused)
+{
+	if (event == SUBXACT_EVENT_ABORT_SUB)
+		expression_epoch++;
+}
+
+void
+warm_table_init(void)
+{
+	CacheRegisterRelcacheCallback(on_invalidation, (Datum) 0);
+	RegisterXactCallback(on_transaction, NULL);
+	RegisterSubXactCallback(on_subtransaction, NULL);
+}
+
+static void
+describe_index(WarmIndex *index, Relation relation, MemoryContext memory)
+{
+	Bitmapset *columns = warm_index_columns(relation);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+
+	index->columns = bms_copy(columns);
+	MemoryContextSwitchTo(caller);
+
+	index->oid = RelationGetRelid(relation);
+	index->computes = warm_index_computes(relation);
+	if (!relation->rd_index->indisvalid || !relation->rd_index->indisready ||
+		bms_is_member(COLUMN_MEMBER(0), columns))
+		index->tolerance = WARM_NOTHING;
+	else if (!warm_index_is_capable(relation) || !btree_orders_by_tid(relation))
+		index->tolerance = WARM_SAME_ENTRY;
+	else
+	{
+		index->tolerance = WARM_ANY_ENTRY;
+		index->exact = btree_equal_means_identical(relation);
+	}
+}
+
+static int
+compare_indexes(const void *a, const void *b)
+{
+	const WarmIndex *x = a;
+	const WarmIndex *y = b;
+
+	if (x->tolerance != y->tolerance)
+		return (int) x->tolerance - (int) y->tolerance;
+	if (x->computes != y->computes)
+		return x->computes - y->computes;
+	return (x->oid > y->oid) - (x->oid < y->oid);
+}
+
+static void
+describe_table(WarmTable *table)
+{
+	MemoryContext caller = MemoryContextSwitchTo(table->row_memory);
+	List *oids = RelationGetIndexList(table->relation);
+	Bitmapset *columns = NULL;
+	ListCell *cell;
+	int member = -1;
+
+	table->indexes =
+		MemoryContextAllocZero(table->memory, list_length(oids) * sizeof(WarmIndex));
+	foreach(cell, oids)
+	{
+		Relation relation = index_open(lfirst_oid(cell), RowExclusiveLock);
+
+		if (!compat_index_summarizes(relation))
+		{
+			WarmIndex *index = &table->indexes[table->index_count++];
+
+			describe_index(index, relation, table->memory);
+			columns = bms_add_members(columns, index->columns);
+		}
+		index_close(relation, RowExclusiveLock);
+	}
+	qsort(table->indexes, table->index_count, sizeof(WarmIndex), compare_indexes);
+
+	table->columns = MemoryContextAlloc(table->memory,
+										bms_num_members(columns) * sizeof(AttrNumber));
+	while ((member = bms_next_member(columns, member)) >= 0)
+		table->columns[table->column_count++] = (AttrNumber) MEMBER_COLUMN(member);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Enters the table before describing it, so that no invalidation is missed. */
+static WarmTable *
+add_table(Relation relation)
+{
+	MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "thermos table",
+												 ALLOCSET_SMALL_SIZES);
+	WarmTable *table = MemoryContextAllocZero(memory, sizeof(WarmTable));
+	CacheEntry *entry;
+
+	table->relation = relation;
+	table->memory = memory;
+	table->row_memory =
+		AllocSetContextCreate(memory, "thermos row", ALLOCSET_DEFAULT_SIZES);
+	table->expression_memory =
+		AllocSetContextCreate(memory, "thermos expressions", ALLOCSET_DEFAULT_SIZES);
+	table->in_use = true;
+
+	entry = hash_search(cache, &RelationGetRelid(relation), HASH_ENTER, NULL);
+	entry->table = table;
+	MemoryContextSetParent(memory, CacheMemoryContext);
+
+	PG_TRY();
+	{
+		describe_table(table);
+	}
+	PG_CATCH();
+	{
+		on_invalidation((Datum) 0, RelationGetRelid(relation));
+		warm_table_release(table);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+	return table;
+}
+
+static WarmTable *
+find_table(Relation relation)
+{
+	CacheEntry *entry;
+
+	if (cache == NULL)
+	{
+		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
+
+		cache = hash_create("thermos tables", 32, &control, HASH_ELEM | HASH_BLOBS);
+	}
+	entry = hash_search(cache, &RelationGetRelid(relation), HASH_FIND, NULL);
+	if (entry == NULL)
+		return NULL;
+	if (entry->table->relation != relation)
+	{
+		forget(entry);
+		return NULL;
+	}
+	return last_used = entry->table;
+}
+
+static void
+drop_old_expressions(WarmTable *table)
+{
+	if (table->expression_epoch == expression_epoch &&
+		table->expression_user == GetUserId())
+		return;
+	for (int i = 0; i < table->index_count; i++)
+		if (table->indexes[i].computes)
+			table->indexes[i].maker = NULL;
+	MemoryContextReset(table->expression_memory);
+	table->expression_epoch = expression_epoch;
+	table->expression_user = GetUserId();
+}
+
+/*
+ * The caller must release the table, on error too.  Returns NULL to an update
+ * that runs inside another of the same table.
+ */
+WarmTable *
+warm_table_acquire(Relation relation)
+{
+	WarmTable *table = last_used;
+
+	if (table == NULL || table->relation != relation)
+		table = find_table(relation);
+	if (table == NULL)
+		table = add_table(relation);
+	else if (table->in_use)
+		return NULL;
+	table->in_use = true;
+	drop_old_expressions(table);
+	return table;
+}
+
+void
+warm_table_release(WarmTable *table)
+{
+	table->in_use = false;
+	if (table->outdated)
+		MemoryContextDelete(table->memory);
+	else
+		MemoryContextReset(table->row_memory);
+}
+
+/* The index must be open. */
+WarmEntryMaker *
+warm_table_maker(WarmTable *table, WarmIndex *index)
+{
+	if (index->maker == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(
+			index->computes ? table->expression_memory : table->memory);
+
+		index->maker =
+			warm_maker_create(table->relation, index->relation, WARM_AS_CALLER);
+		MemoryContextSwitchTo(caller);
+	}
+	return index->maker;
+}

@@ -1,0 +1,58 @@
+/*
+ * What a writer keeps about a table and its indexes.
+ */
+#ifndef THERMOS_WARM_TABLE_H
+#define THERMOS_WARM_TABLE_H
+
+#include "nodes/bitmapset.h"
+
+#include "warm/entry.h"
+
+/* What an index allows when its columns change, from least to most. */
+typedef enum WarmTolerance
+{
+	WARM_NOTHING,	 /* being built or dropped, or it reads the whole row */
+	WARM_SAME_ENTRY, /* only an update that leaves its entry as it was */
+	WARM_ANY_ENTRY
+} WarmTolerance;
+
+typedef struct WarmIndex
+{
+	Oid oid;
+	WarmTolerance tolerance;
+	bool computes;
+	bool exact; /* equal keys mean identical entries */
+	Bitmapset *columns;
+	WarmEntryMaker *maker;
+
+	/* For the update in hand. */
+	Relation relation; /* open, or NULL */
+	bool changes;
+	WarmEntry entry;
+} WarmIndex;
+
+typedef struct WarmTable
+{
+	Relation relation;
+	MemoryContext memory;
+	MemoryContext row_memory;
+	MemoryContext expression_memory;
+	uint64 expression_epoch;
+	Oid expression_user;
+
+	bool in_use;
+	bool outdated;
+
+	/* All that the indexes read.  Summarizing indexes play no part in WARM. */
+	int column_count;
+	AttrNumber *columns;
+	int index_count;
+	WarmIndex *indexes; /* those most likely to refuse, or cheapest to ask, first */
+} WarmTable;
+
+extern void warm_table_init(void);
+extern WarmTable *warm_table_acquire(Relation relation);
+extern void warm_table_release(WarmTable *table);
+extern WarmEntryMaker *warm_table_maker(WarmTable *table, WarmIndex *index);
+
+#endif

@@ -1,0 +1,69 @@
+/*
+ * Setting WARM up in a process, and in each query.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/guc.h"
+
+#include "compat/table.h"
+#include "warm/narrow.h"
+#include "warm/table.h"
+#include "warm/warm.h"
+#include "warm/wrap.h"
+
+static ExecutorStart_hook_type next_executor_start = NULL;
+
+static bool
+prepare_node(PlanState *node, void *unused)
+{
+	if (IsA(node, BitmapHeapScanState))
+	{
+		if (is_thermos_table(((ScanState *) node)->ss_currentRelation))
+			warm_bitmap_register((BitmapHeapScanState *) node);
+	}
+	else if (IsA(node, ModifyTableState))
+	{
+		ModifyTableState *writer = (ModifyTableState *) node;
+
+		/* A thermos table takes the marks off by itself. */
+		if (writer->operation == CMD_INSERT &&
+			!is_thermos_table(writer->resultRelInfo->ri_RelationDesc))
+			warm_strip_marks_from(outerPlanState(node));
+	}
+	return planstate_tree_walker(node, prepare_node, NULL);
+}
+
+/* Scans are right without this; it only makes them more exact and faster. */
+static void
+start_query(QueryDesc *query, int flags)
+{
+	if (next_executor_start != NULL)
+		next_executor_start(query, flags);
+	else
+		standard_ExecutorStart(query, flags);
+	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0)
+		return;
+
+	(void) prepare_node(query->planstate, NULL);
+	if (query->dest != NULL &&
+		(query->dest->mydest == DestIntoRel || query->dest->mydest == DestTransientRel))
+		warm_strip_marks_from(query->planstate);
+}
+
+void
+warm_init(void)
+{
+	DefineCustomBoolVariable(
+		"thermos.warm_updates",
+		"Adds entries only to the indexes whose keys an update changes.", NULL,
+		&warm_updates, true, PGC_USERSET, 0, NULL, NULL, NULL);
+
+	warm_table_init();
+	warm_narrow_init();
+	warm_wrap_init();
+
+	next_executor_start = ExecutorStart_hook;
+	ExecutorStart_hook = start_query;
+}

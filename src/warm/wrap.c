@@ -1,0 +1,235 @@
+/*
+ * Getting between an index scan and its index.
+ *
+ * The table is handed only a TID, and needs the entry too.  Each index has its own
+ * copy of its access method's routine, so the scan callbacks are replaced there.
+ * Indexes that need no recheck are wrapped as well: a scan that nothing vouches
+ * for can then be refused.
+ */
+#include "postgres.h"
+
+#include "access/visibilitymap.h"
+#include "access/xact.h"
+#include "catalog/pg_am_d.h"
+#include "miscadmin.h"
+#include "utils/inval.h"
+#include "utils/snapmgr.h"
+
+#include "btree/position.h"
+#include "compat/table.h"
+#include "debug/stop_event.h"
+#include "warm/certified.h"
+#include "warm/fetch.h"
+#include "warm/wrap.h"
+
+#define REMEMBERED_TABLES 256
+
+typedef struct WrappedTable
+{
+	Oid relid;
+	uint64 epoch;
+} WrappedTable;
+
+/*
+ * An index's relcache entry can be rebuilt without its table's, so any invalidation
+ * at all starts a new epoch.  So does an abort, as an error may have cut one short.
+ */
+static uint64 epoch = 1;
+static WrappedTable wrapped[REMEMBERED_TABLES];
+
+/* What the wrapper replaced, for each access method but btree. */
+typedef struct Original
+{
+	struct Original *next;
+	Oid handler;
+	amgettuple_function next_entry;
+} Original;
+
+static Original *originals = NULL;
+
+static void
+on_invalidation(Datum unused, Oid relid)
+{
+	epoch++;
+}
+
+static void
+on_transaction(XactEvent event, void *unused)
+{
+	if (event == XACT_EVENT_ABORT)
+		epoch++;
+}
+
+static void
+on_subtransaction(SubXactEvent event, SubTransactionId child, SubTransactionId parent,
+				  void *unused)
+{
+	if (event == SUBXACT_EVENT_ABORT_SUB)
+		epoch++;
+}
+
+void
+warm_wrap_init(void)
+{
+	CacheRegisterRelcacheCallback(on_invalidation, (Datum) 0);
+	RegisterXactCallback(on_transaction, NULL);
+	RegisterSubXactCallback(on_subtransaction, NULL);
+}
+
+/* NULL for a bitmap scan, and once the table has gone back to heap. */
+static inline WarmFetch *
+fetch_of(IndexScanDesc scan)
+{
+	if (scan->xs_heapfetch == NULL || !is_thermos_table(scan->xs_heapfetch->rel))
+		return NULL;
+	return (WarmFetch *) scan->xs_heapfetch;
+}
+
+static void
+first_btree_rescan(WarmFetch *fetch, IndexScanDesc scan)
+{
+	fetch->scan = scan;
+	fetch->capable = warm_index_is_capable(scan->indexRelation);
+	if (!fetch->capable)
+		return;
+	btree_scan_keep_entries(scan);
+	fetch->on_standby = RecoveryInProgress();
+	if (fetch->on_standby || warm_index_computes(scan->indexRelation))
+		fetch->read_after = warm_wal_position();
+}
+
+static void
+btree_rescan(IndexScanDesc scan, ScanKey keys, int key_count, ScanKey orders,
+			 int order_count)
+{
+	WarmFetch *fetch = fetch_of(scan);
+
+	btrescan(scan, keys, key_count, orders, order_count);
+	if (fetch != NULL && fetch->scan == NULL)
+		first_btree_rescan(fetch, scan);
+}
+
+/*
+ * Replay takes no cleanup lock to delete a stale entry, so the scan may hold one
+ * for a page that has since become all-visible.  The executor reads the map after
+ * we do, so a clear bit is no protection either.
+ */
+static bool
+standby_can_trust_entry(WarmFetch *fetch)
+{
+	IndexScanDesc scan = fetch->scan;
+	bool trusted;
+
+	trusted =
+		VM_ALL_VISIBLE(scan->heapRelation, ItemPointerGetBlockNumber(&scan->xs_heaptid),
+					   &fetch->map) &&
+		!btree_scan_leaf_changed_after(scan, fetch->read_after);
+	if (!trusted)
+		trusted = warm_entry_leads_to_its_row(fetch);
+	STOP_EVENT("scan-before-index-only-return");
+	return trusted;
+}
+
+static bool
+btree_next_entry(IndexScanDesc scan, ScanDirection direction)
+{
+	WarmFetch *fetch = fetch_of(scan);
+
+	if (fetch == NULL || !fetch->on_standby || !scan->xs_want_itup ||
+		!IsMVCCSnapshot(scan->xs_snapshot))
+		return btgettuple(scan, direction);
+
+	while (btgettuple(scan, direction))
+	{
+		if (standby_can_trust_entry(fetch))
+			return true;
+		scan->kill_prior_tuple = false;
+		CHECK_FOR_INTERRUPTS();
+	}
+	return false;
+}
+
+static Original *
+find_original(Oid handler)
+{
+	Original *original = originals;
+
+	while (original != NULL && original->handler != handler)
+		original = original->next;
+	return original;
+}
+
+static bool
+other_next_entry(IndexScanDesc scan, ScanDirection direction)
+{
+	WarmFetch *fetch = fetch_of(scan);
+
+	if (fetch != NULL)
+		fetch->scan = scan;
+	return find_original(scan->indexRelation->rd_amhandler)
+		->next_entry(scan, direction);
+}
+
+static void
+wrap_other(Relation index)
+{
+	IndexAmRoutine *routine = index->rd_indam;
+	Original *original;
+
+	if (routine->amgettuple == NULL || routine->amgettuple == other_next_entry)
+		return;
+	original = find_original(index->rd_amhandler);
+	if (original == NULL)
+	{
+		original = MemoryContextAlloc(TopMemoryContext, sizeof(Original));
+		*original = (Original){originals, index->rd_amhandler, routine->amgettuple};
+		originals = original;
+	}
+	if (routine->amgettuple == original->next_entry)
+		routine->amgettuple = other_next_entry;
+}
+
+/* If somebody else has replaced the callbacks, they stay, and scans fail closed. */
+static void
+wrap_index(Relation index)
+{
+	IndexAmRoutine *routine = index->rd_indam;
+
+	if (index->rd_rel->relam != BTREE_AM_OID)
+		wrap_other(index);
+	else if (routine->amrescan == btrescan && routine->amgettuple == btgettuple)
+	{
+		routine->amrescan = btree_rescan;
+		routine->amgettuple = btree_next_entry;
+	}
+}
+
+/*
+ * Called as a scan begins.  Its own index is open, and so keeps its routine through
+ * any invalidation.  The others are not locked, since a scan of a heap table would
+ * not wait for them; the table's lock keeps them from being dropped.
+ */
+void
+warm_wrap_indexes(Relation table)
+{
+	WrappedTable *memo = &wrapped[RelationGetRelid(table) % REMEMBERED_TABLES];
+	uint64 began = epoch;
+	ListCell *cell;
+	List *oids;
+
+	if (memo->relid == RelationGetRelid(table) && memo->epoch == epoch)
+		return;
+
+	oids = RelationGetIndexList(table);
+	foreach(cell, oids)
+	{
+		Relation index = RelationIdGetRelation(lfirst_oid(cell));
+
+		if (index == NULL)
+			continue;
+		wrap_index(index);
+		RelationClose(index);
+	}
+	list_free(oids);
+	*memo = (WrappedTable){RelationGetRelid(table), began};
+}

@@ -1,0 +1,12 @@
+/*
+ * Getting between an index scan and its index.
+ */
+#ifndef THERMOS_WARM_WRAP_H
+#define THERMOS_WARM_WRAP_H
+
+#include "utils/rel.h"
+
+extern void warm_wrap_init(void);
+extern void warm_wrap_indexes(Relation table);
+
+#endif
