@@ -1,0 +1,69 @@
+/*
+ * How the first and third passes leave a page.
+ */
+#include "postgres.h"
+
+#include "access/visibilitymap.h"
+#include "storage/freespace.h"
+
+#include "freeze/freeze.h"
+#include "vacuum/state.h"
+
+static int
+freeze_as_due(Vacuum *vacuum, Buffer buffer, PageSurvey *survey, uint8 map_bits,
+			  bool is_pruned)
+{
+	bool must = survey->overdue && is_pruned;
+
+	/* A page that waits to be certified may well change again before that. */
+	bool eager = thermos_eager_freeze && (survey->suspects == 0 || !vacuum->gathers);
+
+	if (eager && (must ? survey->visible && survey->freezable :
+						 freeze_is_free(vacuum->table, buffer, survey, map_bits)))
+		return freeze_whole_page(vacuum->table, buffer, &vacuum->cutoffs, survey);
+	if (must)
+		return freeze_overdue_ids(vacuum->table, buffer, &vacuum->cutoffs, survey);
+	return 0;
+}
+
+/*
+ * Needs the exclusive lock, held since the survey, and the page's map pinned.
+ * Overdue ids are frozen only on a page that is pruned, under a cleanup lock.
+ */
+void
+page_freeze_and_mark(Vacuum *vacuum, Buffer buffer, PageSurvey *survey, bool is_pruned)
+{
+	Tally *tally = &vacuum->tally;
+	uint8 had = freeze_check_map(vacuum->table, buffer, &vacuum->map, survey);
+	int frozen = freeze_as_due(vacuum, buffer, survey, had, is_pruned);
+	uint8 gained = freeze_set_map(vacuum->table, buffer, vacuum->map, survey, had);
+
+	tally->frozen += frozen;
+	tally->frozen_pages += frozen > 0;
+	tally->newly_visible_pages += (gained & VISIBILITYMAP_ALL_VISIBLE) != 0;
+	tally->newly_frozen_pages += (gained & VISIBILITYMAP_ALL_FROZEN) != 0;
+	if (had == VISIBILITYMAP_ALL_VISIBLE)
+		skipper_note_attempt(&vacuum->skipper, gained != 0);
+}
+
+/* Gives up the lock and the pin. */
+void
+page_release(Vacuum *vacuum, Buffer buffer, bool record_space)
+{
+	Page page = BufferGetPage(buffer);
+	BlockNumber block = BufferGetBlockNumber(buffer);
+	Size space =
+		PageIsNew(page) ? BLCKSZ - SizeOfPageHeaderData : PageGetHeapFreeSpace(page);
+
+	UnlockReleaseBuffer(buffer);
+	if (record_space)
+		RecordPageWithFreeSpace(vacuum->table, block, space);
+}
+
+void
+page_release_map(Buffer *map)
+{
+	if (BufferIsValid(*map))
+		ReleaseBuffer(*map);
+	*map = InvalidBuffer;
+}

@@ -1,0 +1,127 @@
+/*
+ * A round: as much work for the second and third passes as memory holds.
+ *
+ * What remains on a gathered page is known only when its round ends.  The third
+ * pass looks again; a round that is given up goes by what the first pass saw.
+ * Either way relfrozenxid covers every page.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "debug/stop_event.h"
+#include "vacuum/state.h"
+
+/* The indexes are not worth reading for less than this. */
+#define BYPASS_PAGE_SHARE 0.02
+#define BYPASS_BYTES ((Size) 32 * 1024 * 1024)
+
+void
+round_begin(Vacuum *vacuum)
+{
+	Round *round = &vacuum->round;
+
+	if (round->blocks != NULL)
+		pfree(round->blocks);
+	round->block_capacity = 256;
+	round->blocks = palloc(round->block_capacity * sizeof(BlockNumber));
+	round->block_count = 0;
+	round->if_given_up = (Remains){.oldest = vacuum->cutoffs.running};
+}
+
+void
+round_add_block(Vacuum *vacuum, BlockNumber block, const PageSurvey *survey)
+{
+	Round *round = &vacuum->round;
+
+	if (round->block_count == round->block_capacity)
+	{
+		round->block_capacity += round->block_capacity / 4;
+		round->blocks =
+			repalloc_huge(round->blocks, round->block_capacity * sizeof(BlockNumber));
+	}
+	round->blocks[round->block_count++] = block;
+	remains_add(&round->if_given_up, survey->oldest, survey->suspects);
+}
+
+static bool
+is_empty(const Vacuum *vacuum)
+{
+	return vacuum->round.block_count == 0 &&
+		   warm_conversion_counts(vacuum->conversion)->suspects == 0;
+}
+
+bool
+round_is_full(const Vacuum *vacuum)
+{
+	const Round *round = &vacuum->round;
+	Size bytes;
+
+	if (is_empty(vacuum))
+		return false;
+	bytes = dead_set_bytes(round->dead) + warm_conversion_bytes(vacuum->conversion) +
+			round->block_capacity * sizeof(BlockNumber);
+	return bytes >= (Size) vacuum->kilobytes * 1024 ||
+		   !dead_set_has_room_for_page(round->dead);
+}
+
+/*
+ * Suspects that are not candidates do not count.  While an old snapshot keeps
+ * them so, every vacuum would read every index for nothing.
+ */
+static bool
+is_worth_running(const Vacuum *vacuum, bool is_only_round)
+{
+	const Round *round = &vacuum->round;
+
+	if (vacuum->params->index_cleanup == VACOPTVALUE_ENABLED ||
+		!indexes_have_work(vacuum))
+		return true;
+	if (!is_only_round)
+		return round->block_count > 0;
+	return round->block_count >= Max((Size) (BYPASS_PAGE_SHARE * vacuum->pages), 1) ||
+		   dead_set_bytes(round->dead) >= BYPASS_BYTES;
+}
+
+/* Returns false if the round was given up. */
+static bool
+run_passes(Vacuum *vacuum, bool is_only_round)
+{
+	if (!vacuum->gathers)
+		return false;
+	if (!is_worth_running(vacuum, is_only_round))
+	{
+		vacuum->bypassed = is_only_round;
+		return false;
+	}
+	if (!indexes_remove_entries(vacuum))
+		return false;
+
+	STOP_EVENT("vacuum-after-indexes");
+	third_pass_run(vacuum);
+	return true;
+}
+
+void
+round_finish(Vacuum *vacuum, bool is_only_round)
+{
+	Round *round = &vacuum->round;
+	WarmConversionCounts before = *warm_conversion_counts(vacuum->conversion);
+	int64 certified;
+
+	if (is_empty(vacuum))
+		return;
+	if (!run_passes(vacuum, is_only_round))
+		remains_add(&vacuum->remains, round->if_given_up.oldest,
+					round->if_given_up.suspects);
+
+	/* A candidate that was too little work, or failed, would be so again. */
+	certified =
+		warm_conversion_counts(vacuum->conversion)->certified - before.certified;
+	if (!vacuum->failsafe)
+		vacuum->tally.not_worth_return += before.candidates - certified;
+
+	warm_conversion_reset(vacuum->conversion);
+	indexes_end_round(vacuum);
+	round_begin(vacuum);
+}

@@ -1,0 +1,137 @@
+/*
+ * Giving the empty pages at a table's end back to the operating system.
+ *
+ * That takes AccessExclusiveLock, which vacuum never queues for, and lets go of
+ * soon after somebody else does.
+ */
+#include "postgres.h"
+
+#include "catalog/storage.h"
+#include "commands/progress.h"
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "storage/lmgr.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "debug/stop_event.h"
+#include "vacuum/state.h"
+
+/* The tail must be this long, or this part of the table, to be worth the lock. */
+#define WORTHWHILE_PAGES 1000
+#define WORTHWHILE_PART 16
+
+#define LOCK_TRIES 100
+#define LOCK_RETRY_MS 50
+#define LOCK_HOLD_MS 20
+
+/* The kernel reads ahead only forwards, so the tail is fetched in chunks. */
+#define CHUNK_PAGES 32
+
+static bool
+try_to_lock(Relation table)
+{
+	for (int tries = 0; !ConditionalLockRelation(table, AccessExclusiveLock); tries++)
+	{
+		if (tries == LOCK_TRIES)
+			return false;
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+						 LOCK_RETRY_MS, WAIT_EVENT_VACUUM_TRUNCATE);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+	return true;
+}
+
+/* Even a dead item keeps its page: an index may point to it. */
+static bool
+has_items(Vacuum *vacuum, BlockNumber block)
+{
+	Buffer buffer = ReadBufferExtended(vacuum->table, MAIN_FORKNUM, block, RBM_NORMAL,
+									   vacuum->strategy);
+	Page page = BufferGetPage(buffer);
+	OffsetNumber offset;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	offset = PageGetMaxOffsetNumber(page);
+	while (offset >= FirstOffsetNumber && !ItemIdIsUsed(PageGetItemId(page, offset)))
+		offset--;
+	UnlockReleaseBuffer(buffer);
+	return offset >= FirstOffsetNumber;
+}
+
+/*
+ * Where the empty tail begins now: rows may have come since the first pass.
+ * Stops early, and says so, if somebody waits for the table.
+ */
+static BlockNumber
+find_tail(Vacuum *vacuum, BlockNumber size, bool *gave_way)
+{
+	TimestampTz locked_at = GetCurrentTimestamp();
+
+	while (size > vacuum->used_pages && !*gave_way)
+	{
+		BlockNumber chunk = size - Min(size - vacuum->used_pages, CHUNK_PAGES);
+
+		CHECK_FOR_INTERRUPTS();
+		for (BlockNumber block = chunk; block < size; block++)
+			(void) PrefetchBuffer(vacuum->table, MAIN_FORKNUM, block);
+		for (; size > chunk; size--)
+			if (has_items(vacuum, size - 1))
+				return size;
+
+		*gave_way = TimestampDifferenceExceeds(locked_at, GetCurrentTimestamp(),
+											   LOCK_HOLD_MS) &&
+					LockHasWaitersRelation(vacuum->table, AccessExclusiveLock);
+	}
+	return size;
+}
+
+/* Returns whether there is more to do. */
+static bool
+truncate_once(Vacuum *vacuum)
+{
+	BlockNumber size = vacuum->pages - vacuum->tally.truncated_pages;
+	BlockNumber tail = size;
+	bool gave_way = false;
+
+	if (!try_to_lock(vacuum->table))
+	{
+		ereport(
+			vacuum->log_level,
+			(errmsg("table \"%s\" is in use, so it is not truncated", vacuum->name)));
+		return false;
+	}
+
+	/* If the table has grown, its end is in use again. */
+	if (RelationGetNumberOfBlocks(vacuum->table) == size)
+		tail = find_tail(vacuum, size, &gave_way);
+	vacuum->position.block = tail;
+	if (tail < size)
+		RelationTruncate(vacuum->table, tail);
+	UnlockRelation(vacuum->table, AccessExclusiveLock);
+
+	vacuum->tally.truncated_pages += size - tail;
+	if (tail < size)
+		ereport(vacuum->log_level,
+				(errmsg("table \"%s\": truncated %u to %u pages",
+						RelationGetRelationName(vacuum->table), size, tail)));
+	return gave_way && tail > vacuum->used_pages;
+}
+
+void
+truncate_empty_tail(Vacuum *vacuum)
+{
+	BlockNumber empty = vacuum->pages - vacuum->used_pages;
+
+	if (vacuum->params->truncate == VACOPTVALUE_DISABLED || vacuum->failsafe ||
+		!compat_truncation_is_allowed())
+		return;
+	if (empty == 0 || empty < Min(WORTHWHILE_PAGES, vacuum->pages / WORTHWHILE_PART))
+		return;
+
+	report_phase(vacuum, PROGRESS_VACUUM_PHASE_TRUNCATE);
+	STOP_EVENT("vacuum-before-truncate");
+	while (truncate_once(vacuum))
+		CHECK_FOR_INTERRUPTS();
+}
