@@ -22,3 +22,13 @@ soak: export THERMOS_SOAK = 1
 soak: export TESTS ?= ^tap/
 soak:
 	$(call run,assert,harness.test)
+
+bench:
+ifdef SERVER
+	@python3 -u -m bench $(ARGS)
+else
+	$(call run,release,bench $(ARGS))
+endif
+
+demo:
+	$(call run,release,bench.demo)

@@ -1,0 +1,1 @@
+"""The benchmark: thermos beside heap, in one server and one run."""

@@ -1,0 +1,138 @@
+"""Talking to a server through psql and pgbench."""
+
+import contextlib
+import re
+import secrets
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Callable, Iterator, Mapping, Sequence
+
+from harness.sandbox import Failure
+
+
+class Session:
+    """One psql process, kept open so that no time measured includes a connection."""
+
+    END = "-- end of answer --"
+
+    def __init__(self, conninfo: str, environment: Mapping[str, str]) -> None:
+        self._errors = tempfile.TemporaryFile("w+")
+        self._psql = subprocess.Popen(
+            ["psql", "-XqAtw", "-v", "ON_ERROR_STOP=1", "-d", conninfo], env=environment,
+            text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors,
+        )
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._psql.terminate()
+        self._psql.wait()
+        self._errors.close()
+
+    def run(self, sql: str) -> str:
+        assert self._psql.stdin and self._psql.stdout
+        with contextlib.suppress(BrokenPipeError):
+            print(f"{sql}\n;\n\\echo '{self.END}'", file=self._psql.stdin, flush=True)
+        answer: list[str] = []
+        for line in self._psql.stdout:
+            if line.strip() == self.END:
+                return "".join(answer).strip()
+            answer.append(line)
+        self._errors.seek(0)
+        raise Failure(f"{self._errors.read().strip()}\nwhile running: {sql.strip()[:200]}")
+
+    def number(self, sql: str) -> float:
+        return float(self.run(sql))
+
+    def holds(self, condition: str) -> bool:
+        return self.run(f"SELECT {condition}") == "t"
+
+    def wait_until(self, condition: str) -> None:
+        while not self.holds(condition):
+            time.sleep(0.02)
+
+
+@dataclass
+class Throughput:
+    transactions: int = 0
+    per_second: float = 0
+    each_second: list[float] = field(default_factory=list)
+
+
+class Database:
+    """Where to connect.  Every connection works in one scratch schema."""
+
+    def __init__(self, conninfo: str, environment: Mapping[str, str]) -> None:
+        self.conninfo = conninfo
+        self.schema = f"thermos_bench_{secrets.token_hex(4)}"
+        self.data_directory: Path | None = None
+        self.on_progress: Callable[[float], None] = lambda per_second: None
+        self._environment = environment
+
+    def environment(self, settings: Mapping[str, str]) -> dict[str, str]:
+        chosen = {"search_path": self.schema, "client_min_messages": "warning", **settings}
+        options = [f"-c {name}={value}" for name, value in chosen.items()]
+        return {
+            **self._environment,
+            "PGAPPNAME": self.schema,
+            "PGOPTIONS": " ".join([self._environment.get("PGOPTIONS", ""), *options]),
+        }
+
+    def session(self, settings: Mapping[str, str] | None = None) -> Session:
+        return Session(self.conninfo, self.environment(settings or {}))
+
+    @contextlib.contextmanager
+    def scratch_schema(self) -> Iterator[Session]:
+        with self.session() as session:
+            session.run(f"CREATE SCHEMA {self.schema}")
+        try:
+            with self.session() as session:
+                if not session.holds(f"current_schema() = '{self.schema}'"):
+                    raise Failure("PGOPTIONS has no effect: connect without a pooler or options=")
+                yield session
+        finally:
+            with self.session() as session:
+                session.run(f"""
+                    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                    WHERE application_name = '{self.schema}' AND pid <> pg_backend_pid();
+                    DROP SCHEMA {self.schema} CASCADE""")
+
+    def pgbench(
+        self, scripts: Sequence[str], arguments: Sequence[str], settings: Mapping[str, str]
+    ) -> Throughput:
+        with tempfile.TemporaryDirectory() as directory:
+            command = ["pgbench", "--no-vacuum", "--protocol=prepared", "--progress=1", *arguments]
+            for number, script in enumerate(scripts):
+                path = Path(directory, f"{number}.sql")
+                path.write_text(script)
+                command.append(f"--file={path}")
+            with subprocess.Popen(
+                [*command, self.conninfo], text=True,
+                env=self.environment({"synchronous_commit": "off", **settings}),
+                stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+            ) as process:
+                try:
+                    return self._follow(process)
+                finally:
+                    process.kill()
+
+    def _follow(self, pgbench: "subprocess.Popen[str]") -> Throughput:
+        assert pgbench.stdout
+        result, output = Throughput(), ""
+        for line in pgbench.stdout:
+            if found := re.match(r"progress: .* s, ([\d.]+) tps", line):
+                result.each_second.append(float(found[1]))
+                self.on_progress(float(found[1]))
+            elif found := re.match(r"number of transactions actually processed: (\d+)", line):
+                result.transactions = int(found[1])
+            elif found := re.match(r"tps = ([\d.]+)", line):
+                result.per_second = float(found[1])
+            else:
+                output += line
+        if pgbench.wait() != 0 or result.transactions == 0:
+            raise Failure(f"pgbench failed:\n{output}")
+        return result

@@ -1,0 +1,93 @@
+"""The command line, and the sizes that it leads to."""
+
+import argparse
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Collection
+
+
+@dataclass(frozen=True)
+class Size:
+    scale: float
+    rounds: int
+    seconds: int
+    clients: int
+
+    def rows(self, in_full: int) -> int:
+        return max(1000, round(in_full * self.scale))
+
+    def part(self, fraction: float) -> int:
+        """The length of a turn that needs less time, or more, than U1's."""
+        return max(1, round(self.seconds * fraction))
+
+
+@dataclass(frozen=True)
+class Preset:
+    scale: float
+    rounds: int
+    seconds: int
+    other_scales: dict[str, float] = field(default_factory=dict)
+
+
+PRESETS = {
+    "full": Preset(1, 5, 60),
+    "short": Preset(0.1, 5, 5, {"B1": 0.5, "B4": 0.2, "B5": 0.05, "V1": 0.2}),
+    "smoke": Preset(0.002, 1, 1),
+}
+
+
+def positive_number(text: str) -> float:
+    if not 0 < float(text) < float("inf"):
+        raise ValueError
+    return float(text)
+
+
+def positive_integer(text: str) -> int:
+    return int(positive_number(str(int(text))))
+
+
+def name_and_value(text: str) -> tuple[str, str]:
+    name, value = text.split("=", 1)
+    return name.strip(), value.strip()
+
+
+def parse_options(workloads: Collection[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="make bench ARGS=")
+    add = parser.add_argument
+    add("workloads", nargs="*", metavar="WORKLOAD",
+        help=f"any of {' '.join(workloads)}, or a group such as U (default: all)")
+    add("--preset", choices=PRESETS, default="short", help="sizes and times (default: short)")
+    add("--scale", type=positive_number, help="share of the full number of rows")
+    add("--rounds", type=positive_integer, help="turns that heap and thermos each take")
+    add("--seconds", type=positive_integer, help="length of a turn of U1; others in proportion")
+    add("--clients", type=positive_integer, default=os.cpu_count(), help="default: one a core")
+    add("--cases", default="", metavar="TEXT", help="only the cases whose name contains this")
+    add("--output", type=Path, default=Path("build/bench"), help="default: build/bench")
+    add("--report-only", action="store_true", help="write the report from saved results")
+    add("--no-build", action="store_true", help="use the thermos that is installed in PREFIXES")
+    add("--checksums", choices=["on", "off"], help="default: that of initdb")
+    add("--set", type=name_and_value, action="append", default=[], metavar="NAME=VALUE",
+        help="a setting of the throwaway server")
+    add("--server", metavar="CONNINFO", default=os.environ.get("SERVER") or None,
+        help="run in a scratch schema of this database, with the psql and pgbench in PATH")
+    options = parser.parse_args()
+
+    if options.server and (options.set or options.checksums):
+        parser.error("--set and --checksums are for the throwaway server")
+    wanted = tuple(name.upper() for name in options.workloads) or ("",)
+    for name in wanted:
+        if not any(each.startswith(name) for each in workloads):
+            parser.error(f"there is no workload {name}")
+    options.workloads = [each for each in workloads if each.startswith(wanted)]
+    return options
+
+
+def size_of(workload: str, options: argparse.Namespace) -> Size:
+    preset = PRESETS[options.preset]
+    return Size(
+        scale=options.scale or preset.other_scales.get(workload, preset.scale),
+        rounds=options.rounds or preset.rounds,
+        seconds=options.seconds or preset.seconds,
+        clients=options.clients,
+    )

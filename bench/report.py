@@ -1,0 +1,91 @@
+"""Figures as text, and the report in Markdown."""
+
+import math
+from pathlib import Path
+from statistics import median
+from typing import Iterator, Sequence
+
+from bench.plots import render
+from bench.results import Figure, Result
+
+METHOD = """\
+Heap and thermos take turns in one server, and a turn that writes starts with a checkpoint.
+Values are medians of the rounds. The gain is the median of the rounds' ratios, with the least
+and the greatest in brackets; above 1, thermos is better. WAL includes page images.
+
+Updates come from pgbench: prepared statements, one row a transaction by primary key,
+`synchronous_commit = off`, and fillfactor 90 unless stated. Autovacuum works on a table only in
+that table's turn. If it is still at work when the turn ends, its WAL counts but the rest of its
+time does not. Numbers of rows are those of scale 1."""
+
+
+def number(value: float) -> str:
+    if math.isinf(value):
+        return "∞"
+    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:.3g}"
+
+
+def gain_text(figure: Figure) -> str:
+    if figure.absolute:
+        return ""
+    gains = figure.gains()
+    spread = f" ({number(min(gains))} to {number(max(gains))})" if len(gains) > 1 else ""
+    return f"{number(figure.gain())}×{spread}"
+
+
+def target_text(figure: Figure) -> str:
+    if figure.target is None:
+        return ""
+    sign = "≤" if figure.absolute and figure.better == "less" else "≥"
+    verdict = "met" if figure.is_met() else "MISSED"
+    return f"{sign} {figure.target:g}{'' if figure.absolute else '×'}: {verdict}"
+
+
+def cells(figure: Figure) -> list[str]:
+    baseline = number(median(figure.baseline))
+    if figure.baseline_name:
+        baseline += f" ({figure.baseline_name})"
+    return [f"{figure.name} ({figure.unit})", baseline, number(median(figure.thermos)),
+            gain_text(figure), target_text(figure)]
+
+
+def figure_line(figure: Figure) -> str:
+    return "  {:66} {:>9} {:>9}  {:24} {}".format(*cells(figure)).rstrip()
+
+
+def section(result: Result, directory: Path) -> Iterator[str]:
+    yield f"## {result.workload}: {result.title}"
+    yield result.method
+    if result.figures:
+        rows = [["", "Heap", "Thermos", "Gain", "Target"], ["---", "--:", "--:", "---", "---"]]
+        rows += map(cells, result.figures)
+        yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    for plot in result.plots:
+        if plot.labels:
+            name = f"{result.workload}-{plot.name}.svg"
+            (directory / name).write_text(render(plot), encoding="utf-8")
+            yield f"![{plot.title}]({name})"
+    yield from result.notes
+
+
+def listed(conditions: dict[str, str]) -> str:
+    return "; ".join(f"{name}: {value}" for name, value in conditions.items()) + "."
+
+
+def summary(results: Sequence[Result]) -> str:
+    judged = [f for result in results for f in result.figures if f.target is not None]
+    return f"{sum(figure.is_met() for figure in judged)} of {len(judged)} targets met."
+
+
+def write_report(results: Sequence[Result], directory: Path) -> Path:
+    ran = [result.conditions for result in results if result.conditions] or [{}]
+    shared = {name: value for name, value in ran[0].items()
+              if all(each.get(name) == value for each in ran)}
+    blocks = ["# Thermos beside heap", summary(results), listed(shared), METHOD]
+    for result in results:
+        blocks += section(result, directory)
+        if own := {name: value for name, value in result.conditions.items() if name not in shared}:
+            blocks.append(listed(own))
+    path = directory / "report.md"
+    path.write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
+    return path

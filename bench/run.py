@@ -1,0 +1,198 @@
+"""What workloads are made of: turns, rounds, and figures."""
+
+import contextlib
+import json
+import time
+from dataclasses import dataclass
+from typing import Callable, Iterator, Mapping, Sequence
+
+from bench.database import Database, Session
+from bench.options import Size
+from bench.report import figure_line
+from bench.results import Better, Figure, Result
+from bench.servers import Needs
+
+METHODS = ("heap", "thermos")
+MEGABYTE = 1024 * 1024
+
+# One turn's measurements by name; then each contender's turns, in order.
+Sample = dict[str, float]
+Samples = dict[str, list[Sample]]
+
+
+@dataclass(frozen=True)
+class Quantity:
+    key: str
+    name: str
+    unit: str
+    better: Better
+
+
+RATE = Quantity("rate", "transactions", "a second", "more")
+WAL_EACH = Quantity("wal_each", "WAL", "bytes each", "less")
+SAME_PAGE = Quantity("same_page", "updates HOT or WARM", "%", "more")
+BUFFERS_EACH = Quantity("buffers_each", "buffers read", "each", "less")
+TIME = Quantity("seconds", "time", "s", "less")
+WAL = Quantity("wal", "WAL", "MB", "less")
+INDEX_SIZE = Quantity("index_size", "index size", "MB", "less")
+
+
+class Run:
+    """One workload on one server.  Tables are named NAME_heap and NAME_thermos."""
+
+    def __init__(
+        self, database: Database, session: Session, size: Size, result: Result, cases: str = ""
+    ) -> None:
+        self.database = database
+        self.session = session
+        self.sql = session.run
+        self.size = size
+        self.result = result
+        self.last_rates: list[float] = []
+        self.last_wal = ("", "")
+        self._cases = cases.lower()
+        self._may_checkpoint = session.holds("pg_has_role('pg_checkpoint', 'USAGE')")
+        if not self._may_checkpoint:
+            result.notes.append("This role may not CHECKPOINT, so turns did not start with one.")
+
+    def wants(self, case: str) -> bool:
+        return self._cases in case.lower()
+
+    def checkpoint(self) -> None:
+        if self._may_checkpoint:
+            self.sql("CHECKPOINT")
+
+    def alternate(
+        self, turn: Callable[[str], Sample], contenders: Sequence[str] = METHODS
+    ) -> Samples:
+        """The order is reversed in every other round, so that drift favours nobody."""
+        samples: Samples = {name: [] for name in contenders}
+        for number in range(self.size.rounds):
+            for name in reversed(contenders) if number % 2 else contenders:
+                samples[name].append(turn(name))
+        return samples
+
+    def add(self, figure: Figure) -> Figure:
+        self.result.figures.append(figure)
+        print(figure_line(figure))
+        return figure
+
+    def compare(
+        self, case: str, samples: Samples, quantity: Quantity, target: float | None = None,
+        absolute: bool = False, baseline: str = "heap",
+    ) -> Figure:
+        return self.add(Figure(
+            f"{case}: {quantity.name}", quantity.unit, quantity.better,
+            [each[quantity.key] for each in samples[baseline]],
+            [each[quantity.key] for each in samples["thermos"]],
+            target, absolute, "" if baseline == "heap" else baseline,
+        ))
+
+    @contextlib.contextmanager
+    def logging(self) -> Iterator[Sample]:
+        """After a checkpoint, put the WAL that the block writes into the sample."""
+        self.checkpoint()
+        sample: Sample = {}
+        start = self.sql("SELECT pg_current_wal_insert_lsn()")
+        yield sample
+        end = self.sql("SELECT pg_current_wal_insert_lsn()")
+        sample["wal"] = self.session.number(f"SELECT '{end}'::pg_lsn - '{start}'") / MEGABYTE
+        self.last_wal = (start, end)
+
+    def timed(self, sql: str) -> Sample:
+        with self.logging() as sample:
+            started = time.perf_counter()
+            self.sql(sql)
+            sample["seconds"] = time.perf_counter() - started
+        return sample
+
+    def statistics(self, table: str) -> Sample:
+        self.sql("SELECT pg_stat_force_next_flush()")
+        counts: Sample = json.loads(self.sql(f"""
+            SELECT json_build_object(
+                'updates', n_tup_upd, 'same_page', n_tup_hot_upd,
+                'autovacuums', autovacuum_count, 'table_buffers', heap_blks_read + heap_blks_hit,
+                'index_buffers', coalesce(idx_blks_read + idx_blks_hit, 0))
+            FROM pg_stat_all_tables JOIN pg_statio_all_tables USING (relid)
+            WHERE relid = '{table}'::regclass"""))
+        return counts
+
+    def pages(self, table: str) -> float:
+        return self.session.number(
+            f"SELECT pg_relation_size('{table}') / current_setting('block_size')::int")
+
+    def index_size(self, table: str) -> float:
+        return self.session.number(f"SELECT pg_indexes_size('{table}')") / MEGABYTE
+
+    @contextlib.contextmanager
+    def autovacuuming(self, table: str) -> Iterator[None]:
+        """A table is vacuumed only in its own turn, which waits for the worker."""
+        self.sql(f"ALTER TABLE {table} SET (autovacuum_enabled = on)")
+        yield
+        self.session.wait_until(
+            f"NOT EXISTS (SELECT FROM pg_stat_progress_vacuum WHERE relid = '{table}'::regclass)")
+        self.sql(f"ALTER TABLE {table} SET (autovacuum_enabled = off)")
+
+    def pgbench(
+        self, table: str, scripts: Sequence[str], seconds: int = 0, transactions: int = 0,
+        clients: int = 0, settings: Mapping[str, str] | None = None,
+    ) -> Sample:
+        """Run scripts, in which {table} stands for the table, for a time or a count."""
+        clients = clients or self.size.clients
+        length = f"-T{seconds}" if seconds else f"-t{max(1, transactions // clients)}"
+        done = self.database.pgbench(
+            [script.replace("{table}", table) for script in scripts],
+            [length, f"--client={clients}", f"--jobs={min(clients, self.size.clients)}"],
+            settings or {},
+        )
+        self.last_rates = done.each_second
+        return {"rate": done.per_second, "transactions": done.transactions}
+
+    def _await_statistics(self) -> None:
+        """A backend reports as it ends.  Sessions of ours that stay are in a transaction."""
+        self.session.wait_until(f"""NOT EXISTS (
+            SELECT FROM pg_stat_activity
+            WHERE application_name = '{self.database.schema}' AND xact_start IS NULL)""")
+
+    def writes(
+        self, table: str, scripts: Sequence[str], seconds: int = 0, transactions: int = 0,
+        clients: int = 0, settings: Mapping[str, str] | None = None, autovacuum: bool = True,
+    ) -> Sample:
+        """pgbench, and what its transactions cost."""
+        before = self.statistics(table)
+        with self.logging() as sample:
+            with self.autovacuuming(table) if autovacuum else contextlib.nullcontext():
+                sample |= self.pgbench(table, scripts, seconds, transactions, clients, settings)
+            self._await_statistics()
+        grown = {name: count - before[name] for name, count in self.statistics(table).items()}
+        return sample | {
+            "wal_each": sample["wal"] * MEGABYTE / sample["transactions"],
+            "same_page": 100 * grown["same_page"] / max(grown["updates"], 1),
+            "buffers_each":
+                (grown["table_buffers"] + grown["index_buffers"]) / sample["transactions"],
+            "autovacuums": grown["autovacuums"],
+        }
+
+    def note_counters(self, table: str) -> None:
+        schema = self.sql(
+            "SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'thermos'")
+        counters = self.sql(f"""
+            SELECT string_agg(key || ' ' || value, ', ')
+            FROM {schema}.pg_stat_thermos s, json_each_text(to_json(s))
+            WHERE relid = '{table}'::regclass AND key <> 'relid' AND value ~ '^[1-9][0-9]*$'""")
+        if counters:
+            self.result.notes.append(f"pg_stat_thermos for {table}: {counters}.")
+            print(f"  {self.result.notes[-1]}")
+
+
+def in_memory(size: Size) -> Needs:
+    return Needs({"shared_buffers": f"{max(256, round(8192 * size.scale ** 0.8))}MB"})
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The docstring of measure is the report's account of the method."""
+
+    title: str
+    measure: Callable[[Run], None]
+    needs: Callable[[Size], Needs] = in_memory

@@ -1,0 +1,55 @@
+"""WAL by record type, from pg_waldump --stats."""
+
+import re
+import subprocess
+
+from bench.results import Plot
+from bench.run import Run
+
+IMAGES = "page images"
+SHOWN = 7
+
+
+class WalByRecord:
+    """Only a throwaway server's WAL files are within reach."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.sizes: dict[str, dict[str, float]] = {}
+        self.counts: dict[str, dict[str, int]] = {}
+
+    def read_last_turn(self, contender: str, divisor: float) -> None:
+        database = self.run.database
+        if not database.data_directory:
+            return
+        start, end = self.run.last_wal
+        # A commit that wrote WAL flushes all that comes before it.
+        self.run.sql("SELECT pg_logical_emit_message(true, 'bench', '')")
+        output = subprocess.check_output(
+            ["pg_waldump", "--stats=record", f"--start={start}", f"--end={end}",
+             f"--path={database.data_directory}/pg_wal"], env=database.environment({}), text=True)
+        sizes = self.sizes[contender] = {IMAGES: 0.0}
+        counts = self.counts[contender] = {}
+        row = r"^(\S+/.*?) +(\d+) \(.*?\) +(\d+) \(.*?\) +(\d+) \("
+        for kind, count, size, images in re.findall(row, output, re.MULTILINE):
+            counts[kind] = int(count)
+            sizes[kind] = int(size) / divisor
+            sizes[IMAGES] += int(images) / divisor
+
+    def plot(self, title: str, unit: str) -> None:
+        if not self.sizes:
+            return
+        contenders = sorted(self.sizes)
+        kinds = {kind for sizes in self.sizes.values() for kind in sizes}
+        ranked = sorted(kinds, key=lambda kind: -max(s.get(kind, 0) for s in self.sizes.values()))
+        series = {
+            name: [self.sizes[name].get(kind, 0) for kind in ranked[:SHOWN]]
+            + [sum(self.sizes[name].get(kind, 0) for kind in ranked[SHOWN:])]
+            for name in contenders
+        }
+        self.run.result.plots.append(
+            Plot("wal", title, "bars", "", unit, [*ranked[:SHOWN], "others"], series))
+        for name in contenders:
+            commonest = sorted(self.counts[name].items(), key=lambda pair: -pair[1])[:SHOWN]
+            listed = ", ".join(f"{kind} {count:,}" for kind, count in commonest)
+            self.run.result.notes.append(f"Records in one turn of {name}: {listed}.")

@@ -1,0 +1,153 @@
+"""V1 to V4: vacuum, freezing and the settle worker."""
+
+import time
+from statistics import median
+from typing import Callable
+
+from bench.options import Size
+from bench.results import Plot
+from bench.run import (
+    METHODS, RATE, TIME, WAL, Quantity, Run, Sample, Workload, in_memory,
+)
+from bench.servers import Needs
+from bench.tables import SCATTERED_ROWS, scattered_table
+
+HEAP_FREEZE = "heap's VACUUM FREEZE"
+NOT_SETTLING = "thermos, not settling"
+SETTLING_SECONDS = 5
+LOG_STEPS = {"read": "SELECT count(*) FROM log", "VACUUM": "VACUUM log",
+             "VACUUM FREEZE": "VACUUM FREEZE log"}
+
+
+def set_up_with(checksums: bool | None, settings: dict[str, str]) -> Callable[[Size], Needs]:
+    """Only checkpoints write pages, and only the workload vacuums."""
+    quiet = {"autovacuum_naptime": "1d", "bgwriter_lru_maxpages": "0"}
+    return lambda size: Needs(
+        {**in_memory(size).settings, **quiet, **settings}, checksums, strict=True)
+
+
+def frozen_share(run: Run, table: str) -> float:
+    frozen = run.session.number(f"SELECT all_frozen FROM pg_visibility_map_summary('{table}')")
+    return 100 * frozen / run.pages(table)
+
+
+def first_vacuum(run: Run) -> None:
+    """10M pgbench_accounts rows are inserted and left unfrozen, with no checksums, the settle
+    worker off and thermos.compact_freeze on.  After a checkpoint, heap runs VACUUM or VACUUM
+    FREEZE, and thermos runs plain VACUUM.
+    """
+    run.sql("CREATE EXTENSION pg_visibility")
+
+    def turn(contender: str) -> Sample:
+        run.sql(f"""
+            CREATE TABLE accounts (aid int, bid int, abalance int, filler char(84))
+            USING {"thermos" if contender == "thermos" else "heap"};
+            INSERT INTO accounts SELECT id, id / 100000 + 1, 0, ''
+            FROM generate_series(1, {run.size.rows(10_000_000)}) id""")
+        sample = run.timed(f"VACUUM (FREEZE {contender == HEAP_FREEZE}) accounts")
+        sample["frozen"] = frozen_share(run, "accounts")
+        run.sql("DROP TABLE accounts")
+        return sample
+
+    samples = run.alternate(turn, [*METHODS, HEAP_FREEZE])
+    run.compare("VACUUM", samples, Quantity("frozen", "pages all-frozen", "%", "more"), 100, True)
+    run.compare("VACUUM", samples, WAL, 2)
+    run.compare("VACUUM", samples, TIME, 1)
+    run.compare("freezing the table", samples, WAL, 250, baseline=HEAP_FREEZE)
+    run.compare("freezing the table", samples, TIME, baseline=HEAP_FREEZE)
+
+
+def append_to_log(run: Run, method: str, rows_each: int, seconds: int) -> Sample:
+    run.sql(f"""
+        DROP TABLE IF EXISTS log;
+        CREATE TABLE log (at timestamptz, source int, message text) USING {method};
+        CHECKPOINT""")
+    script = f"""INSERT INTO {{table}} SELECT now(), n, repeat('x', 100)
+                 FROM generate_series(1, {rows_each}) n"""
+    return run.pgbench("log", [script], seconds)
+
+
+def dirty_share(run: Run) -> float:
+    """The log's pages that the next checkpoint will write, for each of its pages."""
+    return run.session.number("""
+        SELECT count(*) FROM pg_buffercache
+        WHERE relfilenode = pg_relation_filenode('log') AND relforknumber = 0 AND isdirty
+    """) / run.pages("log")
+
+
+def life_of_a_log(run: Run) -> None:
+    """With checksums on, rows go into a log table one a transaction.  Five seconds later, and
+    with a checkpoint before each, it is read, vacuumed, and frozen.  The table fits in
+    shared_buffers, so its writes are the dirty buffers that each checkpoint finds.
+    """
+    run.sql("CREATE EXTENSION pg_buffercache")
+
+    def turn(method: str) -> Sample:
+        append_to_log(run, method, 1, run.size.part(0.4))
+        if method == "thermos":
+            time.sleep(SETTLING_SECONDS)
+        writes, wal = {"insert": dirty_share(run)}, 0.0
+        for step, statement in LOG_STEPS.items():
+            wal += run.timed(statement)["wal"]
+            writes[step] = dirty_share(run)
+        return writes | {"writes": sum(writes.values()), "later": wal * 2**20 / run.pages("log")}
+
+    samples = run.alternate(turn)
+    run.compare("in all", samples, Quantity("writes", "writes", "for each page", "less"), 1.2, True)
+    run.compare("read, vacuum and freeze", samples,
+                Quantity("later", "WAL", "bytes for each page", "less"), 20)
+    steps = ["insert", *LOG_STEPS]
+    run.result.plots.append(Plot(
+        "writes", "V2: writes for each page", "bars", "", "writes for each page", steps,
+        {name: [median(each[step] for each in samples[name]) for step in steps]
+         for name in METHODS}))
+
+
+def vacuum_at_two_sizes(run: Run) -> None:
+    """VACUUM, with its index passes, after one row in twenty of U1's table has had an indexed
+    column changed; and the same at a tenth of the size.  Time is taken to grow in step if ten
+    times the rows take at most fifteen times as long.
+    """
+    small, large = (
+        scattered_table(name, run.size.rows(SCATTERED_ROWS // 10) * times).create(run)
+        for name, times in (("small", 1), ("large", 10)))
+
+    def turn(method: str) -> Sample:
+        sample = {}
+        for table in (small, large):
+            name = table.named(method)
+            run.sql(f"UPDATE {name} SET c1 = hashint4(c1) WHERE id % 20 = 0")
+            sample[table.name] = run.timed(f"VACUUM (INDEX_CLEANUP ON) {name}")["seconds"]
+        return sample | {"growth": sample["large"] / sample["small"]}
+
+    samples = run.alternate(turn)
+    run.compare("a tenth of the size", samples, Quantity("small", "time", "s", "less"))
+    run.compare("full size", samples, Quantity("large", "time", "s", "less"))
+    run.compare("ten times the rows", samples, Quantity("growth", "time", "×", "less"), 15, True)
+
+
+def cost_of_settling(run: Run) -> None:
+    """Clients append to a thermos table, one row or 100 a transaction, as fast as they can,
+    with thermos.settle on and off.
+    """
+    for case, rows in {"one row a transaction": 1, "100 rows a transaction": 100}.items():
+        def turn(contender: str) -> Sample:
+            state = "off" if contender == NOT_SETTLING else "on"
+            run.sql(f"ALTER SYSTEM SET thermos.settle = {state}; SELECT pg_reload_conf()")
+            run.session.wait_until(f"current_setting('thermos.settle') = '{state}'")
+            sample = append_to_log(run, "thermos", rows, run.size.part(0.6))
+            return sample | {"frozen": frozen_share(run, "log")}
+
+        if run.wants(case):
+            run.sql("CREATE EXTENSION IF NOT EXISTS pg_visibility")
+            samples = run.alternate(turn, [NOT_SETTLING, "thermos"])
+            run.compare(case, samples, RATE, 0.97, baseline=NOT_SETTLING)
+            run.compare(case, samples, Quantity("frozen", "pages settled by the end", "%", "more"),
+                        absolute=True, baseline=NOT_SETTLING)
+
+
+V1 = Workload("The first vacuum of a table", first_vacuum,
+              set_up_with(False, {"thermos.compact_freeze": "on", "thermos.settle": "off"}))
+V2 = Workload("The life of a log table", life_of_a_log, set_up_with(True, {}))
+V3 = Workload("Vacuum at ten times the size", vacuum_at_two_sizes)
+V4 = Workload("The settle worker's cost to inserters", cost_of_settling, set_up_with(None, {}))
