@@ -1,0 +1,216 @@
+/*
+ * Marking pages of frozen rows; see frozen_pages.h.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/visibilitymap.h"
+#include "access/xloginsert.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+
+#include "load/frozen_pages.h"
+#include "stats/counters.h"
+#include "warm/marks.h"
+
+/* The map's disk format. */
+#define MAP_BYTES (BLCKSZ - MAXALIGN(SizeOfPageHeaderData))
+#define BLOCKS_PER_BYTE (BITS_PER_BYTE / BITS_PER_HEAPBLOCK)
+#define BLOCKS_PER_MAP_PAGE (MAP_BYTES * BLOCKS_PER_BYTE)
+
+/* Bits that are yet to be set in one page of the map. */
+typedef struct MapPatch
+{
+	Relation table;
+	bool has_bits;
+	BlockNumber block; /* one of those that have bits */
+	uint8 bits[MAP_BYTES];
+} MapPatch;
+
+/* One image of the map page stands for a record for each table page (L5). */
+static void
+apply_patch(MapPatch *patch)
+{
+	Buffer buffer = InvalidBuffer;
+	uint8 *map;
+
+	if (!patch->has_bits)
+		return;
+
+	visibilitymap_pin(patch->table, patch->block, &buffer);
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	map = (uint8 *) PageGetContents(BufferGetPage(buffer));
+
+	START_CRIT_SECTION();
+	for (Size i = 0; i < MAP_BYTES; i++)
+		map[i] |= patch->bits[i];
+	MarkBufferDirty(buffer);
+
+	/* The bits lie where a standard page has its hole. */
+	if (RelationNeedsWAL(patch->table))
+		log_newpage_buffer(buffer, false);
+	END_CRIT_SECTION();
+
+	UnlockReleaseBuffer(buffer);
+	memset(patch->bits, 0, MAP_BYTES);
+	patch->has_bits = false;
+}
+
+static void
+add_to_patch(MapPatch *patch, BlockNumber block)
+{
+	Size position = block % BLOCKS_PER_MAP_PAGE;
+
+	if (block / BLOCKS_PER_MAP_PAGE != patch->block / BLOCKS_PER_MAP_PAGE)
+		apply_patch(patch);
+
+	patch->bits[position / BLOCKS_PER_BYTE] |=
+		VISIBILITYMAP_VALID_BITS << (position % BLOCKS_PER_BYTE * BITS_PER_HEAPBLOCK);
+	patch->block = block;
+	patch->has_bits = true;
+}
+
+/* The pages are known to be all-visible and to hold only frozen rows. */
+BlockNumber
+frozen_pages_mark_all(Relation table, BlockNumber first, BlockNumber end)
+{
+	MapPatch patch = {.table = table};
+
+	for (BlockNumber block = first; block < end; block++)
+		add_to_patch(&patch, block);
+	apply_patch(&patch);
+	return end - first;
+}
+
+static bool
+holds_only_frozen_rows(Page page)
+{
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
+
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
+	{
+		ItemId line = PageGetItemId(page, offset);
+		HeapTupleHeader row;
+
+		if (!ItemIdIsNormal(line))
+			return false;
+		row = (HeapTupleHeader) PageGetItem(page, line);
+		if (!HeapTupleHeaderXminFrozen(row) || heap_tuple_needs_eventual_freeze(row) ||
+			warm_is_suspect(row))
+			return false;
+	}
+	return last > 0;
+}
+
+/* The caller has pinned the page, and the page of the map that covers it. */
+static bool
+mark_if_frozen(MapPatch *patch, Buffer buffer, Buffer map_buffer)
+{
+	Page page = BufferGetPage(buffer);
+	BlockNumber block = BufferGetBlockNumber(buffer);
+	bool frozen;
+
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	frozen = holds_only_frozen_rows(page);
+	if (frozen && PageIsAllVisible(page))
+		add_to_patch(patch, block);
+	else if (frozen)
+	{
+		/* Heap wrote this page, and only a record of its own can set its flag. */
+		PageSetAllVisible(page);
+		MarkBufferDirty(buffer);
+		visibilitymap_set(patch->table, block, buffer, InvalidXLogRecPtr, map_buffer,
+						  InvalidTransactionId, VISIBILITYMAP_VALID_BITS);
+	}
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	return frozen;
+}
+
+/* Nothing is known about the pages. */
+BlockNumber
+frozen_pages_find_and_mark(Relation table, BlockNumber first, BlockNumber end)
+{
+	BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKWRITE);
+	MapPatch patch = {.table = table};
+	Buffer map_buffer = InvalidBuffer;
+	BlockNumber marked = 0;
+
+	for (BlockNumber block = first; block < end; block++)
+	{
+		Buffer buffer;
+
+		CHECK_FOR_INTERRUPTS();
+		visibilitymap_pin(table, block, &map_buffer);
+		if (VM_ALL_FROZEN(table, block, &map_buffer))
+			continue;
+
+		buffer = ReadBufferExtended(table, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
+		if (mark_if_frozen(&patch, buffer, map_buffer))
+			marked++;
+		ReleaseBuffer(buffer);
+	}
+	apply_patch(&patch);
+
+	if (BufferIsValid(map_buffer))
+		ReleaseBuffer(map_buffer);
+	FreeAccessStrategy(strategy);
+	return marked;
+}
+
+/* A rewrite's pages count for the table that is to get them. */
+void
+frozen_pages_count(Relation table, BlockNumber pages)
+{
+	Oid heir = table->rd_rel->relrewrite;
+	Relation owner =
+		table_open(OidIsValid(heir) ? heir : RelationGetRelid(table), NoLock);
+
+	/* A concurrent refresh only compares with what it wrote. */
+	if (owner->rd_rel->relkind != RELKIND_MATVIEW || !RelationUsesLocalBuffers(table))
+		counters_add(owner, COUNT_PAGES_BORN_FROZEN, pages);
+	table_close(owner, NoLock);
+}
+
+static void
+thaw_page(Relation table, Buffer buffer)
+{
+	Page page = BufferGetPage(buffer);
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
+
+	START_CRIT_SECTION();
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
+	{
+		HeapTupleHeader row =
+			(HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offset));
+
+		row->t_infomask &= ~HEAP_XMIN_FROZEN;
+	}
+	PageClearAllVisible(page);
+	MarkBufferDirty(buffer);
+	if (RelationNeedsWAL(table))
+		log_newpage_buffer(buffer, true);
+	END_CRIT_SECTION();
+}
+
+/*
+ * Make ordinary rows of those that a load has written so far; a frozen row
+ * still has its xmin and command id.  The table holds nothing else, and
+ * nothing is set in its map.
+ */
+void
+frozen_pages_thaw(Relation table)
+{
+	BlockNumber end = RelationGetNumberOfBlocks(table);
+
+	for (BlockNumber block = 0; block < end; block++)
+	{
+		Buffer buffer;
+
+		CHECK_FOR_INTERRUPTS();
+		buffer = ReadBuffer(table, block);
+		LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+		if (!PageIsNew(BufferGetPage(buffer)))
+			thaw_page(table, buffer);
+		UnlockReleaseBuffer(buffer);
+	}
+}

@@ -1,0 +1,21 @@
+/*
+ * Marking pages of frozen rows in the visibility map, and taking freezing back.
+ *
+ * All of this is for storage that is new in this transaction, which nobody
+ * else can read or change.
+ */
+#ifndef THERMOS_LOAD_FROZEN_PAGES_H
+#define THERMOS_LOAD_FROZEN_PAGES_H
+
+#include "utils/rel.h"
+
+/* These take the pages from first up to end, and return how many they marked. */
+extern BlockNumber frozen_pages_mark_all(Relation table, BlockNumber first,
+										 BlockNumber end);
+extern BlockNumber frozen_pages_find_and_mark(Relation table, BlockNumber first,
+											  BlockNumber end);
+
+extern void frozen_pages_count(Relation table, BlockNumber pages);
+extern void frozen_pages_thaw(Relation table);
+
+#endif

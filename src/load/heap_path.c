@@ -1,0 +1,85 @@
+/*
+ * Inserting through heap; see heap_path.h.
+ */
+#include "postgres.h"
+
+#include "compat/table.h"
+#include "freeze/settle.h"
+#include "load/heap_path.h"
+#include "load/pending_marks.h"
+#include "load/row_queue.h"
+#include "warm/marks.h"
+
+/* Heap would keep the marks of the row that this one is a copy of (W5). */
+static inline void
+drop_marks(TupleTableSlot *slot)
+{
+	HeapTuple tuple = slot_stored_tuple(slot);
+
+	if (tuple == NULL || !warm_is_marked(tuple->t_data))
+		return;
+	ExecMaterializeSlot(slot);
+	warm_clear_marks(slot_stored_tuple(slot)->t_data);
+}
+
+static inline void
+note_page(Relation table, const TupleTableSlot *slot, int options)
+{
+	BlockNumber block = ItemPointerGetBlockNumber(&slot->tts_tid);
+
+	if ((options & TABLE_INSERT_FROZEN) == 0)
+		settle_note_pages(table, block, block);
+}
+
+void
+heap_path_insert(Relation table, TupleTableSlot *slot, CommandId command, int options,
+				 BulkInsertState bistate)
+{
+	drop_marks(slot);
+	heap_routine->tuple_insert(table, slot, command, options, bistate);
+	note_page(table, slot, options);
+}
+
+void
+heap_path_insert_speculative(Relation table, TupleTableSlot *slot, CommandId command,
+							 int options, BulkInsertState bistate, uint32 token)
+{
+	drop_marks(slot);
+	heap_routine->tuple_insert_speculative(table, slot, command, options, bistate,
+										   token);
+	note_page(table, slot, options);
+}
+
+void
+heap_path_insert_many(Relation table, TupleTableSlot **slots, int count,
+					  CommandId command, int options, BulkInsertState bistate)
+{
+	for (int i = 0; i < count; i++)
+		drop_marks(slots[i]);
+	heap_routine->multi_insert(table, slots, count, command, options, bistate);
+	for (int i = 0; i < count; i++)
+		note_page(table, slots[i], options);
+}
+
+/* The pages are marked in the visibility map afterwards. */
+void
+heap_path_insert_frozen(Relation table, TupleTableSlot **slots, int count,
+						CommandId command, int options, BulkInsertState bistate)
+{
+	pending_marks_expect_rows(table);
+	for (int i = 0; i < count; i++)
+	{
+		bool is_copy;
+		HeapTuple tuple = ExecFetchSlotHeapTuple(slots[i], false, &is_copy);
+
+		pending_marks_expect_toast(table, tuple);
+		if (is_copy)
+			heap_freetuple(tuple);
+	}
+
+	options |= TABLE_INSERT_FROZEN;
+	if (count == 1)
+		heap_path_insert(table, slots[0], command, options, bistate);
+	else
+		heap_path_insert_many(table, slots, count, command, options, bistate);
+}

@@ -1,0 +1,87 @@
+/*
+ * Loads whose caller needs each row's TID on return: above all, COPY.
+ */
+#include "postgres.h"
+
+#include "commands/copyfrom_internal.h"
+
+#include "load/born_frozen.h"
+#include "load/heap_path.h"
+#include "load/immediate_load.h"
+#include "load/page_builder.h"
+
+/* Enough for what COPY gathers between calls. */
+#define QUEUE_PAGES 16
+
+/*
+ * The COPY that called the access method, or NULL.  A statement that runs
+ * inside a COPY, as in a trigger, has an error context of its own on top.
+ */
+CopyFromState
+calling_copy(void)
+{
+	if (error_context_stack == NULL ||
+		error_context_stack->callback != CopyFromErrorCallback)
+		return NULL;
+	return error_context_stack->arg;
+}
+
+static void
+give_tid_to_slot(const QueuedRow *row, ItemPointer tid, void *listener)
+{
+	TupleTableSlot ***next_slot = listener;
+
+	(**next_slot)->tts_tid = *tid;
+	(*next_slot)++;
+}
+
+/* Returns how many of the rows it wrote. */
+static int
+build_pages(Relation table, TupleTableSlot **slots, int count, CommandId command,
+			int options, BulkInsertState bistate)
+{
+	TupleTableSlot **next_slot = slots;
+	PageBuilder builder;
+
+	page_builder_init(&builder, table, command, options, bistate,
+					  Min(count, QUEUE_PAGES));
+	page_builder_listen(&builder, give_tid_to_slot, (void *) &next_slot);
+	for (int i = 0; i < count; i++)
+	{
+		slots[i]->tts_tableOid = RelationGetRelid(table);
+		if (page_builder_add(&builder, slots[i]))
+			continue;
+		if (builder.reuse_space)
+			break;
+		page_builder_add_toasted(&builder, slots[i]);
+	}
+	page_builder_finish(&builder);
+	return (int) (next_slot - slots);
+}
+
+void
+immediate_load_insert(Relation table, TupleTableSlot **slots, int count,
+					  CommandId command, int options, BulkInsertState bistate)
+{
+	CopyFromState copy = calling_copy();
+	int written = 0;
+	bool frozen;
+
+	if (copy != NULL && born_frozen_allowed_in_copy(table, copy, command))
+		options |= TABLE_INSERT_FROZEN | TABLE_INSERT_SKIP_FSM;
+	frozen = (options & TABLE_INSERT_FROZEN) != 0;
+
+	/* A lone row gains only if it is frozen: heap would unmark its page. */
+	if ((count > 1 || frozen) && page_builder_can_write(table, options))
+		written = build_pages(table, slots, count, command, options, bistate);
+	if (written == count)
+		return;
+
+	if (frozen)
+		heap_path_insert_frozen(table, slots, count, command, options, bistate);
+	else if (count == 1)
+		heap_path_insert(table, slots[0], command, options, bistate);
+	else
+		heap_path_insert_many(table, slots + written, count - written, command, options,
+							  bistate);
+}

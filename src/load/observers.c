@@ -1,0 +1,147 @@
+/*
+ * Looking for functions that could read a table; see observers.h.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/execnodes.h"
+#include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "load/observers.h"
+
+/* Built-in functions that are volatile, common in loads, and read no table. */
+static const char *const blind_functions[] = {
+	"clock_timestamp", "gen_random_uuid", "nextval", "random",
+	"random_normal",   "uuidv4",		  "uuidv7",
+};
+
+static bool type_observes(Oid type, ObserverKind kind);
+
+static bool
+builtin_observes(const char *name, char volatility)
+{
+	/* Only table_to_xml() and its kin are stable and run queries. */
+	if (volatility == PROVOLATILE_STABLE)
+		return strstr(name, "_to_xml") != NULL;
+
+	for (Size i = 0; i < lengthof(blind_functions); i++)
+		if (strcmp(name, blind_functions[i]) == 0)
+			return false;
+	return true;
+}
+
+static bool
+function_observes(Oid function, void *kind)
+{
+	char volatility = func_volatile(function);
+
+	if (volatility == PROVOLATILE_IMMUTABLE ||
+		(volatility == PROVOLATILE_STABLE &&
+		 *(ObserverKind *) kind == OBSERVER_VOLATILE))
+		return false;
+	return function >= FirstGenbkiObjectId ||
+		   builtin_observes(get_func_name(function), volatility);
+}
+
+static bool
+node_observes(Node *node, void *kind)
+{
+	if (node == NULL)
+		return false;
+	if (check_functions_in_node(node, function_observes, kind))
+		return true;
+	if (IsA(node, CoerceToDomain) &&
+		type_observes(exprType(node), *(ObserverKind *) kind))
+		return true;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, node_observes, kind, 0);
+	return expression_tree_walker(node, node_observes, kind);
+}
+
+/* Takes a whole Query too. */
+bool
+observer_in_expression(Node *expression, ObserverKind kind)
+{
+	return node_observes(expression, &kind);
+}
+
+static bool
+domain_observes(Oid domain, ObserverKind kind)
+{
+	/* The memory context keeps a pointer to this. */
+	DomainConstraintRef *reference = palloc(sizeof(DomainConstraintRef));
+	ListCell *cell;
+
+	InitDomainConstraintRef(domain, reference, CurrentMemoryContext, false);
+	foreach(cell, reference->constraints)
+	{
+		DomainConstraintState *constraint = lfirst(cell);
+
+		if (observer_in_expression((Node *) constraint->check_expr, kind))
+			return true;
+	}
+	return type_observes(getBaseType(domain), kind);
+}
+
+static bool
+fields_observe(TupleDesc fields, ObserverKind kind)
+{
+	for (int i = 0; i < fields->natts; i++)
+		if (type_observes(TupleDescAttr(fields, i)->atttypid, kind))
+			return true;
+	return false;
+}
+
+/* Making a value of a type checks each domain within it. */
+static bool
+type_observes(Oid type, ObserverKind kind)
+{
+	check_stack_depth();
+	if (type < FirstNormalObjectId)
+		return false;
+
+	switch (get_typtype(type))
+	{
+		case TYPTYPE_DOMAIN:
+			return domain_observes(type, kind);
+		case TYPTYPE_COMPOSITE:
+			return fields_observe(lookup_rowtype_tupdesc_copy(type, -1), kind);
+		case TYPTYPE_RANGE:
+			return type_observes(get_range_subtype(type), kind);
+		case TYPTYPE_MULTIRANGE:
+			return type_observes(get_multirange_range(type), kind);
+		default:
+			return type_observes(get_element_type(type), kind);
+	}
+}
+
+/* In the table's CHECK constraints. */
+bool
+observer_in_checks(Relation table, ObserverKind kind)
+{
+	TupleConstr *constraints = RelationGetDescr(table)->constr;
+
+	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
+		if (observer_in_expression(stringToNode(constraints->check[i].ccbin), kind))
+			return true;
+	return false;
+}
+
+/* In the types and defaults of the table's columns. */
+bool
+observer_in_columns(Relation table, ObserverKind kind)
+{
+	TupleDesc columns = RelationGetDescr(table);
+
+	for (int i = 0; i < columns->natts; i++)
+		if (!TupleDescAttr(columns, i)->attisdropped &&
+			observer_in_expression(build_column_default(table, i + 1), kind))
+			return true;
+	return fields_observe(columns, kind);
+}

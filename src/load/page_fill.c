@@ -1,0 +1,166 @@
+/*
+ * Moving rows from the queue to one page, with one WAL record.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xloginsert.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+
+#include "load/page_fill.h"
+
+/* The rows that went to a page. */
+typedef struct PlacedRows
+{
+	char *start;
+	char *end;
+	int count;
+	OffsetNumber *offsets;
+	bool page_was_empty;
+} PlacedRows;
+
+/* The first free line pointer after offset, given that none past last is in use. */
+static inline OffsetNumber
+next_free_line(Page page, OffsetNumber offset, OffsetNumber last)
+{
+	do
+		offset++;
+	while (offset <= last && ItemIdIsUsed(PageGetItemId(page, offset)));
+	return offset;
+}
+
+/* Place the first row, and then as many as fillfactor allows. */
+static void
+place_rows(Page page, BlockNumber block, RowQueue *queue, const RowOrigin *origin,
+		   PlacedRows *placed)
+{
+	PageHeader header = (PageHeader) page;
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
+	OffsetNumber offset =
+		next_free_line(page, PageHasFreeLinePointers(page) ? 0 : last, last);
+	Size reserve =
+		BLCKSZ - SizeOfPageHeaderData - queue->page_room + sizeof(ItemIdData);
+	Size lower = header->pd_lower;
+	Size upper = header->pd_upper;
+	uint16 frozen = origin->frozen ? HEAP_XMIN_FROZEN : 0;
+	HeapTupleFields fields = {.t_xmin = origin->xid, .t_field3.t_cid = origin->command};
+	RowQueue rest = *queue; /* a copy, which stores to the page cannot alias */
+	QueuedRow *row = (QueuedRow *) rest.head;
+	OffsetNumber *next_offset = placed->offsets;
+	char *end;
+
+	do
+	{
+		HeapTupleHeader tuple;
+		ItemIdData line;
+
+		upper -= MAXALIGN(queued_row_length(row));
+		if (offset > last)
+			lower += sizeof(ItemIdData);
+		ItemIdSetNormal(&line, upper, queued_row_length(row));
+		*PageGetItemId(page, offset) = line;
+
+		row->t_infomask |= frozen;
+		tuple = (HeapTupleHeader) ((char *) page + upper);
+		tuple->t_choice.t_heap = fields;
+		ItemPointerSet(&tuple->t_ctid, block, offset);
+		queued_row_unpack(row, tuple);
+
+		*next_offset++ = offset;
+		rest.room_needed -= row_queue_room_for(&rest, row);
+		end = queued_row_end(row);
+		row = queued_row_next(row);
+		offset = next_free_line(page, offset, last);
+	} while ((char *) row < rest.tail && offset <= MaxHeapTuplesPerPage &&
+			 lower + reserve + MAXALIGN(queued_row_length(row)) <= upper);
+
+	Assert(lower <= upper);
+	header->pd_lower = lower;
+	header->pd_upper = upper;
+	placed->end = end;
+	placed->count = (int) (next_offset - placed->offsets);
+	queue->head = (char *) row;
+	queue->room_needed = rest.room_needed;
+}
+
+/*
+ * Each record ends its batch for logical decoding, which then forgets the
+ * TOAST chunks that it has seen (L3).
+ */
+static void
+log_rows(Relation table, Buffer buffer, const PlacedRows *placed)
+{
+	Page page = BufferGetPage(buffer);
+	xl_heap_multi_insert record = {.flags = XLH_INSERT_LAST_IN_MULTI,
+								   .ntuples = placed->count};
+	uint8 info = XLOG_HEAP2_MULTI_INSERT;
+	uint8 buffer_flags = REGBUF_STANDARD;
+
+	if (RelationIsLogicallyLogged(table))
+	{
+		record.flags |= XLH_INSERT_CONTAINS_NEW_TUPLE;
+		buffer_flags |= REGBUF_KEEP_DATA;
+	}
+	if (placed->page_was_empty)
+	{
+		info |= XLOG_HEAP_INIT_PAGE;
+		buffer_flags |= REGBUF_WILL_INIT;
+		if (PageIsAllVisible(page))
+			record.flags |= XLH_INSERT_ALL_FROZEN_SET;
+	}
+
+	XLogBeginInsert();
+	XLogRegisterData((char *) &record, SizeOfHeapMultiInsert);
+	if (!placed->page_was_empty)
+		XLogRegisterData((char *) placed->offsets,
+						 placed->count * sizeof(OffsetNumber));
+	XLogRegisterBuffer(0, buffer, buffer_flags);
+	XLogRegisterBufData(0, placed->start, placed->end - placed->start);
+	XLogSetRecordFlags(XLOG_INCLUDE_ORIGIN);
+	PageSetLSN(page, XLogInsert(RM_HEAP2_ID, info));
+}
+
+/*
+ * Returns how many rows went to the page, and their offsets.
+ *
+ * The caller holds the buffer's exclusive lock, and has seen that the first
+ * row fits.  The page is not all-visible, unless the rows are frozen.  A page
+ * that gets only frozen rows becomes all-visible; the map is left to the caller.
+ */
+int
+page_fill(Relation table, Buffer buffer, RowQueue *queue, const RowOrigin *origin,
+		  OffsetNumber *offsets)
+{
+	Page page = BufferGetPage(buffer);
+	PlacedRows placed = {.start = queue->head,
+						 .offsets = offsets,
+						 .page_was_empty = PageGetMaxOffsetNumber(page) == 0};
+
+	/* Redo takes xmin from the record, and the record from whoever logs it (L2). */
+	bool can_log_rows = origin->xid == GetCurrentTransactionIdIfAny();
+
+	Assert(origin->frozen || !PageIsAllVisible(page));
+	Assert(can_log_rows || !RelationIsLogicallyLogged(table));
+
+	START_CRIT_SECTION();
+	if (placed.page_was_empty)
+	{
+		PageInit(page, BLCKSZ, 0);
+		if (origin->frozen)
+			PageSetAllVisible(page);
+	}
+	place_rows(page, BufferGetBlockNumber(buffer), queue, origin, &placed);
+	MarkBufferDirty(buffer);
+
+	if (RelationNeedsWAL(table))
+	{
+		if (can_log_rows)
+			log_rows(table, buffer, &placed);
+		else
+			log_newpage_buffer(buffer, true);
+	}
+	END_CRIT_SECTION();
+
+	return placed.count;
+}
