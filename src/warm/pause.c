@@ -9,12 +9,12 @@
 
 #include "catalog/pg_am_d.h"
 #include "miscadmin.h"
-#include "storage/lock.h"
 #include "storage/sinval.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 
+#include "compat/lock.h"
 #include "warm/pause.h"
 
 /* The OIDs of tables found not to be paused. */
@@ -64,6 +64,8 @@ pause_is_held(Oid table)
 {
 	LOCKTAG tag = pause_tag(table);
 
+	if (compat_lock_is_mine(&tag, ExclusiveLock))
+		return true;
 	if (LockAcquire(&tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
 		return true;
 	LockRelease(&tag, ShareLock, false);

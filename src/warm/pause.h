@@ -1,5 +1,5 @@
 /*
- * Tables that must take no WARM update, because heap is about to own their files.
+ * Tables that must take no WARM update, because heap may come to own their files.
  */
 #ifndef THERMOS_WARM_PAUSE_H
 #define THERMOS_WARM_PAUSE_H

@@ -1,0 +1,170 @@
+/*
+ * Waiting for old snapshots to end; see horizon.h.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "nodes/plannodes.h"
+#include "pgstat.h"
+#include "storage/latch.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
+#include "tcop/pquery.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "admin/horizon.h"
+
+#define POLL_MS 10
+
+/* Is the call all that the plan does: SELECT f(...), with no FROM? */
+static bool
+plan_is_only(const PlannedStmt *statement, const Node *call)
+{
+	const Plan *plan = statement->planTree;
+
+	return IsA(plan, Result) && outerPlan(plan) == NULL && statement->subplans == NIL &&
+		   list_length(plan->targetlist) == 1 &&
+		   (Node *) linitial_node(TargetEntry, plan->targetlist)->expr == call;
+}
+
+/*
+ * True if the client itself sent a statement that is just this call, and the
+ * session has no snapshot but that statement's, which ends with it.  A cursor
+ * or an exported snapshot would be a second registered one.
+ */
+static bool
+snapshot_is_spent(FunctionCallInfo call)
+{
+	QueryDesc *query = ActivePortal == NULL ? NULL : ActivePortal->queryDesc;
+
+	if (IsolationUsesXactSnapshot() || query == NULL)
+		return false;
+	if (query->dest->mydest != DestRemote && query->dest->mydest != DestRemoteExecute)
+		return false;
+
+	InvalidateCatalogSnapshot();
+	return plan_is_only(query->plannedstmt, call->flinfo->fn_expr) &&
+		   ThereAreNoPriorRegisteredSnapshots();
+}
+
+Horizon
+horizon_begin(FunctionCallInfo call)
+{
+	return (Horizon){.barrier = GetLatestSnapshot()->xmax,
+					 .snapshot_is_spent = snapshot_is_spent(call)};
+}
+
+/*
+ * Protect only what a snapshot taken now can see.  The statement's snapshot
+ * cannot be unregistered from here, but PostgreSQL never moves the advertised
+ * xmin back to it.  Moving that forward needs no lock.
+ */
+static void
+advance_own_xmin(void)
+{
+	TransactionId xmin;
+
+	InvalidateCatalogSnapshot();
+	xmin = GetLatestSnapshot()->xmin;
+	if (TransactionIdFollows(xmin, MyProc->xmin))
+		MyProc->xmin = TransactionXmin = xmin;
+}
+
+static bool
+precedes_barrier(const Horizon *horizon, TransactionId xid)
+{
+	return TransactionIdIsValid(xid) && TransactionIdPrecedes(xid, horizon->barrier);
+}
+
+static bool
+self_is_in_the_way(const Horizon *horizon)
+{
+	return precedes_barrier(horizon, GetTopTransactionIdIfAny()) ||
+		   (!horizon->snapshot_is_spent && precedes_barrier(horizon, MyProc->xmin));
+}
+
+/* Polls, because a snapshot can end long before its transaction does. */
+bool
+horizon_wait(const Horizon *horizon, Relation table, int milliseconds)
+{
+	TimestampTz start = GetCurrentTimestamp();
+
+	for (;;)
+	{
+		if (horizon->snapshot_is_spent)
+			advance_own_xmin();
+		if (!precedes_barrier(horizon, GetOldestNonRemovableTransactionId(table)))
+			return true;
+		if (self_is_in_the_way(horizon) ||
+			TimestampDifferenceExceeds(start, GetCurrentTimestamp(), milliseconds))
+			return false;
+
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+						 POLL_MS, PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+/*
+ * The other process that is furthest behind, or NULL.  A transaction in any
+ * database holds back every snapshot, so it takes the blame before they do.
+ * This only words a message, so it takes no lock.
+ */
+static const PGPROC *
+oldest_process(const Horizon *horizon)
+{
+	TransactionId oldest = horizon->barrier;
+	const PGPROC *found = NULL;
+
+	for (uint32 number = 0; number < ProcGlobal->allProcCount; number++)
+	{
+		const PGPROC *process = &ProcGlobal->allProcs[number];
+		TransactionId xid = process->xid;
+		TransactionId xmin = process->xmin;
+
+		if (process == MyProc || process->pid == 0 ||
+			(process->statusFlags & (PROC_IN_VACUUM | PROC_IN_LOGICAL_DECODING)))
+			continue;
+		if (process->databaseId != MyDatabaseId &&
+			!(process->statusFlags & PROC_AFFECTS_ALL_HORIZONS))
+			xmin = InvalidTransactionId;
+
+		xmin = TransactionIdOlder(xid, xmin);
+		if (precedes_barrier(horizon, xmin) &&
+			(TransactionIdPrecedes(xmin, oldest) || xid == oldest))
+		{
+			oldest = xmin;
+			found = process;
+		}
+	}
+	return found;
+}
+
+int
+horizon_errdetail(const Horizon *horizon)
+{
+	const PGPROC *process = oldest_process(horizon);
+	TransactionId slot_xmin;
+
+	if (self_is_in_the_way(horizon))
+	{
+		errdetail("This transaction began before other sessions' latest updates.");
+		return errhint(
+			"Send SELECT thermos_revert(...) as a statement of its own, outside any transaction block, at READ COMMITTED.");
+	}
+
+	ProcArrayGetReplicationSlotXmin(&slot_xmin, NULL);
+	if (precedes_barrier(horizon, slot_xmin))
+		errdetail("A replication slot holds it: see xmin in pg_replication_slots.");
+	else if (process == NULL)
+		errdetail("No running process holds it: see pg_prepared_xacts.");
+	else if (process->statusFlags & PROC_AFFECTS_ALL_HORIZONS)
+		errdetail("The standby served by process %d holds it.", process->pid);
+	else
+		errdetail("Process %d holds it.", process->pid);
+	return errhint(
+		"Try again when that transaction has ended, or set lock_timeout to wait longer.");
+}

@@ -1,0 +1,219 @@
+/*
+ * Looking for suspects and their stale entries; see leftovers.h.
+ *
+ * A row that HOT updates keep busy stays suspect through any number of vacuums.
+ * But every version has its own entry, so if the chain has just one in an
+ * index, none is stale.  Counting needs only TIDs, and shares no code with the
+ * vacuum whose work it confirms.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/visibilitymap.h"
+#include "storage/bufmgr.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "admin/leftovers.h"
+#include "compat/admin.h"
+#include "warm/entry.h"
+#include "warm/marks.h"
+
+typedef struct Suspect
+{
+	ItemPointerData root; /* first, for bsearch() */
+	bool entry_is_due;	  /* in the index being visited */
+} Suspect;
+
+/* As many of a table's suspect chains as fit in memory, in TID order. */
+typedef struct SuspectBatch
+{
+	Relation table;
+	BufferAccessStrategy strategy;
+	BlockNumber next_block;
+	BlockNumber end_block;
+	Suspect *suspects;
+	Size count;
+	Size allocated;
+	bool found_stale;
+} SuspectBatch;
+
+static SuspectBatch
+batch_begin(Relation table, BufferAccessStrategy strategy)
+{
+	return (SuspectBatch){.table = table,
+						  .strategy = strategy,
+						  .end_block = RelationGetNumberOfBlocks(table),
+						  .suspects = palloc(MaxHeapTuplesPerPage * sizeof(Suspect)),
+						  .allocated = MaxHeapTuplesPerPage};
+}
+
+/* The caller holds a lock on the page, and has made room for all its chains. */
+static void
+add_suspects_of_page(SuspectBatch *batch, Page page, BlockNumber block)
+{
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
+	OffsetNumber roots[MaxHeapTuplesPerPage];
+	bool is_suspect_root[MaxHeapTuplesPerPage + 1] = {0};
+
+	heap_get_root_tuples(page, roots);
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
+	{
+		ItemId item = PageGetItemId(page, offset);
+
+		/* An aborted version that no chain leads to lands on the unused element 0. */
+		if (ItemIdIsNormal(item) &&
+			warm_is_suspect((HeapTupleHeader) PageGetItem(page, item)))
+			is_suspect_root[roots[offset - 1]] = true;
+	}
+
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
+		if (is_suspect_root[offset])
+			ItemPointerSet(&batch->suspects[batch->count++].root, block, offset);
+}
+
+static void
+add_suspects_of_block(SuspectBatch *batch, BlockNumber block)
+{
+	Buffer buffer = ReadBufferExtended(batch->table, MAIN_FORKNUM, block, RBM_NORMAL,
+									   batch->strategy);
+
+	if (batch->count + MaxHeapTuplesPerPage > batch->allocated)
+	{
+		batch->allocated *= 2;
+		batch->suspects =
+			repalloc_huge(batch->suspects, batch->allocated * sizeof(Suspect));
+	}
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	add_suspects_of_page(batch, BufferGetPage(buffer), block);
+	UnlockReleaseBuffer(buffer);
+}
+
+/* Stops once it has enough.  Returns false if the table has no more. */
+static bool
+batch_fill(SuspectBatch *batch, Size enough)
+{
+	Buffer map = InvalidBuffer;
+
+	batch->count = 0;
+	for (; batch->next_block < batch->end_block && batch->count < enough;
+		 batch->next_block++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!VM_ALL_VISIBLE(batch->table, batch->next_block, &map))
+			add_suspects_of_block(batch, batch->next_block);
+	}
+
+	if (BufferIsValid(map))
+		ReleaseBuffer(map);
+	return batch->count > 0;
+}
+
+bool
+leftovers_has_suspects(Relation table, BufferAccessStrategy strategy)
+{
+	SuspectBatch batch = batch_begin(table, strategy);
+	bool found = batch_fill(&batch, 1);
+
+	pfree(batch.suspects);
+	return found;
+}
+
+/* Does the index's predicate leave out the version that is visible now? */
+static bool
+row_is_left_out(Relation table, WarmEntryMaker *maker, ItemPointerData root)
+{
+	Buffer buffer = ReadBuffer(table, ItemPointerGetBlockNumber(&root));
+	WarmEntry entry = {.present = true};
+	HeapTupleData version;
+	bool is_visible;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	is_visible = heap_hot_search_buffer(&root, table, buffer, GetActiveSnapshot(),
+										&version, NULL, true);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+
+	if (is_visible)
+		warm_entry_of_version(maker, &version, &entry);
+	warm_maker_reset(maker);
+	ReleaseBuffer(buffer);
+	return !entry.present;
+}
+
+static void
+note_entries_due(SuspectBatch *batch, Relation index)
+{
+	WarmEntryMaker *maker = NULL;
+
+	if (RelationGetIndexPredicate(index) != NIL)
+		maker = warm_maker_create(batch->table, index, WARM_AS_CALLER);
+
+	for (Size number = 0; number < batch->count; number++)
+	{
+		Suspect *suspect = &batch->suspects[number];
+
+		CHECK_FOR_INTERRUPTS();
+		suspect->entry_is_due =
+			maker == NULL || !row_is_left_out(batch->table, maker, suspect->root);
+	}
+}
+
+static int
+compare_tids(const void *a, const void *b)
+{
+	return ItemPointerCompare((ItemPointer) a, (ItemPointer) b);
+}
+
+/* An IndexBulkDeleteCallback that deletes nothing. */
+static bool
+count_entry(ItemPointer tid, void *state)
+{
+	SuspectBatch *batch = state;
+	Suspect *suspect =
+		bsearch(tid, batch->suspects, batch->count, sizeof(Suspect), compare_tids);
+
+	if (suspect != NULL)
+	{
+		batch->found_stale |= !suspect->entry_is_due;
+		suspect->entry_is_due = false;
+	}
+	return false;
+}
+
+static void
+count_entries_of_index(SuspectBatch *batch, Oid oid)
+{
+	Relation index = index_open(oid, RowExclusiveLock);
+
+	if (index->rd_index->indisready && warm_index_is_capable(index))
+	{
+		IndexVacuumInfo info =
+			compat_index_visit_info(batch->table, index, batch->strategy);
+
+		note_entries_due(batch, index);
+		(void) index_bulk_delete(&info, NULL, count_entry, batch);
+	}
+	index_close(index, RowExclusiveLock);
+}
+
+/* Runs as the table's owner, with a current snapshot active. */
+bool
+leftovers_has_stale_entries(Relation table, BufferAccessStrategy strategy)
+{
+	/* Half, as the array grows by doubling. */
+	Size enough = (Size) maintenance_work_mem * 1024 / 2 / sizeof(Suspect);
+	SuspectBatch batch = batch_begin(table, strategy);
+	List *indexes = RelationGetIndexList(table);
+
+	while (!batch.found_stale && batch_fill(&batch, enough))
+	{
+		ListCell *cell;
+
+		foreach(cell, indexes)
+			count_entries_of_index(&batch, lfirst_oid(cell));
+	}
+
+	pfree(batch.suspects);
+	return batch.found_stale;
+}

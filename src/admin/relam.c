@@ -1,0 +1,240 @@
+/*
+ * Changing a table's access method without rewriting it; see relam.h.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/catalog.h"
+#include "catalog/dependency.h"
+#include "catalog/indexing.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_inherits.h"
+#include "commands/defrem.h"
+#include "commands/tablecmds.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "admin/relam.h"
+#include "compat/admin.h"
+
+static const char *
+command_name(RelamTarget target)
+{
+	return target == TO_THERMOS ? "thermos_convert()" : "thermos_revert()";
+}
+
+/* The lock keeps DROP EXTENSION from missing a table that is being converted. */
+static Oid
+lock_thermos_am(void)
+{
+	LockDatabaseObject(AccessMethodRelationId, get_table_am_oid("thermos", false), 0,
+					   AccessShareLock);
+	return get_table_am_oid("thermos", false);
+}
+
+static void
+require_ownership(Oid table)
+{
+	char *name = get_rel_name(table);
+
+	if (name == NULL)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
+						errmsg("relation with OID %u does not exist", table)));
+	if (!compat_user_owns_relation(table))
+		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(table)),
+					   name);
+}
+
+static void
+require_user_table(Relation table)
+{
+	const char *name = RelationGetRelationName(table);
+	char kind = table->rd_rel->relkind;
+
+	if (kind != RELKIND_RELATION && kind != RELKIND_MATVIEW &&
+		kind != RELKIND_PARTITIONED_TABLE)
+		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+						errmsg("cannot change the access method of \"%s\"", name),
+						errdetail_relkind_not_supported(kind),
+						errhint("Name a table or a materialized view.")));
+
+	if (RelationGetRelid(table) < FirstNormalObjectId || IsSystemRelation(table))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot change the access method of system catalog \"%s\"", name),
+			 errhint("System catalogs always use heap.")));
+
+	if (RELATION_IS_OTHER_TEMP(table))
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("\"%s\" is a temporary table of another session", name),
+						errhint("Change it in the session that created it.")));
+}
+
+static void
+require_heap_pages(Relation table, Oid thermos)
+{
+	Oid current = table->rd_rel->relam;
+
+	if (OidIsValid(current) && current != HEAP_TABLE_AM_OID && current != thermos)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			 errmsg("\"%s\" uses access method \"%s\"", RelationGetRelationName(table),
+					get_am_name(current)),
+			 errdetail("Only heap and thermos share their files' format."),
+			 errhint(
+				 "ALTER TABLE ... SET ACCESS METHOD rewrites a table of any kind.")));
+}
+
+static bool
+must_change(Relation table, RelamTarget target, Oid thermos)
+{
+	if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE &&
+		!COMPAT_PARTITIONED_TABLES_HAVE_AM)
+		return false;
+	return (table->rd_rel->relam == thermos) != (target == TO_THERMOS);
+}
+
+/* Checks one locked member of the tree, and says whether it must change. */
+static bool
+examine(Oid oid, bool is_root, RelamTarget target, Oid thermos)
+{
+	Relation table;
+	bool changes;
+
+	if (!is_root && get_rel_relkind(oid) == RELKIND_FOREIGN_TABLE)
+	{
+		ereport(NOTICE, (errmsg("skipping foreign partition \"%s\"", get_rel_name(oid)),
+						 errhint("Run %s on its own server.", command_name(target))));
+		return false;
+	}
+
+	require_ownership(oid);
+	table = relation_open(oid, NoLock);
+	require_user_table(table);
+	require_heap_pages(table, thermos);
+
+	/* An open scan would go on with the callbacks that it began with. */
+	CheckTableNotInUse(table, target == TO_THERMOS ? "convert" : "revert");
+
+	changes = must_change(table, target, thermos);
+	if (!changes && is_root && RELKIND_HAS_STORAGE(table->rd_rel->relkind))
+		ereport(NOTICE,
+				(errmsg("\"%s\" already uses %s", RelationGetRelationName(table),
+						target == TO_THERMOS ? "thermos" : "heap")));
+	relation_close(table, NoLock);
+	return changes;
+}
+
+/* Refuses what it can before queueing for a lock that would stop other users. */
+static void
+lock_root(Oid root, LOCKMODE mode)
+{
+	Relation table;
+
+	require_ownership(root);
+	table = relation_open(root, AccessShareLock);
+	require_user_table(table);
+	relation_close(table, AccessShareLock);
+
+	LockRelationOid(root, mode);
+}
+
+List *
+relam_lock_tables(Oid root, RelamTarget target, LOCKMODE mode)
+{
+	List *tree = list_make1_oid(root);
+	List *changing = NIL;
+	ListCell *cell;
+	Oid thermos;
+
+	PreventCommandIfReadOnly(command_name(target));
+	PreventCommandIfParallelMode(command_name(target));
+
+	thermos = lock_thermos_am();
+	lock_root(root, mode);
+	if (get_rel_relkind(root) == RELKIND_PARTITIONED_TABLE)
+		tree = find_all_inheritors(root, mode, NULL);
+
+	foreach(cell, tree)
+	{
+		if (examine(lfirst_oid(cell), lfirst_oid(cell) == root, target, thermos))
+			changing = lappend_oid(changing, lfirst_oid(cell));
+	}
+	return changing;
+}
+
+/* The tuple lock orders this with the in-place updates that vacuum makes. */
+static void
+store_relam(Oid table, Oid relam)
+{
+	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
+	HeapTuple row = SearchSysCacheLockedCopy1(RELOID, ObjectIdGetDatum(table));
+	ItemPointerData locked;
+
+	if (!HeapTupleIsValid(row))
+		elog(ERROR, "table %u vanished while locked", table);
+
+	locked = row->t_self;
+	((Form_pg_class) GETSTRUCT(row))->relam = relam;
+	CatalogTupleUpdate(catalog, &locked, row);
+	UnlockTuple(catalog, &locked, InplaceUpdateTupleLock);
+
+	heap_freetuple(row);
+	table_close(catalog, RowExclusiveLock);
+}
+
+static void
+store_dependency(Oid table, Oid relam)
+{
+	ObjectAddress dependent = {RelationRelationId, table, 0};
+	ObjectAddress method = {AccessMethodRelationId, relam, 0};
+
+	deleteDependencyRecordsForClass(RelationRelationId, table, AccessMethodRelationId,
+									DEPENDENCY_NORMAL);
+	if (OidIsValid(relam))
+		recordDependencyOn(&dependent, &method, DEPENDENCY_NORMAL);
+}
+
+/* Their cache entries may have been fitted to the old access method. */
+static void
+invalidate_indexes(Oid oid)
+{
+	Relation table = table_open(oid, NoLock);
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(table))
+		CacheInvalidateRelcacheByRelid(lfirst_oid(cell));
+	table_close(table, NoLock);
+}
+
+/* Updating pg_class also invalidates the plans that use the table. */
+void
+relam_change(List *tables, RelamTarget target)
+{
+	Oid method = target == TO_THERMOS ? lock_thermos_am() : HEAP_TABLE_AM_OID;
+	ListCell *cell;
+
+	foreach(cell, tables)
+	{
+		Oid table = lfirst_oid(cell);
+		Oid relam = method;
+
+		/* Its future partitions follow default_table_access_method again. */
+		if (target == TO_HEAP && get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
+			relam = InvalidOid;
+
+		store_relam(table, relam);
+		store_dependency(table, relam);
+		invalidate_indexes(table);
+		InvokeObjectPostAlterHook(RelationRelationId, table, 0);
+	}
+	CommandCounterIncrement();
+}

@@ -1,0 +1,25 @@
+/*
+ * Changing the access method of a table, and of its partitions, in the catalog.
+ */
+#ifndef THERMOS_RELAM_H
+#define THERMOS_RELAM_H
+
+#include "nodes/pg_list.h"
+#include "storage/lockdefs.h"
+
+typedef enum RelamTarget
+{
+	TO_THERMOS,
+	TO_HEAP
+} RelamTarget;
+
+/*
+ * Locks the relation and all its partitions, and returns the OIDs of those
+ * that must change.  Raises an error unless the user may change them all.
+ */
+extern List *relam_lock_tables(Oid root, RelamTarget target, LOCKMODE mode);
+
+/* The caller holds AccessExclusiveLock on each. */
+extern void relam_change(List *tables, RelamTarget target);
+
+#endif

@@ -1,0 +1,235 @@
+/*
+ * thermos_revert: hand a table back to heap, which knows nothing of stale index
+ * entries.  README.md in this directory says why these steps remove them all.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "commands/vacuum.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "admin/horizon.h"
+#include "admin/leftovers.h"
+#include "admin/relam.h"
+#include "compat/admin.h"
+#include "debug/stop_event.h"
+#include "warm/pause.h"
+
+/* How long to wait for old snapshots: before one is known to matter, and after. */
+#define FIRST_WAIT_MS 100
+#define DEFAULT_WAIT_MS 5000
+
+#define MAX_VACUUMS 5
+
+static bool
+index_was_altered(Oid oid)
+{
+	Relation index = index_open(oid, AccessShareLock);
+	bool altered = CheckRelationLockedByMe(index, ShareUpdateExclusiveLock, true);
+
+	index_close(index, AccessShareLock);
+	return altered;
+}
+
+/* Any change leaves a lock.  The lock that the revert itself took is not one. */
+static bool
+changed_in_this_transaction(Relation table)
+{
+	bool changed = CheckRelationLockedByMe(table, RowExclusiveLock, false) ||
+				   CheckRelationLockedByMe(table, ShareLock, true);
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(table))
+		changed |= index_was_altered(lfirst_oid(cell));
+	return changed && TransactionIdIsValid(GetTopTransactionIdIfAny());
+}
+
+/*
+ * A vacuum is not rolled back.  An index that came back by a rollback would
+ * keep entries for rows that the vacuum had removed.
+ */
+static void
+require_no_own_changes(Oid oid)
+{
+	Relation table = table_open(oid, NoLock);
+
+	if (changed_in_this_transaction(table))
+		ereport(ERROR,
+				(errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+				 errmsg("cannot revert \"%s\" in a transaction that has changed it",
+						RelationGetRelationName(table)),
+				 errdetail("Reverting vacuums the table."), errhint("Commit first.")));
+	table_close(table, NoLock);
+}
+
+/* On return every WARM update of these tables has ended, and none can begin. */
+static void
+stop_warm_updates(List *tables)
+{
+	List *tags = NIL;
+	ListCell *cell;
+
+	foreach(cell, tables)
+	{
+		LOCKTAG *tag = palloc(sizeof(LOCKTAG));
+
+		warm_pause(lfirst_oid(cell));
+		SET_LOCKTAG_RELATION(*tag, MyDatabaseId, lfirst_oid(cell));
+		tags = lappend(tags, tag);
+	}
+	WaitForLockersMultiple(tags, ShareLock, false);
+}
+
+/*
+ * No truncation, whose lock would assign an xid and so hold back the horizon,
+ * and no workers, which need a real VACUUM to lead them.
+ */
+static void
+vacuum_table(Relation table, BufferAccessStrategy strategy)
+{
+	VacuumParams params = {.options = VACOPT_VACUUM,
+						   .freeze_min_age = -1,
+						   .freeze_table_age = -1,
+						   .multixact_freeze_min_age = -1,
+						   .multixact_freeze_table_age = -1,
+						   .log_min_duration = -1,
+						   .index_cleanup = VACOPTVALUE_ENABLED,
+						   .truncate = VACOPTVALUE_DISABLED,
+						   .nworkers = -1};
+
+	table_relation_vacuum(table, &params, strategy);
+	CommandCounterIncrement();
+}
+
+/*
+ * Vacuums once, and says whether heap could now read the table.  Counting
+ * entries speaks only for snapshots that see every WARM update.
+ */
+static bool
+vacuum_leaves_clean(Relation table, bool no_old_snapshots)
+{
+	BufferAccessStrategy strategy = GetAccessStrategy(BAS_VACUUM);
+	bool is_clean;
+
+	/* For index expressions: the statement's own snapshot may be unprotected. */
+	PushActiveSnapshot(GetLatestSnapshot());
+	vacuum_table(table, strategy);
+	STOP_EVENT("revert_vacuumed");
+	is_clean = no_old_snapshots ? !leftovers_has_stale_entries(table, strategy) :
+								  !leftovers_has_suspects(table, strategy);
+	PopActiveSnapshot();
+
+	FreeAccessStrategy(strategy);
+	return is_clean;
+}
+
+static void
+remove_stale_entries(Relation table, const Horizon *horizon)
+{
+	const char *name = RelationGetRelationName(table);
+	int patience = LockTimeout > 0 ? LockTimeout : DEFAULT_WAIT_MS;
+
+	if (vacuum_leaves_clean(table,
+							horizon_wait(horizon, table, Min(FIRST_WAIT_MS, patience))))
+		return;
+
+	if (!horizon_wait(horizon, table, patience))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_IN_USE),
+			 errmsg(
+				 "cannot revert \"%s\" while an old snapshot needs its stale index entries",
+				 name),
+			 horizon_errdetail(horizon)));
+
+	for (int vacuums = 1; vacuums < MAX_VACUUMS; vacuums++)
+		if (vacuum_leaves_clean(table, horizon_wait(horizon, table, patience)))
+			return;
+
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		 errmsg("cannot revert \"%s\" because vacuum left stale index entries", name),
+		 errdetail("Vacuum skips the indexes of a table that is close to wraparound."),
+		 errhint(
+			 "Run VACUUM and try again, or use ALTER TABLE ... SET ACCESS METHOD heap.")));
+}
+
+/* As in VACUUM, index expressions run as the owner and their settings do not last. */
+static void
+prepare_for_heap(Oid oid, const Horizon *horizon)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "thermos revert", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller_context = MemoryContextSwitchTo(context);
+	Relation table = table_open(oid, NoLock);
+	int settings_level = NewGUCNestLevel();
+	int security;
+	Oid user;
+
+	GetUserIdAndSecContext(&user, &security);
+	SetUserIdAndSecContext(table->rd_rel->relowner,
+						   security | SECURITY_RESTRICTED_OPERATION);
+	compat_use_maintenance_search_path();
+
+	remove_stale_entries(table, horizon);
+
+	AtEOXact_GUC(false, settings_level);
+	SetUserIdAndSecContext(user, security);
+	table_close(table, NoLock);
+	MemoryContextSwitchTo(caller_context);
+	MemoryContextDelete(context);
+}
+
+static List *
+those_with_storage(List *tables)
+{
+	List *stored = NIL;
+	ListCell *cell;
+
+	foreach(cell, tables)
+	{
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_PARTITIONED_TABLE)
+			stored = lappend_oid(stored, lfirst_oid(cell));
+	}
+	return stored;
+}
+
+PG_FUNCTION_INFO_V1(thermos_revert);
+
+Datum
+thermos_revert(PG_FUNCTION_ARGS)
+{
+	Oid root = PG_GETARG_OID(0);
+	List *tables = relam_lock_tables(root, TO_HEAP, ShareUpdateExclusiveLock);
+	List *stored = those_with_storage(tables);
+	Horizon horizon;
+	ListCell *cell;
+
+	if (tables == NIL)
+		PG_RETURN_VOID();
+
+	foreach(cell, stored)
+		require_no_own_changes(lfirst_oid(cell));
+
+	stop_warm_updates(stored);
+	STOP_EVENT("revert_paused");
+
+	horizon = horizon_begin(fcinfo);
+	foreach(cell, stored)
+		prepare_for_heap(lfirst_oid(cell), &horizon);
+
+	/* Parents before their partitions, as queries lock them. */
+	LockRelationOid(root, AccessExclusiveLock);
+	foreach(cell, tables)
+		LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
+	relam_change(tables, TO_HEAP);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,52 @@
+/*
+ * What changing a table's access method needs of each version.
+ */
+#ifndef THERMOS_COMPAT_ADMIN_H
+#define THERMOS_COMPAT_ADMIN_H
+
+#include "access/genam.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/guc.h"
+#include "utils/rel.h"
+
+/* Can a partitioned table name the access method of its future partitions? */
+#define COMPAT_PARTITIONED_TABLES_HAVE_AM (PG_VERSION_NUM >= 170000)
+
+static inline bool
+compat_user_owns_relation(Oid relation)
+{
+#if PG_VERSION_NUM >= 160000
+	return object_ownercheck(RelationRelationId, relation, GetUserId());
+#else
+	return pg_class_ownercheck(relation, GetUserId());
+#endif
+}
+
+/* The search path that this version gives to maintenance commands. */
+static inline void
+compat_use_maintenance_search_path(void)
+{
+#if PG_VERSION_NUM >= 170000
+	RestrictSearchPath();
+#endif
+}
+
+/* For an index_bulk_delete() that only looks at the entries. */
+static inline IndexVacuumInfo
+compat_index_visit_info(Relation table, Relation index, BufferAccessStrategy strategy)
+{
+	IndexVacuumInfo info = {.index = index,
+							.estimated_count = true,
+							.message_level = DEBUG2,
+							.num_heap_tuples = table->rd_rel->reltuples,
+							.strategy = strategy};
+
+#if PG_VERSION_NUM >= 160000
+	info.heaprel = table;
+#endif
+	return info;
+}
+
+#endif

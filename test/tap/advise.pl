@@ -1,0 +1,140 @@
+# thermos_advise ranks the tables that would gain, names what is in the way, and
+# gives SQL that runs.
+use strict;
+use warnings FATAL => 'all';
+
+use Test::More;
+use ThermosTest qw(:all);
+
+my $node = new_node('advise', conf => [q{shared_preload_libraries = 'pg_stat_statements'}]);
+
+sub sql { my ($sql) = @_; return $node->safe_psql('postgres', $sql); }
+
+# A session's statistics are otherwise reported some time after it ends.
+sub work { my ($sql) = @_; return sql("$sql; SELECT pg_stat_force_next_flush()"); }
+
+sub advice
+{
+	my ($table, $columns) = @_;
+
+	return sql("SELECT $columns FROM thermos_advise() WHERE relation = '$table'::regclass");
+}
+
+# 100 rows, a primary key, btrees on a and b, and then more indexes.
+sub make_table
+{
+	my ($table, @indexes) = @_;
+
+	return work(
+		join q{;},
+		"CREATE TABLE $table (id int PRIMARY KEY, a int, b int, c int, d int[], e text) WITH (fillfactor = 30)",
+		"INSERT INTO $table SELECT g, g, g, g FROM generate_series(1, 100) g",
+		map { "CREATE INDEX ON $table $_" } '(a)', '(b)', @indexes);
+}
+
+is(sql('SELECT count(*) FROM thermos_advise()'), 0, 'an empty database gets no advice');
+
+make_table('narrow');
+make_table('broad', '(c)', '(lower(e))', '(id) WHERE b < 0');
+make_table('hot');
+make_table('searched', 'USING gin (d)');
+work(   'UPDATE narrow SET a = -a; UPDATE broad SET b = -b; UPDATE hot SET c = -c;'
+	  . 'UPDATE searched SET d = ARRAY[id]');
+
+is( sql('SELECT relation, entries_avoidable FROM thermos_advise()'),
+	"broad|500\nsearched|300\nnarrow|200",
+	'without pg_stat_statements, each update is supposed to change one index');
+is( advice('searched', 'obstacles[1]'),
+	'gin index searched_d_idx blocks WARM for updates that change its entry (d)',
+	'and indexes that might block are named');
+
+sql('CREATE SCHEMA "Odd"; CREATE EXTENSION pg_stat_statements SCHEMA "Odd"');
+is( sql('SELECT relation, entries_avoidable, sql IS NULL FROM thermos_advise()'),
+	"broad|400|f\nnarrow|200|f\nsearched|0|t",
+	'with it, the columns that are set decide, those of predicates included');
+
+make_table('login', '(c)');
+work('CREATE UNIQUE INDEX ON login (lower(e)); UPDATE login SET a = 0; UPDATE login SET e = id');
+is( advice('login', 'entries_avoidable, obstacles[1]'),
+	'400|unique index login_lower_idx blocks WARM for updates that change its entry (e)',
+	'a unique index blocks only the updates of its column');
+
+make_table('covered', '(a) INCLUDE (c)');
+work('UPDATE covered SET c = 0');
+like(
+	advice('covered', 'entries_avoidable, obstacles'),
+	qr/^0\|.*covered_a_c_idx .* only its INCLUDE columns/,
+	'a change to an included column alone gains nothing');
+
+make_table('summarised', 'USING brin (c)');
+work('UPDATE summarised SET a = 0, c = 0');
+is( advice('summarised', 'entries_avoidable'),
+	sql('SHOW server_version_num') < 160_000 ? 0 : 200,
+	'BRIN blocks on 15 only');
+
+make_table('saved', '(c)');
+work(q{UPDATE saved SET a = 0, b = b, c = c, d = d, e = e});
+like(advice('saved', 'reason'), qr/supposing/, 'writing back a whole row shows nothing');
+
+work(<<'SQL');
+CREATE TABLE lone (k int) WITH (fillfactor = 30);
+CREATE INDEX ON lone (k);
+INSERT INTO lone SELECT generate_series(1, 2000);
+UPDATE lone SET k = -k
+SQL
+like(advice('lone', 'obstacles'), qr/2000 rows at a time.*change every index/,
+	'batches, and updates of every index');
+
+work(<<'SQL');
+CREATE TABLE "Odd"."it's" (id int, k int, body text) PARTITION BY RANGE (id);
+CREATE TABLE "Odd"."a leaf's" PARTITION OF "Odd"."it's" DEFAULT;
+CREATE INDEX ON "Odd"."it's" (id);
+CREATE INDEX ON "Odd"."it's" (k);
+INSERT INTO "Odd"."it's" SELECT g, g, repeat('x', 1000) FROM generate_series(1, 50) g;
+ANALYZE "Odd"."a leaf's";
+UPDATE "Odd"."it's" SET k = 0 WHERE now() > now() - interval '1 day'
+SQL
+my $leaf = q{"Odd"."a leaf''s"};
+like(
+	advice($leaf, 'entries_avoidable, reason, obstacles, sql'),
+	qr/^50\|.*shows which.*fillfactor 100 .* 1040-byte row.*fillfactor = 70/,
+	'a partition with wide rows, updated through its parent');
+
+work(<<'SQL');
+CREATE TABLE events AS SELECT generate_series(1, 20000) AS id;
+CREATE MATERIALIZED VIEW report AS SELECT * FROM events
+SQL
+like(advice('events', 'reason'), qr/written once/, 'a table that only grows');
+like(advice('report', 'reason'), qr/refreshes wrote 20000 rows/, 'a materialized view');
+
+make_table('forms');
+work(<<'SQL');
+INSERT INTO forms (id) VALUES (1) ON CONFLICT (id) DO UPDATE SET a = 7;
+MERGE INTO public.forms USING (SELECT 2 AS n) s ON id = n WHEN MATCHED THEN UPDATE SET b = 7;
+WITH u AS (UPDATE forms f SET (c, d[1]) = (7, 7) WHERE id = 3 RETURNING id) SELECT * FROM u;
+PREPARE p AS UPDATE ONLY forms SET e = $1 WHERE id = 4; EXECUTE p('x');
+PREPARE q (int[]) AS UPDATE forms SET c = $1[1] WHERE id = 5; EXECUTE q('{1}');
+SELECT 'update forms set id = 1' FROM forms FOR UPDATE
+SQL
+is( sql(q{SELECT columns FROM thermos_statement_updates() WHERE relname = 'forms' ORDER BY 1}),
+	"{a}\n{b}\n{c,d}\n{e}",
+	'every form of update is understood, and text that does not parse is passed over');
+
+like(
+	sql('CREATE ROLE visitor; SET ROLE visitor; SELECT reason FROM thermos_advise() LIMIT 1'),
+	qr/supposing/, 'a role that cannot read the statements still gets advice');
+
+sql('ALTER EXTENSION thermos SET SCHEMA "Odd"');
+sql(sql('SELECT sql FROM "Odd".thermos_advise()'));
+is( sql(q{SELECT string_agg(relname, ',' ORDER BY relname) FROM "Odd".pg_stat_thermos}
+		  . q{ WHERE relname <> 'summarised'}),
+	"a leaf's,broad,events,forms,login,narrow,report,saved",
+	'the SQL converts the tables that gain');
+is(sql('SELECT count(sql) FROM "Odd".thermos_advise()'), 0, 'and leaves nothing to run');
+
+$node->adjust_conf('postgresql.conf', 'shared_preload_libraries', q{''});
+$node->restart;
+like(sql(q{SELECT reason FROM "Odd".thermos_advise() WHERE relation = 'searched'::regclass}),
+	qr/supposing/, 'pg_stat_statements may be installed without being loaded');
+
+done_testing();
