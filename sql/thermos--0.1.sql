@@ -227,3 +227,16 @@ CREATE FUNCTION pg_stat_thermos_reset(relation regclass) RETURNS void
 AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 REVOKE ALL ON FUNCTION pg_stat_thermos_reset(), pg_stat_thermos_reset(regclass)
 FROM PUBLIC;
+
+-- Checking
+
+CREATE FUNCTION thermos_check(
+    relation regclass,
+    OUT index regclass,
+    OUT tid tid,
+    OUT fault text,
+    OUT detail text)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT ROWS 1;
+COMMENT ON FUNCTION thermos_check(regclass) IS
+    'one row for each fault in a table or its btree indexes';

@@ -1,0 +1,42 @@
+/*
+ * One page of the table, checked by itself and copied for the checks of its entries.
+ */
+#ifndef THERMOS_ADMIN_CHECK_PAGE_H
+#define THERMOS_ADMIN_CHECK_PAGE_H
+
+#include "access/htup_details.h"
+
+#include "admin/check.h"
+
+typedef struct CheckedItem
+{
+	bool damaged;
+	bool visible; /* to the check's snapshot */
+	bool toasted;
+	bool reached; /* from some root */
+	TransactionId updater;
+
+	/* For the root of a chain; otherwise InvalidOffsetNumber. */
+	OffsetNumber first_version;
+	OffsetNumber visible_version;
+} CheckedItem;
+
+typedef struct CheckedPage
+{
+	Check *check;
+	BlockNumber block;
+	bool usable;
+	OffsetNumber last;
+	CheckedItem items[MaxHeapTuplesPerPage + 1]; /* by offset */
+	PGAlignedBlock copy;
+} CheckedPage;
+
+extern void check_page(Check *check, BlockNumber block, CheckedPage *page);
+
+/* The item must be a version that is not damaged.  The result points into the copy. */
+extern HeapTupleData checked_version(CheckedPage *page, OffsetNumber offset);
+
+/* What the visibility map says of a block, whose buffer the caller has locked. */
+extern uint8 check_map_status(Relation table, BlockNumber block);
+
+#endif
