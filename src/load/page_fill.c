@@ -96,6 +96,7 @@ log_rows(Relation table, Buffer buffer, const PlacedRows *placed)
 								   .ntuples = placed->count};
 	uint8 info = XLOG_HEAP2_MULTI_INSERT;
 	uint8 buffer_flags = REGBUF_STANDARD;
+	XLogRecPtr lsn;
 
 	if (RelationIsLogicallyLogged(table))
 	{
@@ -118,7 +119,8 @@ log_rows(Relation table, Buffer buffer, const PlacedRows *placed)
 	XLogRegisterBuffer(0, buffer, buffer_flags);
 	XLogRegisterBufData(0, placed->start, placed->end - placed->start);
 	XLogSetRecordFlags(XLOG_INCLUDE_ORIGIN);
-	PageSetLSN(page, XLogInsert(RM_HEAP2_ID, info));
+	lsn = XLogInsert(RM_HEAP2_ID, info);
+	PageSetLSN(page, lsn);
 }
 
 /*
