@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 
+#include "debug/stop_event.h"
 #include "load/frozen_pages.h"
 #include "stats/counters.h"
 #include "warm/marks.h"
@@ -76,9 +77,11 @@ frozen_pages_mark_all(Relation table, BlockNumber first, BlockNumber end)
 {
 	MapPatch patch = {.table = table};
 
+	STOP_EVENT("load-before-map");
 	for (BlockNumber block = first; block < end; block++)
 		add_to_patch(&patch, block);
 	apply_patch(&patch);
+	STOP_EVENT("load-after-map");
 	return end - first;
 }
 

@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 
 #include "compat/load.h"
+#include "debug/stop_event.h"
 #include "load/heap_path.h"
 #include "load/insert_select.h"
 #include "load/observers.h"
@@ -50,6 +51,7 @@ index_queued_row(const QueuedRow *row, ItemPointer tid, void *listener)
 	ExecStoreHeapTuple(&tuple, batch->index_slot, false);
 	compat_index_new_row(batch->target, batch->index_slot, batch->estate);
 	ExecClearTuple(batch->index_slot);
+	STOP_EVENT("load-in-indexes");
 }
 
 /* ModifyTable has opened the indexes, and checked the source's row type. */
