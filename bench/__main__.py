@@ -35,7 +35,7 @@ def conditions(session: Session, size: Size, options: argparse.Namespace) -> dic
         **{name: value for name, value in settings.items() if value},
         "scale": f"{size.scale:g}",
         "rounds": str(size.rounds),
-        "seconds": str(size.seconds),
+        "seconds for a turn of U1": str(size.seconds),
         "clients": str(size.clients),
     }
 
@@ -56,7 +56,7 @@ def provider_for(options: argparse.Namespace) -> Iterator[Provider]:
 def run_workload(name: str, provider: Provider, options: argparse.Namespace) -> bool:
     """Whether it ended without an error.  Figures from before an error are kept."""
     workload, size = WORKLOADS[name], size_of(name, options)
-    result = Result(name, workload.title, " ".join((workload.measure.__doc__ or "").split()))
+    result = Result(name, workload.title, workload.method(size))
     print(f"{f'== {name}: {workload.title}':68} {'heap':>9} {'thermos':>9}  gain")
     started, succeeded = time.monotonic(), True
     try:

@@ -108,7 +108,8 @@ class Database:
             command = ["pgbench", "--no-vacuum", "--protocol=prepared", "--progress=1", *arguments]
             for number, script in enumerate(scripts):
                 path = Path(directory, f"{number}.sql")
-                path.write_text(script)
+                # pgbench reads past the end of a script that ends in a variable.
+                path.write_text(f"{script};\n")
                 command.append(f"--file={path}")
             with subprocess.Popen(
                 [*command, self.conninfo], text=True,

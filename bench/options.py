@@ -19,7 +19,7 @@ class Size:
 
     def part(self, fraction: float) -> int:
         """The length of a turn that needs less time, or more, than U1's."""
-        return max(1, round(self.seconds * fraction))
+        return max(1, round(self.seconds * fraction)) if self.seconds else 0
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,8 @@ class Preset:
 PRESETS = {
     "full": Preset(1, 5, 60),
     "short": Preset(0.1, 5, 5, {"B1": 0.5, "B4": 0.2, "B5": 0.05, "V1": 0.2}),
-    "smoke": Preset(0.002, 1, 1),
+    # Turns of no length are a few transactions: this shows only that everything runs.
+    "smoke": Preset(0.001, 1, 0),
 }
 
 

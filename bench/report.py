@@ -16,7 +16,7 @@ and the greatest in brackets; above 1, thermos is better. WAL includes page imag
 Updates come from pgbench: prepared statements, one row a transaction by primary key,
 `synchronous_commit = off`, and fillfactor 90 unless stated. Autovacuum works on a table only in
 that table's turn. If it is still at work when the turn ends, its WAL counts but the rest of its
-time does not. Numbers of rows are those of scale 1."""
+time does not."""
 
 
 def number(value: float) -> str:

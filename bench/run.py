@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import time
 from dataclasses import dataclass
 from typing import Callable, Iterator, Mapping, Sequence
@@ -14,6 +15,7 @@ from bench.servers import Needs
 
 METHODS = ("heap", "thermos")
 MEGABYTE = 1024 * 1024
+FEW_TRANSACTIONS = 200
 
 # One turn's measurements by name; then each contender's turns, in order.
 Sample = dict[str, float]
@@ -139,7 +141,8 @@ class Run:
     ) -> Sample:
         """Run scripts, in which {table} stands for the table, for a time or a count."""
         clients = clients or self.size.clients
-        length = f"-T{seconds}" if seconds else f"-t{max(1, transactions // clients)}"
+        each_client = max(1, (transactions or FEW_TRANSACTIONS) // clients)
+        length = f"-T{seconds}" if seconds else f"-t{each_client}"
         done = self.database.pgbench(
             [script.replace("{table}", table) for script in scripts],
             [length, f"--client={clients}", f"--jobs={min(clients, self.size.clients)}"],
@@ -191,8 +194,16 @@ def in_memory(size: Size) -> Needs:
 
 @dataclass(frozen=True)
 class Workload:
-    """The docstring of measure is the report's account of the method."""
+    """The docstring of measure is the report's account of the method.
+
+    A number of rows in braces there is that of the full size.
+    """
 
     title: str
     measure: Callable[[Run], None]
     needs: Callable[[Size], Needs] = in_memory
+
+    def method(self, size: Size) -> str:
+        text = " ".join((self.measure.__doc__ or "").split())
+        return re.sub(r"\{([\d,]+)\}",
+                      lambda full: f"{size.rows(int(full[1].replace(',', ''))):,}", text)

@@ -94,10 +94,11 @@ def posts(run: Run) -> Samples:
 
 
 def measure(run: Run) -> None:
-    """Three tables of eleven or twelve indexes.  2M orders, with partial, expression, covering
-    and numeric indexes: status, e-mail or price changes, each with updated_at.  500,000 jobs,
-    with partial, GIN and partial unique indexes: each is claimed, then finished, which counts as
-    one transaction.  500,000 posts of 1.3 kB at fillfactor 70: a counter and the rank change.
+    """Three tables of eleven or twelve indexes.  {2,000,000} orders, with partial, expression,
+    covering and numeric indexes: status, e-mail or price changes, each with updated_at.
+    {500,000} jobs, with partial, GIN and partial unique indexes: each is claimed, then finished,
+    which counts as one transaction.  {500,000} posts of 1.3 kB at fillfactor 70: a counter and
+    the rank change.
     """
     for case, rounds in {"orders": orders, "jobs": jobs, "posts": posts}.items():
         if run.wants(case):

@@ -32,9 +32,9 @@ def frozen_share(run: Run, table: str) -> float:
 
 
 def first_vacuum(run: Run) -> None:
-    """10M pgbench_accounts rows are inserted and left unfrozen, with no checksums, the settle
-    worker off and thermos.compact_freeze on.  After a checkpoint, heap runs VACUUM or VACUUM
-    FREEZE, and thermos runs plain VACUUM.
+    """{10,000,000} pgbench_accounts rows are inserted and left unfrozen, with no checksums, the
+    settle worker off and thermos.compact_freeze on.  After a checkpoint, heap runs VACUUM or
+    VACUUM FREEZE, and thermos runs plain VACUUM.
     """
     run.sql("CREATE EXTENSION pg_visibility")
 
@@ -85,7 +85,7 @@ def life_of_a_log(run: Run) -> None:
     def turn(method: str) -> Sample:
         append_to_log(run, method, 1, run.size.part(0.4))
         if method == "thermos":
-            time.sleep(SETTLING_SECONDS)
+            time.sleep(SETTLING_SECONDS if run.size.seconds else 0)
         writes, wal = {"insert": dirty_share(run)}, 0.0
         for step, statement in LOG_STEPS.items():
             wal += run.timed(statement)["wal"]
@@ -104,9 +104,9 @@ def life_of_a_log(run: Run) -> None:
 
 
 def vacuum_at_two_sizes(run: Run) -> None:
-    """VACUUM, with its index passes, after one row in twenty of U1's table has had an indexed
-    column changed; and the same at a tenth of the size.  Time is taken to grow in step if ten
-    times the rows take at most fifteen times as long.
+    """VACUUM, with its index passes, after one in twenty of {3,000,000} rows like U1's has had an
+    indexed column changed; and the same at a tenth of the size.  Time is taken to grow in step
+    if ten times the rows take at most fifteen times as long.
     """
     small, large = (
         scattered_table(name, run.size.rows(SCATTERED_ROWS // 10) * times).create(run)

@@ -24,7 +24,7 @@ def accounts(rows: int) -> Table:
 
 
 def measure(run: Run) -> None:
-    """5M rows of pgbench_accounts, with four more indexed text columns and an index on the
+    """{5,000,000} rows of pgbench_accounts, with four more indexed text columns and an index on the
     balance, which 8 clients change.  The throwaway server has a tenth of the data's size as
     shared_buffers and, from version 16, direct I/O.
     """

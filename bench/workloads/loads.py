@@ -60,7 +60,7 @@ def create_as(run: Run, kind: str, method: str) -> Sample:
 
 
 def create_view(run: Run) -> None:
-    """CREATE MATERIALIZED VIEW from an unlogged table of 10M int rows."""
+    """CREATE MATERIALIZED VIEW from an unlogged table of {10,000,000} int rows."""
     make_source(run, NARROW, 10_000_000)
     samples = beside_scan(
         run, "create", lambda method: create_as(run, "MATERIALIZED VIEW", method), 4)
@@ -68,7 +68,9 @@ def create_view(run: Run) -> None:
 
 
 def refresh_view(run: Run) -> None:
-    """REFRESH MATERIALIZED VIEW of 50M int rows, with and without thermos.freeze_on_load."""
+    """REFRESH MATERIALIZED VIEW of {50,000,000} int rows, with and without
+    thermos.freeze_on_load.
+    """
     make_source(run, NARROW, 50_000_000)
     records = WalByRecord(run)
 
@@ -94,8 +96,8 @@ def refresh_view(run: Run) -> None:
 
 
 def row_shapes(run: Run) -> None:
-    """CREATE TABLE AS: 5M rows of 32 int columns, 5M shaped like TPC-H's lineitem, and 100,000
-    with a TOASTed value of 6.4 kB.
+    """CREATE TABLE AS: {5,000,000} rows of 32 int columns, as many shaped like TPC-H's lineitem,
+    and {100,000} with a TOASTed value of 6.4 kB.
     """
     for case, columns, rows, target in (
         ("32 columns", WIDE, 5_000_000, 1.8),
@@ -109,7 +111,7 @@ def row_shapes(run: Run) -> None:
 
 
 def insert_select(run: Run) -> None:
-    """INSERT … SELECT of 10M int rows into an empty table from an earlier transaction."""
+    """INSERT … SELECT of {10,000,000} int rows into an empty table from an earlier transaction."""
     make_source(run, NARROW, 10_000_000)
     for case, key, target in (("no index", "", 2.5), ("primary key", "PRIMARY KEY", 1.3)):
         def load(method: str) -> Sample:
@@ -138,7 +140,7 @@ def copy_then_vacuum(run: Run, method: str, path: str, options: str) -> Sample:
 
 
 def copy(run: Run) -> None:
-    """COPY and COPY FREEZE of 14M lineitem rows (2 GB) into a table created in the same
+    """COPY and COPY FREEZE of {14,000,000} lineitem rows into a table created in the same
     transaction, then VACUUM and VACUUM FREEZE.  A vacuum that reads at most 1% as many buffers
     as the table has pages is taken to have found nothing to do.
     """

@@ -46,9 +46,9 @@ def whole_table(run: Run, case: str) -> None:
 
 
 def measure(run: Run) -> None:
-    """U1's table.  The vacuums follow HOT updates, or FOR KEY SHARE locks such as a foreign
-    key takes, of one row in twenty.  Ten rows change behind the old snapshot.  The whole table
-    is a new one in each turn, with a fifth of the rows.
+    """{3,000,000} rows like U1's.  The vacuums follow HOT updates, or FOR KEY SHARE locks such
+    as a foreign key takes, of one row in twenty.  Ten rows change behind the old snapshot.  The
+    whole table is a new one in each turn, with a fifth of the rows.
     """
     table = scattered_table("u3", run.size.rows(SCATTERED_ROWS)).create(run)
     if run.wants(case := "vacuum after HOT updates"):

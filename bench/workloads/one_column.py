@@ -87,7 +87,7 @@ def sweep_changed(run: Run, _: str) -> None:
 
 
 def measure(run: Run) -> None:
-    """3M rows in memory, with a primary key and twelve indexed int columns of scattered
+    """{3,000,000} rows in memory, with a primary key and twelve indexed int columns of scattered
     values.  Each transaction gives one column of one row a random value.  The sweeps use a
     quarter of the rows, and that over indexes has 64 columns throughout.
     """

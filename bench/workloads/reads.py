@@ -84,9 +84,10 @@ def text_search(run: Run, case: str) -> None:
 
 
 def measure(run: Run) -> None:
-    """Reads of U1's table: clean, then after one of U1's updates for every two rows, with no
-    vacuum.  Ranges are of the column that changed, and hold 100 rows, or 1,000 for the bitmap
-    scan.  The GIN search is of 300,000 documents whose other indexed column changed likewise.
+    """Reads of {3,000,000} rows like U1's: clean, then after one of U1's updates for every two
+    rows, with no vacuum.  Ranges are of the column that changed, and hold 100 rows, or 1,000 for
+    the bitmap scan.  The GIN search is of {300,000} documents whose other indexed column changed
+    likewise.
     """
     table = scattered_table("r1", run.size.rows(SCATTERED_ROWS)).create(run)
     run.checkpoint()

@@ -57,7 +57,7 @@ def queue(run: Run, case: str, index: str, batch: int) -> None:
 
 
 def measure(run: Run) -> None:
-    """In 250,000 rows of U1's shape, an indexed column of every row is updated and the table
+    """In {250,000} rows of U1's shape, an indexed column of every row is updated and the table
     vacuumed, twenty times.  Then a queue that is never vacuumed: workers take the first rows
     that are not done, with SKIP LOCKED, through a plain or a partial index.
     """
