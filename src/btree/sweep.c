@@ -247,7 +247,7 @@ sweep_all_blocks(Sweep *sweep)
 			sweep->index, sweep->vacuum.info->strategy, next_block, sweep);
 		Buffer buffer;
 
-		while (BufferIsValid(buffer = block_stream_read(stream)))
+		while ((buffer = block_stream_read(stream)) != InvalidBuffer)
 		{
 			sweep_block(sweep, buffer);
 			compat_btree_vacuum_delay();

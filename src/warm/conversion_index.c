@@ -106,7 +106,7 @@ judge_cases(WarmConversion *conversion, void *state)
 	sweep->next_to_read = 0;
 	stream = block_stream_begin(conversion->table, conversion->strategy,
 								next_table_block, sweep);
-	while (BufferIsValid(buffer = block_stream_read(stream)))
+	while ((buffer = block_stream_read(stream)) != InvalidBuffer)
 	{
 		while (block_of_case(sweep, n) == BufferGetBlockNumber(buffer))
 			warm_judge(&sweep->judge, buffer, &sweep->cases[n++], InvalidOffsetNumber);
