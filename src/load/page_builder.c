@@ -74,8 +74,8 @@ fill_and_release(PageBuilder *builder, Buffer buffer)
 	RelationSetTargetBlock(table, block);
 
 	if (builder->tids != NULL)
-		for (int i = 0; i < count; i++)
-			ItemPointerSet(&builder->tids[builder->tid_count++], block, offsets[i]);
+		for (int i = 0; i < count; i++, builder->tid_count++)
+			ItemPointerSet(&builder->tids[builder->tid_count], block, offsets[i]);
 
 	if (!all_visible)
 		settle_note_pages(table, block, block);
