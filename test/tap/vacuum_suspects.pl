@@ -10,6 +10,7 @@ my $sql = new_session($node);
 
 $sql->query_safe(<<'SQL');
 SET client_min_messages = warning;
+SET check_function_bodies = off;
 CREATE FUNCTION versions() RETURNS TABLE (block bigint, suspect bool, xmin xid, frozen bool)
 LANGUAGE sql AS $$
 	SELECT b, t_infomask2 & 2048 > 0, t_xmin, t_infomask & 768 = 768
