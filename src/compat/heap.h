@@ -15,6 +15,7 @@ typedef TU_UpdateIndexes CompatUpdateIndexes;
 #define compat_hot_blocking(table) ((table)->rd_hotblockingattr)
 #define compat_hot_blocking_is_known(table) ((table)->rd_attrsvalid)
 #define compat_index_summarizes(index) ((index)->rd_indam->amsummarizing)
+#define compat_executor_inserts(update_indexes) ((update_indexes) != TU_None)
 #define compat_advance_horizon HeapTupleHeaderAdvanceConflictHorizon
 #define compat_sort_next_datum(sort, value, isnull)                                    \
 	tuplesort_getdatum(sort, true, false, value, isnull, NULL)
@@ -24,6 +25,7 @@ typedef bool CompatUpdateIndexes;
 #define compat_hot_blocking(table) ((table)->rd_indexattr)
 #define compat_hot_blocking_is_known(table) ((table)->rd_indexattr != NULL)
 #define compat_index_summarizes(index) false
+#define compat_executor_inserts(update_indexes) (update_indexes)
 #define compat_advance_horizon HeapTupleHeaderAdvanceLatestRemovedXid
 #define compat_sort_next_datum(sort, value, isnull)                                    \
 	tuplesort_getdatum(sort, true, value, isnull, NULL)

@@ -7,13 +7,31 @@
 
 #include "warm/columns.h"
 
+/* The whole row, column 0, always counts as changed. */
+static bool
+same_column(TupleDesc desc, HeapTuple a, HeapTuple b, int attnum)
+{
+	Datum a_value;
+	Datum b_value;
+	bool a_null;
+	bool b_null;
+
+	if (attnum <= 0)
+		return false;
+	a_value = heap_getattr(a, attnum, desc, &a_null);
+	b_value = heap_getattr(b, attnum, desc, &b_null);
+	if (a_null || b_null)
+		return a_null == b_null;
+	return warm_same_value(TupleDescAttr(desc, attnum - 1), a_value, b_value);
+}
+
 bool
 warm_same_columns(TupleDesc desc, HeapTuple a, HeapTuple b, const Bitmapset *columns)
 {
 	int member = -1;
 
 	while ((member = bms_next_member(columns, member)) >= 0)
-		if (!warm_same_column(desc, a, b, MEMBER_COLUMN(member)))
+		if (!same_column(desc, a, b, MEMBER_COLUMN(member)))
 			return false;
 	return true;
 }

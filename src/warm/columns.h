@@ -14,26 +14,11 @@
 #define COLUMN_MEMBER(attnum) ((attnum) - (FirstLowInvalidHeapAttributeNumber))
 #define MEMBER_COLUMN(member) ((member) + (FirstLowInvalidHeapAttributeNumber))
 
-/* Heap's own test for HOT.  The whole row, column 0, always counts as changed. */
+/* Heap's own test for HOT. */
 static inline bool
-warm_same_column(TupleDesc desc, HeapTuple a, HeapTuple b, int attnum)
+warm_same_value(Form_pg_attribute column, Datum a, Datum b)
 {
-	Form_pg_attribute column;
-	Datum a_value;
-	Datum b_value;
-	bool a_null;
-	bool b_null;
-
-	if (attnum <= 0)
-		return false;
-	a_value = heap_getattr(a, attnum, desc, &a_null);
-	b_value = heap_getattr(b, attnum, desc, &b_null);
-	if (a_null || b_null)
-		return a_null == b_null;
-	column = TupleDescAttr(desc, attnum - 1);
-	if (column->attbyval)
-		return a_value == b_value;
-	return datumIsEqual(a_value, b_value, false, column->attlen);
+	return column->attbyval ? a == b : datumIsEqual(a, b, false, column->attlen);
 }
 
 extern bool warm_same_columns(TupleDesc desc, HeapTuple a, HeapTuple b,

@@ -35,7 +35,7 @@ struct WarmEntryMaker
 	/* Only for an index that computes. */
 	ExprContext *evaluator;
 	ExprState *predicate;
-	bool runs_user_code;
+	bool runs_owners_code;
 	WarmRights rights;
 
 	int column_count;
@@ -74,11 +74,12 @@ prepare_expressions(WarmEntryMaker *maker, Relation index)
 	int next = 0;
 	SavedRights saved;
 
-	maker->runs_user_code = warm_is_user_code((Node *) expressions) ||
-							warm_is_user_code((Node *) predicate);
-
 	if (maker->rights == WARM_AS_OWNER)
+	{
+		maker->runs_owners_code = warm_is_user_code((Node *) expressions) ||
+								  warm_is_user_code((Node *) predicate);
 		warm_become_owner(maker->table->rd_rel->relowner, false, &saved);
+	}
 	maker->predicate = ExecInitQual(predicate, NULL);
 	for (int i = 0; i < maker->column_count; i++)
 	{
@@ -171,7 +172,7 @@ compute_entry(WarmEntryMaker *maker, HeapTuple version, WarmEntry *entry)
 {
 	ExprContext *evaluator = maker->evaluator;
 	TupleTableSlot *slot = evaluator->ecxt_scantuple;
-	bool as_owner = maker->rights == WARM_AS_OWNER && maker->runs_user_code;
+	bool as_owner = maker->runs_owners_code;
 	SavedRights saved;
 
 	if (as_owner)
@@ -299,12 +300,6 @@ bool
 warm_maker_computes(const WarmEntryMaker *maker)
 {
 	return maker->evaluator != NULL;
-}
-
-bool
-warm_maker_runs_user_code(const WarmEntryMaker *maker)
-{
-	return maker->runs_user_code;
 }
 
 bool

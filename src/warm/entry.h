@@ -72,9 +72,6 @@ extern uint32 warm_entry_hash(WarmEntryMaker *maker, const WarmEntry *entry);
 /* Has the index an expression or a predicate? */
 extern bool warm_maker_computes(const WarmEntryMaker *maker);
 
-/* Does it call functions that are not written in C? */
-extern bool warm_maker_runs_user_code(const WarmEntryMaker *maker);
-
 /* Can this version's entry be made with no expression and no TOAST? */
 extern bool warm_entry_is_plain(WarmEntryMaker *maker, HeapTuple version);
 

@@ -108,6 +108,31 @@ room_in_chain(Relation relation, WarmPlan *plan)
 	return outcome;
 }
 
+/* Each version is taken apart once.  The whole row, column 0, always changes. */
+static Bitmapset *
+changed_columns(WarmTable *table, HeapTuple old, HeapTuple version)
+{
+	TupleTableSlot *before = ExecStoreHeapTuple(old, table->old_values, false);
+	TupleTableSlot *after = ExecStoreHeapTuple(version, table->new_values, false);
+	Bitmapset *changed = NULL;
+
+	if (table->column_count == 0)
+		return NULL;
+	slot_getsomeattrs(before, table->columns[table->column_count - 1]);
+	slot_getsomeattrs(after, table->columns[table->column_count - 1]);
+	for (int i = 0; i < table->column_count; i++)
+	{
+		int n = table->columns[i] - 1;
+
+		if (n < 0 || before->tts_isnull[n] != after->tts_isnull[n] ||
+			(!before->tts_isnull[n] &&
+			 !warm_same_value(TupleDescAttr(before->tts_tupleDescriptor, n),
+							  before->tts_values[n], after->tts_values[n])))
+			changed = bms_add_member(changed, COLUMN_MEMBER(table->columns[i]));
+	}
+	return changed;
+}
+
 /* What the columns alone tell. */
 static WarmOutcome
 first_impression(WarmTable *table, CommandId command, WarmPlan *plan)
@@ -178,13 +203,9 @@ any_place_is_taken(WarmTable *table, WarmPlan *plan)
 static WarmOutcome
 decide(WarmTable *table, HeapTuple version, CommandId command, WarmPlan *plan)
 {
-	TupleDesc desc = RelationGetDescr(table->relation);
 	WarmOutcome outcome;
 
-	for (int i = 0; i < table->column_count; i++)
-		if (!warm_same_column(desc, &plan->old, version, table->columns[i]))
-			plan->changed_columns =
-				bms_add_member(plan->changed_columns, COLUMN_MEMBER(table->columns[i]));
+	plan->changed_columns = changed_columns(table, &plan->old, version);
 	if (plan->changed_columns == NULL)
 		return WARM_PLAN_SAME_ENTRIES;
 

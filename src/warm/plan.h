@@ -31,6 +31,13 @@ typedef struct WarmPlan
 	OffsetNumber root; /* only for new entries */
 } WarmPlan;
 
+static inline bool
+warm_plan_stays_in_chain(const WarmPlan *plan)
+{
+	return plan->outcome == WARM_PLAN_SAME_ENTRIES ||
+		   plan->outcome == WARM_PLAN_NEW_ENTRIES;
+}
+
 extern void warm_plan_look(Relation relation, ItemPointer old_tid, HeapTuple version,
 						   WarmPlan *plan);
 extern void warm_plan_indexes(WarmTable *table, HeapTuple version, CommandId command,

@@ -124,13 +124,27 @@ compare_indexes(const void *a, const void *b)
 }
 
 static void
+describe_columns(WarmTable *table, const Bitmapset *columns)
+{
+	/* A copy of the descriptor is not reference-counted, so nothing needs releasing. */
+	TupleDesc desc = CreateTupleDescCopyConstr(RelationGetDescr(table->relation));
+	int member = -1;
+
+	table->column_set = bms_copy(columns);
+	table->columns = palloc(bms_num_members(columns) * sizeof(AttrNumber));
+	while ((member = bms_next_member(columns, member)) >= 0)
+		table->columns[table->column_count++] = (AttrNumber) MEMBER_COLUMN(member);
+	table->old_values = MakeSingleTupleTableSlot(desc, &TTSOpsHeapTuple);
+	table->new_values = MakeSingleTupleTableSlot(desc, &TTSOpsHeapTuple);
+}
+
+static void
 describe_table(WarmTable *table)
 {
 	MemoryContext caller = MemoryContextSwitchTo(table->row_memory);
 	List *oids = RelationGetIndexList(table->relation);
 	Bitmapset *columns = NULL;
 	ListCell *cell;
-	int member = -1;
 
 	table->indexes =
 		MemoryContextAllocZero(table->memory, list_length(oids) * sizeof(WarmIndex));
@@ -149,10 +163,8 @@ describe_table(WarmTable *table)
 	}
 	qsort(table->indexes, table->index_count, sizeof(WarmIndex), compare_indexes);
 
-	table->columns = MemoryContextAlloc(table->memory,
-										bms_num_members(columns) * sizeof(AttrNumber));
-	while ((member = bms_next_member(columns, member)) >= 0)
-		table->columns[table->column_count++] = (AttrNumber) MEMBER_COLUMN(member);
+	MemoryContextSwitchTo(table->memory);
+	describe_columns(table, columns);
 	MemoryContextSwitchTo(caller);
 }
 

@@ -4,6 +4,7 @@
 #ifndef THERMOS_WARM_TABLE_H
 #define THERMOS_WARM_TABLE_H
 
+#include "executor/tuptable.h"
 #include "nodes/bitmapset.h"
 
 #include "warm/entry.h"
@@ -44,8 +45,11 @@ typedef struct WarmTable
 	bool outdated;
 
 	/* All that the indexes read.  Summarizing indexes play no part in WARM. */
+	Bitmapset *column_set;
 	int column_count;
-	AttrNumber *columns;
+	AttrNumber *columns; /* ascending */
+	TupleTableSlot *old_values;
+	TupleTableSlot *new_values;
 	int index_count;
 	WarmIndex *indexes; /* those most likely to refuse, or cheapest to ask, first */
 } WarmTable;

@@ -11,6 +11,7 @@
 #include "stats/counters.h"
 #include "warm/chain.h"
 #include "warm/insert.h"
+#include "warm/late_indexes.h"
 #include "warm/marks.h"
 #include "warm/narrow.h"
 #include "warm/pause.h"
@@ -157,9 +158,11 @@ plan_and_update(Update *update, WarmTable *table, WarmPlan *plan)
 	warm_plan_indexes(table, update->version, update->command, plan);
 	STOP_EVENT("update-before-heap");
 
-	if (plan->changed_columns != NULL && (plan->outcome == WARM_PLAN_SAME_ENTRIES ||
-										  plan->outcome == WARM_PLAN_NEW_ENTRIES))
-		warm_narrow(update->relation, plan->changed_columns);
+	/* Overlooking the unchanged columns too saves heap from comparing them again. */
+	if (warm_plan_stays_in_chain(plan))
+		warm_narrow(update->relation, table->column_set);
+	else
+		late_indexes_open(update->relation);
 	update_heap(update, plan);
 	warm_widen(update->relation, false);
 
@@ -228,6 +231,8 @@ run_update(Update *update)
 		update_with_indexes(update, table, &plan);
 	else
 	{
+		/* Better to wait for an index's lock now than with the row locked. */
+		late_indexes_open(relation);
 		update_heap(update, &plan);
 		finish_update(update, NULL, &plan);
 	}
@@ -255,6 +260,8 @@ warm_tuple_update(Relation relation, ItemPointer old_tid, TupleTableSlot *slot,
 
 	update.version->t_tableOid = slot->tts_tableOid = RelationGetRelid(relation);
 	run_update(&update);
+	if (update.result == TM_Ok && compat_executor_inserts(*update_indexes))
+		late_indexes_open(relation);
 	slot->tts_tid = update.version->t_self;
 	if (is_copy)
 		pfree(update.version);

@@ -8,6 +8,7 @@
 #include "utils/guc.h"
 
 #include "compat/table.h"
+#include "warm/late_indexes.h"
 #include "warm/narrow.h"
 #include "warm/table.h"
 #include "warm/warm.h"
@@ -35,7 +36,7 @@ prepare_node(PlanState *node, void *unused)
 	return planstate_tree_walker(node, prepare_node, NULL);
 }
 
-/* Scans are right without this; it only makes them more exact and faster. */
+/* Queries are right without this; it only makes them more exact and faster. */
 static void
 start_query(QueryDesc *query, int flags)
 {
@@ -46,6 +47,7 @@ start_query(QueryDesc *query, int flags)
 	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0)
 		return;
 
+	late_indexes_arrange(query->planstate);
 	(void) prepare_node(query->planstate, NULL);
 	if (query->dest != NULL &&
 		(query->dest->mydest == DestIntoRel || query->dest->mydest == DestTransientRel))
