@@ -18,7 +18,8 @@ OBJS = $(patsubst $(root)%.c,%.o,$(sort $(wildcard $(root)src/*/*.c)))
 PG_CPPFLAGS = -I$(root)src $(if $(STOP_EVENTS),-DTHERMOS_STOP_EVENTS)
 # The server's headers are not ours to keep free of -Wextra's warnings.
 PG_CPPFLAGS += -isystem $(shell $(PG_CONFIG) --includedir-server)
-PG_CFLAGS = -g -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
+PG_CFLAGS = -MMD -MP -g -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
+EXTRA_CLEAN = $(OBJS:.o=.d)
 
 # Nothing here is called from an expression, so JIT has nothing to inline.
 override with_llvm = no
@@ -54,6 +55,7 @@ override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 endif
 override CPPFLAGS += -idirafter $(root)src/compat/fallback
 
-$(OBJS): $(wildcard $(root)src/*/*.h)
+$(OBJS): $(root)Makefile
+-include $(OBJS:.o=.d)
 
 endif

@@ -55,7 +55,7 @@ class ThrowawayServers:
 
     def build_thermos(self) -> None:
         print(f"== Building thermos for PostgreSQL {self.installation.version}")
-        succeeded, output = self.installation.make(self.sandbox, "release", "install")
+        succeeded, output = self.installation.make(self.sandbox.tree, "release", "install")
         if not succeeded:
             raise Failure(f"thermos does not build:\n{output}")
 

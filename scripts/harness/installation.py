@@ -2,10 +2,11 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
-from harness.sandbox import Failure, Sandbox
+from harness.sandbox import Failure, run_as_caller
 
 SUPPORTED_MAJORS = (15, 16, 17, 18)
 
@@ -28,20 +29,35 @@ class Installation:
     def environment(self) -> dict[str, str]:
         return {"PATH": f"{self.bindir}:/usr/bin:/bin"}
 
-    def make(self, sandbox: Sandbox, flavour: str, *arguments: str) -> tuple[bool, str]:
-        """Run make on the sandbox's tree.  Each flavour has its own objects."""
-        directory = sandbox.root / f"objects-{self.name}-{flavour}"
-        directory.mkdir(exist_ok=True)
-        done = subprocess.run(
-            ["make", "-s", f"-j{os.cpu_count()}", "-f", sandbox.tree / "Makefile",
-             f"PG_CONFIG={self.bindir}/pg_config", *arguments],
-            cwd=directory, env={"PATH": os.environ["PATH"]}, text=True,
-            stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-        )
-        return done.returncode == 0, done.stdout
+    def copy(self, destination: Path) -> "Installation":
+        """One that thermos can be installed into, leaving this one as it is."""
+        top = Path(os.path.commonpath([self.bindir, self.config("sharedir")]))
+        if top in (Path("/"), Path("/usr"), Path("/usr/local")):
+            raise Failure(f"the installation in {self.bindir} has no directory of its own")
+        shutil.copytree(top, destination / top.name, symlinks=True, copy_function=link_or_copy,
+                        ignore=shutil.ignore_patterns("thermos*"))
+        return Installation(destination / top.name / self.bindir.parent.relative_to(top))
 
-    def install_for_tests(self, sandbox: Sandbox, *arguments: str) -> tuple[bool, str]:
-        return self.make(sandbox, "test", "STOP_EVENTS=1", *arguments, "install")
+    def objects(self, tree: Path, flavour: str) -> Path:
+        return tree.parent / f"objects-{self.name}-{flavour}"
+
+    def make(self, tree: Path, flavour: str, *arguments: str) -> tuple[bool, str]:
+        """Build beside the tree.  A relative path to it lets the two be copied together."""
+        directory = self.objects(tree, flavour)
+        directory.mkdir(exist_ok=True)
+        return run_as_caller(
+            ["make", "-s", f"-j{os.cpu_count()}", "-f", f"../{tree.name}/Makefile",
+             f"PG_CONFIG={self.bindir}/pg_config", *arguments], directory)
+
+    def make_for_tests(self, tree: Path, *arguments: str) -> tuple[bool, str]:
+        return self.make(tree, "test", "STOP_EVENTS=1", *arguments)
+
+
+def link_or_copy(source: str, destination: str) -> None:
+    try:
+        os.link(source, destination)
+    except OSError:
+        shutil.copy2(source, destination)
 
 
 def installations() -> list[Installation]:

@@ -1,7 +1,6 @@
 """make lint: every linter, and a release build with warnings as errors."""
 
 import re
-import subprocess
 from functools import partial
 from pathlib import Path
 from typing import Iterator, Sequence
@@ -9,16 +8,18 @@ from typing import Iterator, Sequence
 from harness.installation import Installation, installations
 from harness.mutant import read_mutants
 from harness.outcome import Job, Outcome, Tally
-from harness.sandbox import Sandbox, run_main
+from harness.sandbox import Sandbox, run_as_caller, run_main
 
 PYTHON = ("scripts/**/*.py", "bench/**/*.py", "test/**/*.py")
 LINTERS = {
     "clang-format --dry-run --Werror": ("src/**/*.[ch]", "test/**/*.[ch]"),
     "perlcritic --quiet --profile .perlcriticrc": ("test/**/*.p[lm]",),
-    "shellcheck --external-sources": ("**/*.sh", ".ci/run"),
+    "shellcheck --external-sources": ("**/*.sh", ".ci/run", "scripts/harness/bin/*"),
     "/usr/bin/python3 -m flake8": PYTHON,
     "/usr/bin/python3 -m mypy --strict": PYTHON[:2],
 }
+# clang-tidy's account of the path to a fault would crowd out the next fault.
+ANALYZER_STEPS = re.compile(r"^\S+: note: .*\n(.*\n *[~^][~^ ]*\n)?|^\d+ warn.*\n", re.MULTILINE)
 
 
 def files(tree: Path, patterns: Sequence[str]) -> list[str]:
@@ -26,25 +27,22 @@ def files(tree: Path, patterns: Sequence[str]) -> list[str]:
 
 
 def run_linter(tree: Path, name: str, command: Sequence[str]) -> Iterator[Outcome]:
-    done = subprocess.run(
-        command, cwd=tree, text=True, stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-    )
-    output = re.sub(r"\d+ warnings? generated.\n", "", done.stdout)
-    yield Outcome.of(f"lint {name}", done.returncode == 0, output.replace(f"{tree}/", ""))
+    succeeded, output = run_as_caller(command, tree)
+    output = ANALYZER_STEPS.sub("", output)
+    yield Outcome.of(f"lint {name}", succeeded, output.replace(f"{tree}/", ""))
 
 
-def clang_tidy(tree: Path, installation: Installation) -> Iterator[Outcome]:
-    return run_linter(tree, "clang-tidy", [
-        "clang-tidy", "--quiet", *files(tree, ["src/*/*.c"]), "--",
+def clang_tidy(tree: Path, installation: Installation, directory: str) -> Iterator[Outcome]:
+    return run_linter(tree, f"clang-tidy {directory}", [
+        "clang-tidy", "--quiet", *files(tree, [f"{directory}/*.c"]), "--",
         "-D_GNU_SOURCE", "-DTHERMOS_STOP_EVENTS", "-DUSE_ASSERT_CHECKING=1", "-Isrc",
         "-isystem", installation.config("includedir-server"),
         "-idirafter", installation.config("includedir"), "-idirafter", "src/compat/fallback",
     ])
 
 
-def release_build(sandbox: Sandbox, installation: Installation) -> Iterator[Outcome]:
-    yield Outcome.of("lint release build", *installation.make(sandbox, "release", "WERROR=1"))
+def release_build(tree: Path, installation: Installation) -> Iterator[Outcome]:
+    yield Outcome.of("lint release build", *installation.make(tree, "release", "WERROR=1"))
 
 
 def version_tests_in_compat(tree: Path) -> Iterator[Outcome]:
@@ -63,8 +61,9 @@ def mutants_still_apply(tree: Path) -> Iterator[Outcome]:
 
 def lint_jobs(sandbox: Sandbox, installation: Installation) -> list[Job]:
     tree = sandbox.tree
+    directories = sorted({str(Path(name).parent) for name in files(tree, ["src/*/*.c"])})
     jobs: list[Job] = [
-        partial(clang_tidy, tree, installation),
+        *(partial(clang_tidy, tree, installation, each) for each in directories),
         partial(version_tests_in_compat, tree),
         partial(mutants_still_apply, tree),
     ]
@@ -72,7 +71,7 @@ def lint_jobs(sandbox: Sandbox, installation: Installation) -> list[Job]:
         name = command.removeprefix("/usr/bin/python3 -m ").split()[0]
         if found := files(tree, patterns):
             jobs.append(partial(run_linter, tree, name, command.split() + found))
-    return [*jobs, partial(release_build, sandbox, installation)]
+    return [*jobs, partial(release_build, tree, installation)]
 
 
 def main() -> int:

@@ -1,59 +1,86 @@
 """make mutants: disable each safety rule in turn, and expect its test to fail."""
 
+import contextlib
 import os
+import queue
 import re
+import shutil
 from functools import partial
 from typing import Iterator
 
-from harness.installation import installations
+from harness.installation import Installation, installations
 from harness.mutant import Mutant, read_mutants
-from harness.outcome import Outcome, Tally, Verdict
+from harness.outcome import Outcome, Tally, Verdict, worker_count
 from harness.sandbox import Failure, Sandbox, run_main
 from harness.suites import Suites
 
 
-def install(suites: Suites) -> None:
-    succeeded, output = suites.installation.install_for_tests(suites.sandbox)
-    if not succeeded:
-        raise Failure(f"thermos does not build:\n{output}")
+class Lane:
+    """Its own source, objects and installation, so that mutants can run side by side."""
+
+    def __init__(self, sandbox: Sandbox, built: Installation, number: int) -> None:
+        home = sandbox.root / f"lane-{number}"
+        self.tree = shutil.copytree(sandbox.tree, home / sandbox.tree.name)
+        shutil.copytree(built.objects(sandbox.tree, "test"), built.objects(self.tree, "test"))
+        self.installation = built.copy(home / "prefix")
+        self.suites = Suites(sandbox, self.installation, [self.installation], fail_fast=True)
+
+    def run(self, test: str) -> Outcome:
+        succeeded, output = self.installation.make_for_tests(self.tree, "install")
+        if not succeeded:
+            raise Failure(f"thermos does not build:\n{output}")
+        (outcome,) = self.suites.run([test])
+        return outcome
+
+    def catches(self, mutant: Mutant) -> bool:
+        path = self.tree / mutant.file
+        original = path.read_text()
+        try:
+            path.write_text(original.replace(mutant.find, mutant.replace))
+            return self.run(mutant.test).verdict is Verdict.FAILED
+        finally:
+            path.write_text(original)
 
 
-def verdict_of(suites: Suites, test: str) -> Verdict:
-    (outcome,) = suites.run([test])
-    suites.sandbox.keep = False
-    return outcome.verdict
+class Trials:
+    def __init__(self, sandbox: Sandbox, installation: Installation, lanes: int) -> None:
+        succeeded, output = installation.make_for_tests(sandbox.tree)
+        if not succeeded:
+            raise Failure(f"thermos does not build:\n{output}")
+        self.unmutated: dict[str, Outcome] = {}
+        self._idle: queue.SimpleQueue[Lane] = queue.SimpleQueue()
+        for number in range(lanes):
+            self._idle.put(Lane(sandbox, installation, number))
 
+    @contextlib.contextmanager
+    def _lane(self) -> Iterator[Lane]:
+        lane = self._idle.get()
+        try:
+            yield lane
+        finally:
+            self._idle.put(lane)
 
-def try_mutant(suites: Suites, mutant: Mutant, unmutated: Verdict) -> Iterator[Outcome]:
-    if unmutated is not Verdict.PASSED:
-        yield Outcome(str(mutant), Verdict.FAILED, f"{mutant.test} does not pass unmutated")
-        return
-    path = suites.sandbox.tree / mutant.file
-    original = path.read_text()
-    try:
-        path.write_text(original.replace(mutant.find, mutant.replace))
-        install(suites)
-        caught = verdict_of(suites, mutant.test) is Verdict.FAILED
-        yield Outcome.of(str(mutant), caught, f"{mutant.test} passes without the rule")
-    except Failure as failure:
-        yield Outcome(str(mutant), Verdict.FAILED, str(failure))
-    finally:
-        path.write_text(original)
+    def run_unmutated(self, test: str) -> list[Outcome]:
+        with self._lane() as lane:
+            self.unmutated[test] = lane.run(test)
+        return []
 
-
-def try_all(suites: Suites, tally: Tally, mutants: list[Mutant]) -> None:
-    install(suites)
-    unmutated = {test: verdict_of(suites, test) for test in {each.test for each in mutants}}
-    try:
-        for mutant in mutants:
-            tally.run(partial(try_mutant, suites, mutant, unmutated[mutant.test]))
-    finally:
-        install(suites)
+    def run_mutant(self, mutant: Mutant) -> list[Outcome]:
+        unmutated = self.unmutated[mutant.test]
+        if unmutated.verdict is not Verdict.PASSED:
+            why = f"{mutant.test} does not pass unmutated\n{unmutated.detail}"
+            return [Outcome(str(mutant), Verdict.FAILED, why)]
+        try:
+            with self._lane() as lane:
+                caught = lane.catches(mutant)
+            return [Outcome.of(str(mutant), caught, f"{mutant.test} passes without the rule")]
+        except Failure as failure:
+            return [Outcome(str(mutant), Verdict.FAILED, str(failure))]
 
 
 def main() -> int:
     wanted = os.environ.get("MUTANTS", "")
-    peers = installations()
+    installation = installations()[0]
     with Sandbox() as sandbox:
         chosen = [each for each in read_mutants(sandbox.tree) if re.search(wanted, str(each))]
         if not chosen:
@@ -63,8 +90,10 @@ def main() -> int:
             if defect := mutant.defect(sandbox.tree):
                 tally.record(Outcome(str(mutant), Verdict.FAILED, defect))
                 chosen.remove(mutant)
-        print(f"== Trying {len(chosen)} mutants on PostgreSQL {peers[0].name}", flush=True)
-        try_all(Suites(sandbox, peers[0], peers[:1]), tally, chosen)
+        print(f"== Trying {len(chosen)} mutants on PostgreSQL {installation.name}", flush=True)
+        trials = Trials(sandbox, installation, min(worker_count(), len(chosen)))
+        tally.run_all(partial(trials.run_unmutated, test) for test in {m.test for m in chosen})
+        tally.run_all(partial(trials.run_mutant, mutant) for mutant in chosen)
         return tally.conclude()
 
 

@@ -34,6 +34,11 @@ class Outcome:
 Job = Callable[[], Iterable[Outcome]]
 
 
+def worker_count() -> int:
+    """More than the cores, because a test spends much of its time waiting for a server."""
+    return int(os.environ.get("JOBS") or min((os.cpu_count() or 1) + 1, 8))
+
+
 def excerpt(text: str, limit: int) -> str:
     lines = text.strip().splitlines()
     if len(lines) > limit:
@@ -46,6 +51,7 @@ class Tally:
         self.sandbox = sandbox
         self.outcomes: list[Outcome] = []
         self._lock = threading.Lock()
+        self._started = time.monotonic()
 
     def names(self, verdict: Verdict) -> list[str]:
         return [each.name for each in self.outcomes if each.verdict is verdict]
@@ -66,8 +72,7 @@ class Tally:
             self.record(Outcome("the test harness", Verdict.FAILED, traceback.format_exc()))
 
     def run_all(self, jobs: Iterable[Job]) -> None:
-        workers = int(os.environ.get("JOBS") or min(os.cpu_count() or 1, 8))
-        with ThreadPoolExecutor(workers) as pool:
+        with ThreadPoolExecutor(worker_count()) as pool:
             try:
                 list(pool.map(self.run, jobs))
             except KeyboardInterrupt:
@@ -82,7 +87,7 @@ class Tally:
             print(f"failed: {name}")
         if failed and self.sandbox.keep:
             print(f"Logs and results are in {self.sandbox.root}")
-        if skipped := self.names(Verdict.SKIPPED):
-            print(f"{len(skipped)} skipped")
+        skipped = len(self.names(Verdict.SKIPPED))
+        print(f"Took {time.monotonic() - self._started:.0f} s; {skipped} skipped")
         print(f"{len(passed)} passed, {len(failed)} failed")
         return 1 if failed or not passed else 0

@@ -14,7 +14,7 @@ from typing import Callable, Iterator, Mapping, NoReturn, Sequence
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD_PRODUCTS = (
-    ".git", ".mypy_cache", "__pycache__", "*.o", "*.so", "build", "results", "output_iso",
+    ".git", ".mypy_cache", "__pycache__", "*.[od]", "*.so", "build", "results", "output_iso",
 )
 
 Command = Sequence[str | Path]
@@ -54,12 +54,22 @@ class Sandbox:
             kill_group(group)
         stop_servers_under(self.root)
 
+    def common(self, name: str) -> Path:
+        """A directory that run() can write to, the same one for all who name it."""
+        path = self.root / name
+        path.mkdir(exist_ok=True)
+        self._hand_over(path)
+        return path
+
+    def _hand_over(self, path: Path) -> None:
+        if self._user:
+            os.chown(path, self._user.pw_uid, self._user.pw_gid)
+
     @contextlib.contextmanager
     def workplace(self, name: str) -> Iterator[Path]:
         """A directory that run() can write to.  No server in it outlives this."""
         path = Path(tempfile.mkdtemp(prefix=name + ".", dir=self.root))
-        if self._user:
-            os.chown(path, self._user.pw_uid, self._user.pw_gid)
+        self._hand_over(path)
         try:
             yield path
         finally:
@@ -92,18 +102,31 @@ class Sandbox:
             return process.wait() == 0, output.read() + note
 
 
+def run_as_caller(
+    command: Command, cwd: Path, env: Mapping[str, str] | None = None
+) -> tuple[bool, str]:
+    """Like Sandbox.run(), for builds and linters, which need the caller's rights and tools."""
+    tools = ("PATH", "HOME", "CCACHE_")
+    done = subprocess.run(
+        command, cwd=cwd, text=True, errors="replace",
+        env={**plain_environment(), **environment_under(tools), **(env or {})},
+        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+    )
+    return done.returncode == 0, done.stdout
+
+
+def environment_under(prefixes: tuple[str, ...]) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
+
+
 def scratch_parent() -> str:
     return os.environ.get("THERMOS_SCRATCH", "/var/tmp")
 
 
 def plain_environment() -> dict[str, str]:
     """Nothing of PGHOST's kind, which could lead a test to a real server."""
-    kept = ("THERMOS_", "PG_TEST_")
-    return {
-        **{name: value for name, value in os.environ.items() if name.startswith(kept)},
-        "PATH": "/usr/bin:/bin",
-        "LANG": "C.UTF-8",
-    }
+    kept = environment_under(("THERMOS_", "PG_TEST_"))
+    return {**kept, "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
 
 
 def kill_group(group: int) -> None:

@@ -43,11 +43,16 @@ def last_lines(path: Path, count: int) -> str:
 
 
 class Suites:
-    """The tests on one installation, which must have thermos installed."""
+    """The tests on one installation, which must have thermos installed.
+
+    With fail_fast, a test ends at its first failure, and leaves no files to look at.
+    """
 
     def __init__(
-        self, sandbox: Sandbox, installation: Installation, peers: Sequence[Installation]
+        self, sandbox: Sandbox, installation: Installation, peers: Sequence[Installation],
+        fail_fast: bool = False,
     ) -> None:
+        self.fail_fast = fail_fast
         self.sandbox = sandbox
         self.installation = installation
         self.peers = peers
@@ -69,7 +74,7 @@ class Suites:
                 yield outcome
 
     def _tidy(self, home: Path, outcomes: Sequence[Outcome]) -> None:
-        if any(each.verdict is Verdict.FAILED for each in outcomes):
+        if not self.fail_fast and any(each.verdict is Verdict.FAILED for each in outcomes):
             self.sandbox.keep = True
         else:
             shutil.rmtree(home, ignore_errors=True)
@@ -100,7 +105,10 @@ class Suites:
         full = installation.has_assertions or installation.major == SUPPORTED_MAJORS[-1]
         has_tools = (installation.bindir.parent / "tools").is_dir()
         return {
-            **installation.environment(),
+            "PATH": f"{self.sandbox.tree}/scripts/harness/bin:{installation.environment()['PATH']}",
+            "THERMOS_INITDB": str(installation.bindir / "initdb"),
+            "THERMOS_TEMPLATES": str(self.sandbox.common(f"templates-{installation.name}")),
+            "PG_TEST_PORT_DIR": str(self.sandbox.common("ports")),
             **{f"THERMOS_BINDIR_{each.major}": str(each.bindir) for each in self.peers},
             **({"THERMOS_FULL": "1"} if full else {}),
             **({"THERMOS_TOOLS": "1"} if has_tools else {}),
@@ -116,9 +124,10 @@ class Suites:
         name = f"{self.installation.name} {test}"
         modules = find_tap_modules([self.installation, *self.peers])
         tests = self.sandbox.tree / "test"
+        switches = {"HARNESS_PERL_SWITCHES": "-MStopAtFailure"} if self.fail_fast else {}
         succeeded, output = self.sandbox.run(
             ["prove", "--norc", "-I", modules, "-I", tests / "perl", tests / f"{test}.pl"],
-            home, self._tap_environment(home), self.timeout,
+            home, self._tap_environment(home) | switches, self.timeout,
         )
         if succeeded and (skipped := re.search(r"\.\. skipped: (.*)", output)):
             return Outcome(name, Verdict.SKIPPED, skipped[1])

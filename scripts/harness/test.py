@@ -15,7 +15,7 @@ from harness.suites import Suites, find_tests
 def build(
     sandbox: Sandbox, installation: Installation, built: list[Installation]
 ) -> Iterator[Outcome]:
-    succeeded, output = installation.install_for_tests(sandbox, "WERROR=1")
+    succeeded, output = installation.make_for_tests(sandbox.tree, "WERROR=1", "install")
     if succeeded:
         built.append(installation)
     yield Outcome.of(f"{installation.name} build", succeeded, output)
@@ -24,10 +24,13 @@ def build(
 def test_jobs(
     sandbox: Sandbox, built: Sequence[Installation], tests: Sequence[str]
 ) -> Iterator[Job]:
-    """A TAP test starts its own servers; the others share one."""
+    """A TAP test starts its own servers; the others share one.
+
+    The installations that run the costly tests come first, so that the last jobs are short.
+    """
     groups = [[test] for test in tests if test.startswith("tap/")]
     groups.insert(0, [test for test in tests if not test.startswith("tap/")])
-    for installation in built:
+    for installation in sorted(built, key=lambda each: (not each.has_assertions, -each.major)):
         for group in groups:
             yield partial(Suites(sandbox, installation, built).run, group)
 
