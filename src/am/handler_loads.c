@@ -40,11 +40,17 @@ insert_one(Relation table, TupleTableSlot *slot, CommandId command, int options,
 		insert_many(table, &(TupleTableSlot *){slot}, 1, command, options, bistate);
 }
 
+/* COPY says this whenever it turns from a partition, and may come back to it. */
 static void
 finish_bulk_insert(Relation table, int options)
 {
-	buffered_load_finish(table);
-	pending_marks_apply(table);
+	if (calling_copy() != NULL)
+		pending_marks_postpone(table);
+	else
+	{
+		buffered_load_finish(table);
+		pending_marks_apply(table);
+	}
 }
 
 /*
@@ -74,7 +80,6 @@ set_new_file(Relation table, const CompatFile *file, char persistence,
 	born_frozen_note_new_file(table, compat_file_number(file));
 }
 
-/* The rewrite freezes all that it can, and marks nothing. */
 static void
 copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort,
 				 TransactionId oldest_xmin, TransactionId *xid_cutoff,
@@ -84,8 +89,7 @@ copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort,
 	inner.relation_copy_for_cluster(old, new, index, use_sort, oldest_xmin, xid_cutoff,
 									multi_cutoff, kept, removed, recently_dead);
 	if (thermos_freeze_on_load)
-		frozen_pages_count(
-			new, frozen_pages_find_and_mark(new, 0, RelationGetNumberOfBlocks(new)));
+		frozen_pages_mark_after_cluster(new);
 }
 
 static void

@@ -76,11 +76,13 @@ begin_load(Relation table, CommandId command, int options, BulkInsertState bista
 		load->frozen = asked ? thermos_freeze_on_load : born_frozen_allowed(table);
 		load->buffering = page_builder_can_write(table, options);
 	}
+
+	/* The caller frees its own ring of buffers before it says that it has finished. */
 	if (load->buffering)
 		page_builder_init(&load->builder, table, command,
 						  TABLE_INSERT_SKIP_FSM |
 							  (load->frozen ? TABLE_INSERT_FROZEN : 0),
-						  bistate, PAGE_BUILDER_MAX_PAGES);
+						  GetAccessStrategy(BAS_BULKWRITE), PAGE_BUILDER_MAX_PAGES);
 
 	MemoryContextSwitchTo(caller);
 	buffered_loads = load;
@@ -122,11 +124,13 @@ buffered_load_insert(Relation table, TupleTableSlot *slot, CommandId command,
 }
 
 static void
-forget_innermost_load(void)
+forget_load(BufferedLoad *load)
 {
-	BufferedLoad *load = buffered_loads;
+	BufferedLoad **link = &buffered_loads;
 
-	buffered_loads = load->outer;
+	while (*link != load)
+		link = &(*link)->outer;
+	*link = load->outer;
 	MemoryContextDelete(load->memory);
 }
 
@@ -134,16 +138,15 @@ forget_innermost_load(void)
 void
 buffered_load_finish(Relation table)
 {
-	BufferedLoad *load = buffered_loads;
+	BufferedLoad *load = find_load(table);
 
 	/* A COPY that the load's query ran into the table would hold it open too. */
-	if (load == NULL || load->table != table ||
-		(!load->buffering && table->rd_refcnt > 1))
+	if (load == NULL || (!load->buffering && table->rd_refcnt > 1))
 		return;
 
 	if (load->builder.table != NULL)
 		page_builder_flush(&load->builder);
-	forget_innermost_load();
+	forget_load(load);
 }
 
 /* Such rows can be logged only as page images, which decoding does not read. */
@@ -205,8 +208,14 @@ buffered_load_check_finished(void)
 void
 buffered_load_abort(SubTransactionId subxact)
 {
-	while (buffered_loads != NULL && buffered_loads->subxact >= subxact)
-		forget_innermost_load();
+	BufferedLoad *next;
+
+	for (BufferedLoad *load = buffered_loads; load != NULL; load = next)
+	{
+		next = load->outer;
+		if (load->subxact >= subxact)
+			forget_load(load);
+	}
 }
 
 /* The memory goes with the transaction's. */

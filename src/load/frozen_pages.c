@@ -8,7 +8,9 @@
 #include "access/xloginsert.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "utils/lsyscache.h"
 
+#include "compat/heap.h"
 #include "debug/stop_event.h"
 #include "load/frozen_pages.h"
 #include "stats/counters.h"
@@ -129,9 +131,34 @@ mark_if_frozen(MapPatch *patch, Buffer buffer, Buffer map_buffer)
 	return frozen;
 }
 
-/* Nothing is known about the pages. */
-BlockNumber
-frozen_pages_find_and_mark(Relation table, BlockNumber first, BlockNumber end)
+/* A chunk is seen only through its row, so freezing it shows nobody anything. */
+static void
+freeze_chunks(Relation toast, Buffer buffer)
+{
+	Page page = BufferGetPage(buffer);
+	OffsetNumber offsets[MaxHeapTuplesPerPage];
+	int count = 0;
+
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	for (OffsetNumber offset = FirstOffsetNumber;
+		 offset <= PageGetMaxOffsetNumber(page); offset++)
+	{
+		ItemId line = PageGetItemId(page, offset);
+
+		if (!ItemIdIsNormal(line))
+			continue;
+		((HeapTupleHeader) PageGetItem(page, line))->t_infomask |= HEAP_XMIN_FROZEN;
+		offsets[count++] = offset;
+	}
+
+	/* This logs the headers as they are now. */
+	if (count > 0)
+		compat_replace_infomask2(toast, buffer, offsets, count, 0, 0);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+}
+
+static BlockNumber
+visit_and_mark(Relation table, BlockNumber first, BlockNumber end, bool freeze_first)
 {
 	BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKWRITE);
 	MapPatch patch = {.table = table};
@@ -148,6 +175,8 @@ frozen_pages_find_and_mark(Relation table, BlockNumber first, BlockNumber end)
 			continue;
 
 		buffer = ReadBufferExtended(table, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
+		if (freeze_first)
+			freeze_chunks(table, buffer);
 		if (mark_if_frozen(&patch, buffer, map_buffer))
 			marked++;
 		ReleaseBuffer(buffer);
@@ -160,18 +189,39 @@ frozen_pages_find_and_mark(Relation table, BlockNumber first, BlockNumber end)
 	return marked;
 }
 
-/* A rewrite's pages count for the table that is to get them. */
+/* Nothing is known about the pages. */
+BlockNumber
+frozen_pages_find_and_mark(Relation table, BlockNumber first, BlockNumber end)
+{
+	return visit_and_mark(table, first, end, false);
+}
+
+/* CLUSTER freezes the rows that it can, but no TOAST chunk, and marks nothing. */
+void
+frozen_pages_mark_after_cluster(Relation table)
+{
+	Relation toast;
+
+	frozen_pages_count(
+		table, frozen_pages_find_and_mark(table, 0, RelationGetNumberOfBlocks(table)));
+	if (!OidIsValid(table->rd_rel->reltoastrelid))
+		return;
+
+	toast = table_open(table->rd_rel->reltoastrelid, RowExclusiveLock);
+	(void) visit_and_mark(toast, 0, RelationGetNumberOfBlocks(toast), true);
+	table_close(toast, NoLock);
+}
+
 void
 frozen_pages_count(Relation table, BlockNumber pages)
 {
 	Oid heir = table->rd_rel->relrewrite;
-	Relation owner =
-		table_open(OidIsValid(heir) ? heir : RelationGetRelid(table), NoLock);
 
 	/* A concurrent refresh only compares with what it wrote. */
-	if (owner->rd_rel->relkind != RELKIND_MATVIEW || !RelationUsesLocalBuffers(table))
-		counters_add(owner, COUNT_PAGES_BORN_FROZEN, pages);
-	table_close(owner, NoLock);
+	if (RelationUsesLocalBuffers(table) && OidIsValid(heir) &&
+		get_rel_relkind(heir) == RELKIND_MATVIEW)
+		return;
+	counters_add(table, COUNT_PAGES_BORN_FROZEN, pages);
 }
 
 static void

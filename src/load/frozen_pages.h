@@ -15,6 +15,7 @@ extern BlockNumber frozen_pages_mark_all(Relation table, BlockNumber first,
 extern BlockNumber frozen_pages_find_and_mark(Relation table, BlockNumber first,
 											  BlockNumber end);
 
+extern void frozen_pages_mark_after_cluster(Relation table);
 extern void frozen_pages_count(Relation table, BlockNumber pages);
 extern void frozen_pages_thaw(Relation table);
 

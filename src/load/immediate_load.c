@@ -3,6 +3,7 @@
  */
 #include "postgres.h"
 
+#include "access/hio.h"
 #include "commands/copyfrom_internal.h"
 
 #include "load/born_frozen.h"
@@ -43,7 +44,8 @@ build_pages(Relation table, TupleTableSlot **slots, int count, CommandId command
 	TupleTableSlot **next_slot = slots;
 	PageBuilder builder;
 
-	page_builder_init(&builder, table, command, options, bistate,
+	page_builder_init(&builder, table, command, options,
+					  bistate != NULL ? bistate->strategy : NULL,
 					  Min(count, QUEUE_PAGES));
 	page_builder_listen(&builder, give_tid_to_slot, (void *) &next_slot);
 	for (int i = 0; i < count; i++)

@@ -4,7 +4,6 @@
 #include "postgres.h"
 
 #include "access/heaptoast.h"
-#include "access/hio.h"
 #include "access/parallel.h"
 #include "access/xact.h"
 #include "miscadmin.h"
@@ -36,14 +35,14 @@ page_builder_can_write(Relation table, int options)
 /* The builder queues up to about this many pages of rows, in the current context. */
 void
 page_builder_init(PageBuilder *builder, Relation table, CommandId command, int options,
-				  BulkInsertState bistate, int pages)
+				  BufferAccessStrategy strategy, int pages)
 {
 	*builder = (PageBuilder){
 		.table = table,
 		.origin = {GetCurrentTransactionId(), command,
 				   (options & TABLE_INSERT_FROZEN) != 0},
 		.reuse_space = (options & (TABLE_INSERT_SKIP_FSM | TABLE_INSERT_FROZEN)) == 0,
-		.strategy = bistate != NULL ? bistate->strategy : NULL,
+		.strategy = strategy,
 	};
 	row_queue_init(&builder->queue, table, (Size) pages * BLCKSZ);
 }
@@ -169,7 +168,7 @@ fill_new_pages(PageBuilder *builder, int pages)
 	Buffer buffers[PAGE_BUILDER_MAX_PAGES];
 	int added = compat_extend_table(builder->table, builder->strategy, pages, buffers);
 
-	STOP_EVENT("load_extended");
+	STOP_EVENT("load-extended");
 	for (int i = 0; i < added; i++)
 	{
 		Assert(!row_queue_is_empty(&builder->queue));

@@ -33,7 +33,7 @@ typedef struct PageBuilder
 
 extern bool page_builder_can_write(Relation table, int options);
 extern void page_builder_init(PageBuilder *builder, Relation table, CommandId command,
-							  int options, BulkInsertState bistate, int pages);
+							  int options, BufferAccessStrategy strategy, int pages);
 extern void page_builder_listen(PageBuilder *builder, RowWritten row_written,
 								void *listener);
 extern void page_builder_add_toasted(PageBuilder *builder, TupleTableSlot *slot);

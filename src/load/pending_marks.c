@@ -33,6 +33,8 @@ typedef struct PendingMarks
 
 	BlockNumber toast_first; /* InvalidBlockNumber if there are no chunks */
 	Size toast_bytes;
+
+	bool due; /* apply with the next load that ends */
 } PendingMarks;
 
 static HTAB *pending = NULL;
@@ -89,8 +91,9 @@ pending_marks_expect_rows(Relation table)
 {
 	PendingMarks *marks = marks_for(table);
 
+	/* Heap may have added pages beyond the one that it will fill next. */
 	if (marks->first == InvalidBlockNumber)
-		marks->first = last_block(table);
+		marks->first = Min(last_block(table), RelationGetTargetBlock(table));
 	marks->command = InvalidCommandId;
 }
 
@@ -151,23 +154,9 @@ apply(Relation table, PendingMarks *marks)
 		mark_toast(table, marks, false);
 }
 
-void
-pending_marks_apply(Relation table)
-{
-	PendingMarks *marks;
-
-	if (pending == NULL)
-		return;
-	marks = hash_search(pending, &RelationGetRelid(table), HASH_FIND, NULL);
-	if (marks == NULL)
-		return;
-	apply(table, marks);
-	hash_search(pending, &RelationGetRelid(table), HASH_REMOVE, NULL);
-}
-
 /* By now a table may have been dropped, or given another access method. */
-void
-pending_marks_apply_all(void)
+static void
+apply_each(bool only_due)
 {
 	HASH_SEQ_STATUS scan;
 	PendingMarks *marks;
@@ -177,14 +166,46 @@ pending_marks_apply_all(void)
 	hash_seq_init(&scan, pending);
 	while ((marks = hash_seq_search(&scan)) != NULL)
 	{
-		Relation table = try_relation_open(marks->table, NoLock);
+		Relation table;
 
-		if (table == NULL)
+		if (only_due && !marks->due)
 			continue;
-		if (is_thermos_table(table))
-			apply(table, marks);
-		relation_close(table, NoLock);
+		table = try_relation_open(marks->table, NoLock);
+		if (table != NULL)
+		{
+			if (is_thermos_table(table))
+				apply(table, marks);
+			relation_close(table, NoLock);
+		}
+		hash_search(pending, &marks->table, HASH_REMOVE, NULL);
 	}
+}
+
+/* Marking costs an image of the map's page, so it is done once for a load (L5). */
+void
+pending_marks_postpone(Relation table)
+{
+	PendingMarks *marks;
+
+	if (pending == NULL)
+		return;
+	marks = hash_search(pending, &RelationGetRelid(table), HASH_FIND, NULL);
+	if (marks != NULL)
+		marks->due = true;
+}
+
+/* Also for the tables that were postponed. */
+void
+pending_marks_apply(Relation table)
+{
+	pending_marks_postpone(table);
+	apply_each(true);
+}
+
+void
+pending_marks_apply_all(void)
+{
+	apply_each(false);
 }
 
 /* Subtransactions with a later id ran inside the one that aborts. */

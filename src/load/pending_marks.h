@@ -19,6 +19,7 @@ extern void pending_marks_expect_rows(Relation table);
 /* The toaster may be about to add frozen chunks for this tuple. */
 extern void pending_marks_expect_toast(Relation table, HeapTuple tuple);
 
+extern void pending_marks_postpone(Relation table);
 extern void pending_marks_apply(Relation table);
 extern void pending_marks_apply_all(void);
 extern void pending_marks_abort(SubTransactionId subxact);
