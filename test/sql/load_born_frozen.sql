@@ -61,7 +61,7 @@ SET LOCAL min_parallel_table_scan_size = 0;
 CREATE TABLE t AS SELECT * FROM source;
 SELECT state('t'), count(*) FROM t;
 ROLLBACK;
-CREATE MATERIALIZED VIEW v AS SELECT * FROM source;
+CREATE MATERIALIZED VIEW v WITH (autovacuum_enabled = off) AS SELECT * FROM source;
 SELECT state('v');
 REFRESH MATERIALIZED VIEW v;
 SELECT state('v');
@@ -153,7 +153,7 @@ RESET thermos.batch_loads;
 --
 -- Storage that would outlive a rollback of the load.
 --
-CREATE TABLE t (id int, body text);
+CREATE TABLE t (id int, body text) WITH (autovacuum_enabled = off);
 COPY t FROM :'rows';
 SELECT state('t');
 BEGIN;

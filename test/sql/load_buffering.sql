@@ -26,7 +26,7 @@ AS $$ BEGIN RETURN (SELECT count(*) FROM t); END $$;
 CREATE TABLE t AS SELECT CASE g WHEN 300 THEN rows_by_now() END AS seen FROM generate_series(1, 400) g;
 SELECT count(*), max(seen) FROM t;
 DROP TABLE t;
-CREATE TABLE t WITH (fillfactor = 10) AS
+CREATE TABLE t WITH (fillfactor = 10, autovacuum_enabled = off) AS
 SELECT CASE g WHEN 30000 THEN rows_at_start() END AS seen FROM generate_series(1, 30010) g;
 SELECT count(*), max(seen), (SELECT all_visible FROM pg_visibility_map_summary('t')) FROM t;
 DROP TABLE t;

@@ -123,7 +123,7 @@ for my $name (sort keys %loads)
 	nothing_changed("$name, cancelled");
 	sql('VACUUM old');
 
-	system_or_bail('prlimit', "--pid=$pid", '--fsize=' . 3 * 2**20);
+	system_or_bail('prlimit', "--pid=$pid", '--fsize=3000000');
 	start_query($session, $loads{$name});
 	like((finish_query($session))[1], qr/could not extend file/, "$name fills the disk");
 	nothing_changed("$name, out of space");

@@ -7,7 +7,7 @@ use Test::More;
 use ThermosTest qw(:all);
 
 my $seed = $ENV{THERMOS_SEED} // 1;
-my $shapes = $ENV{THERMOS_SOAK} ? 200 : 6;
+my $shapes = $ENV{THERMOS_SOAK} ? 200 : $ENV{THERMOS_FULL} ? 6 : 3;
 srand $seed;
 note "seed $seed";
 
@@ -171,5 +171,16 @@ SQL
 	is(digests($standby, 'thermos', @logged), $expected, "shape $shape: the standby's rows");
 	sql('DROP SCHEMA heap, thermos CASCADE; DROP TABLE source');
 }
+
+# Such rows could be logged only in a form that decoding does not read (L2).
+my (undef, undef, $errors) = $node->psql('postgres', <<'SQL');
+CREATE FUNCTION peek() RETURNS int8 LANGUAGE plpgsql AS $$
+BEGIN
+	RETURN (SELECT count(*) FROM interrupted);
+EXCEPTION WHEN division_by_zero THEN
+END $$;
+CREATE TABLE interrupted USING thermos AS SELECT CASE g WHEN 9 THEN peek() END FROM generate_series(1, 9) g;
+SQL
+like($errors, qr/cannot use table "interrupted" in a subtransaction/, 'a load does not hide rows from decoding');
 
 done_testing();

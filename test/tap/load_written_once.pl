@@ -95,6 +95,23 @@ all_are_frozen($node, 'primary');
 $node->wait_for_catchup($standby);
 all_are_frozen($standby, 'standby');
 
+# Rows that are written from a subtransaction must not share its fate (L2).
+sql(<<'SQL');
+CREATE FUNCTION peek_and_undo() RETURNS int LANGUAGE plpgsql AS $$
+BEGIN
+	PERFORM pg_logical_emit_message(true, 'takes', 'an xid');
+	DELETE FROM interrupted;
+	RAISE division_by_zero;
+EXCEPTION WHEN division_by_zero THEN
+	RETURN 1;
+END $$;
+CREATE TABLE interrupted USING thermos AS
+SELECT CASE g WHEN 300 THEN peek_and_undo() ELSE 1 END AS n FROM generate_series(1, 400) g;
+SQL
+$node->wait_for_catchup($standby);
+is($standby->safe_psql('postgres', 'SELECT sum(n) FROM interrupted'),
+	400, 'the standby has the rows of a load that gave way');
+
 $node->stop('immediate');
 $node->start;
 all_are_frozen($node, 'after a crash');
