@@ -95,11 +95,18 @@ class Database:
                     raise Failure("PGOPTIONS has no effect: connect without a pooler or options=")
                 yield session
         finally:
+            self._drop_schema()
+
+    def _drop_schema(self) -> None:
+        try:
             with self.session() as session:
                 session.run(f"""
                     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
                     WHERE application_name = '{self.schema}' AND pid <> pg_backend_pid();
                     DROP SCHEMA {self.schema} CASCADE""")
+        except Failure as failure:
+            earlier = f"{failure.__context__}\n" if failure.__context__ else ""
+            raise Failure(f"{earlier}schema {self.schema} was not dropped: {failure}") from None
 
     def pgbench(
         self, scripts: Sequence[str], arguments: Sequence[str], settings: Mapping[str, str]

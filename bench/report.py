@@ -11,7 +11,10 @@ from bench.results import Figure, Result
 METHOD = """\
 Heap and thermos take turns in one server, and a turn that writes starts with a checkpoint.
 Values are medians of the rounds. The gain is the median of the rounds' ratios, with the least
-and the greatest in brackets; above 1, thermos is better. WAL includes page images.
+and the greatest in brackets; above 1, thermos is better.
+
+WAL includes page images. The shorter the turn, the more they weigh; and as under timed
+checkpoints, the side that runs more transactions spreads them further.
 
 Updates come from pgbench: prepared statements, one row a transaction by primary key,
 `synchronous_commit = off`, and fillfactor 90 unless stated. Autovacuum works on a table only in
@@ -50,7 +53,14 @@ def cells(figure: Figure) -> list[str]:
 
 
 def figure_line(figure: Figure) -> str:
-    return "  {:66} {:>9} {:>9}  {:24} {}".format(*cells(figure)).rstrip()
+    name, baseline, *rest = cells(figure)
+    value, _, baseline_name = baseline.partition(" ")
+    line = "  {:66} {:>9} {:>9}  {:24} {}".format(name, value, *rest).rstrip()
+    return f"{line} {baseline_name}".rstrip()
+
+
+def markdown_table(rows: Sequence[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def section(result: Result, directory: Path) -> Iterator[str]:
@@ -58,8 +68,7 @@ def section(result: Result, directory: Path) -> Iterator[str]:
     yield result.method
     if result.figures:
         rows = [["", "Heap", "Thermos", "Gain", "Target"], ["---", "--:", "--:", "---", "---"]]
-        rows += map(cells, result.figures)
-        yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        yield markdown_table([*rows, *map(cells, result.figures)])
     for plot in result.plots:
         if plot.labels:
             name = f"{result.workload}-{plot.name}.svg"
@@ -77,11 +86,23 @@ def summary(results: Sequence[Result]) -> str:
     return f"{sum(figure.is_met() for figure in judged)} of {len(judged)} targets met."
 
 
+def overview(results: Sequence[Result]) -> str:
+    rows = [["Workload", "Targets met", "Missed"], ["---", "--:", "---"]]
+    for result in results:
+        judged = [figure for figure in result.figures if figure.target is not None]
+        missed = [figure.name for figure in judged if not figure.is_met()]
+        rows.append([f"{result.workload}: {result.title}",
+                     f"{len(judged) - len(missed)} of {len(judged)}" if judged else "not run",
+                     "; ".join(missed)])
+    return markdown_table(rows)
+
+
 def write_report(results: Sequence[Result], directory: Path) -> Path:
     ran = [result.conditions for result in results if result.conditions] or [{}]
     shared = {name: value for name, value in ran[0].items()
               if all(each.get(name) == value for each in ran)}
-    blocks = ["# Thermos beside heap", summary(results), listed(shared), METHOD]
+    blocks = ["# Thermos beside heap", summary(results), overview(results),
+              "## Method", listed(shared), METHOD]
     for result in results:
         blocks += section(result, directory)
         if own := {name: value for name, value in result.conditions.items() if name not in shared}:

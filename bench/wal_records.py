@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from collections import Counter
 
 from bench.results import Plot
 from bench.run import Run
@@ -40,15 +41,18 @@ class WalByRecord:
         if not self.sizes:
             return
         contenders = sorted(self.sizes)
-        kinds = {kind for sizes in self.sizes.values() for kind in sizes}
-        ranked = sorted(kinds, key=lambda kind: -max(s.get(kind, 0) for s in self.sizes.values()))
+        greatest: Counter[str] = Counter()
+        for sizes in self.sizes.values():
+            greatest |= Counter(sizes)
+        shown = [kind for kind, size in greatest.most_common(SHOWN)
+                 if size >= greatest.total() / 1000]
         series = {
-            name: [self.sizes[name].get(kind, 0) for kind in ranked[:SHOWN]]
-            + [sum(self.sizes[name].get(kind, 0) for kind in ranked[SHOWN:])]
+            name: [self.sizes[name].get(kind, 0) for kind in shown]
+            + [sum(size for kind, size in self.sizes[name].items() if kind not in shown)]
             for name in contenders
         }
         self.run.result.plots.append(
-            Plot("wal", title, "bars", "", unit, [*ranked[:SHOWN], "others"], series))
+            Plot("wal", title, "bars", "", unit, [*shown, "others"], series))
         for name in contenders:
             commonest = sorted(self.counts[name].items(), key=lambda pair: -pair[1])[:SHOWN]
             listed = ", ".join(f"{kind} {count:,}" for kind, count in commonest)

@@ -7,7 +7,7 @@ from typing import Callable
 from bench.options import Size
 from bench.results import Plot
 from bench.run import (
-    METHODS, RATE, TIME, WAL, Quantity, Run, Sample, Workload, in_memory,
+    MEGABYTE, METHODS, RATE, TIME, WAL, Quantity, Run, Sample, Workload, in_memory,
 )
 from bench.servers import Needs
 from bench.tables import SCATTERED_ROWS, scattered_table
@@ -67,12 +67,12 @@ def append_to_log(run: Run, method: str, rows_each: int, seconds: int) -> Sample
     return run.pgbench("log", [script], seconds)
 
 
-def dirty_share(run: Run) -> float:
-    """The log's pages that the next checkpoint will write, for each of its pages."""
+def dirty_pages(run: Run) -> float:
+    """The log's pages that the next checkpoint will write."""
     return run.session.number("""
         SELECT count(*) FROM pg_buffercache
         WHERE relfilenode = pg_relation_filenode('log') AND relforknumber = 0 AND isdirty
-    """) / run.pages("log")
+    """)
 
 
 def life_of_a_log(run: Run) -> None:
@@ -86,11 +86,13 @@ def life_of_a_log(run: Run) -> None:
         append_to_log(run, method, 1, run.size.part(0.4))
         if method == "thermos":
             time.sleep(SETTLING_SECONDS if run.size.seconds else 0)
-        writes, wal = {"insert": dirty_share(run)}, 0.0
+        writes, wal = {"insert": dirty_pages(run)}, 0.0
         for step, statement in LOG_STEPS.items():
             wal += run.timed(statement)["wal"]
-            writes[step] = dirty_share(run)
-        return writes | {"writes": sum(writes.values()), "later": wal * 2**20 / run.pages("log")}
+            writes[step] = dirty_pages(run)
+        totals = writes | {"writes": sum(writes.values()), "later": wal * MEGABYTE}
+        filled = run.session.number("SELECT count(DISTINCT (ctid::text::point)[0]) FROM log")
+        return {name: total / filled for name, total in totals.items()}
 
     samples = run.alternate(turn)
     run.compare("in all", samples, Quantity("writes", "writes", "for each page", "less"), 1.2, True)

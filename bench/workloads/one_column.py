@@ -54,10 +54,11 @@ def full_pages(run: Run, case: str) -> None:
 
 
 def plot_sweep(run: Run, name: str, axis: str, points: dict[int, Samples]) -> None:
-    series: dict[str, list[float]] = {RATE.name: [], WAL_EACH.name: []}
+    lines = {"thermos, more transactions": RATE, "thermos, less WAL": WAL_EACH}
+    series = {"heap": [1.0] * len(points), **{line: [] for line in lines}}
     for count, samples in sorted(points.items()):
-        for quantity in (RATE, WAL_EACH):
-            series[quantity.name].append(run.compare(f"{axis}, {count}", samples, quantity).gain())
+        for line, quantity in lines.items():
+            series[line].append(run.compare(f"{axis}, {count}", samples, quantity).gain())
     run.result.plots.append(Plot(
         name, f"U1: gain against the number of {axis}", "lines", axis, "times better than heap",
         [str(count) for count in sorted(points)], series))
@@ -66,7 +67,7 @@ def plot_sweep(run: Run, name: str, axis: str, points: dict[int, Samples]) -> No
 def sweep_indexes(run: Run, _: str) -> None:
     table = scattered_table("wide", run.size.rows(SCATTERED_ROWS // 4), indexed=64).create(run)
     points = {}
-    for count in (64, 32, 16, 4, 1):
+    for count in (64, 32, 16, 8, 4, 2, 1):
         for method in METHODS:
             unwanted = [f"{table.named(method)}_{n}" for n in range(count + 1, 66)]
             run.sql(f"DROP INDEX IF EXISTS {', '.join(unwanted)}")
@@ -79,7 +80,7 @@ def sweep_indexes(run: Run, _: str) -> None:
 def sweep_changed(run: Run, _: str) -> None:
     table = scattered_table("some", run.size.rows(SCATTERED_ROWS // 4)).create(run)
     points = {}
-    for count in (1, 3, 6, 12):
+    for count in (1, 4, 8, 12):
         table.vacuum(run)
         points[count] = update_rounds(run, table, count, run.size.part(0.2))
     plot_sweep(run, "changed", "changed columns", points)

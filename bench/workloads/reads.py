@@ -1,4 +1,4 @@
-"""R1: what the recheck costs readers."""
+"""R1 and R2: what the recheck costs readers."""
 
 from dataclasses import dataclass
 
@@ -39,7 +39,8 @@ def compare_reads(run: Run, case: str, table: Table, read: Read, target: float) 
     with run.database.session(read.settings()) as session:
         for method in METHODS:
             query = read.query.replace("{table}", table.named(method)).replace(":key", "1")
-            if read.scan not in (plan := session.run(f"EXPLAIN {query}")):
+            plan = session.run(f"EXPLAIN {query}")
+            if read.scan not in plan or "Filter:" in plan:
                 raise Failure(f"{case} is not planned as {read.scan}:\n{plan}")
     script = f"\\set key random(1, {read.keys})\n{read.query}"
     samples = run.alternate(lambda method: run.pgbench(
@@ -47,25 +48,28 @@ def compare_reads(run: Run, case: str, table: Table, read: Read, target: float) 
     run.compare(case, samples, RATE, target)
 
 
-def update_half(run: Run, table: Table, assignments: str) -> None:
+def update_half(run: Run, table: Table, *assignments: str) -> None:
     """The same number of updates on each side, and no vacuum."""
+    scripts = [table.update(each) for each in assignments]
     for method in METHODS:
-        run.pgbench(table.named(method), [table.update(assignments)], transactions=table.rows // 2)
+        run.pgbench(table.named(method), scripts, transactions=table.rows // 2)
     run.checkpoint()
 
 
-def reads_of(table: Table) -> dict[str, Read]:
-    def among(rows: int, scan: str, column: str) -> Read:
-        width = LARGEST_VALUE // max(table.rows // rows, 2)
-        condition = f"c1 BETWEEN :key AND :key::int + {width}"
-        return Read(scan, f"SELECT sum({column}) FROM {{table}} WHERE {condition}",
-                    LARGEST_VALUE - width)
+def among(table: Table, rows: int, scan: str, column: str, key: str = "c1", also: str = "") -> Read:
+    """Sum a column over a range of a scattered key that holds about so many rows."""
+    width = LARGEST_VALUE // max(table.rows // rows, 2)
+    condition = f"{key} BETWEEN :key::int AND :key::int + {width} {also}"
+    return Read(scan, f"SELECT sum({column}) FROM {{table}} WHERE {condition}",
+                LARGEST_VALUE - width)
 
+
+def reads_of(table: Table) -> dict[str, Read]:
     return {
         "point lookup": Read("Index Scan", "SELECT * FROM {table} WHERE id = :key", table.rows),
-        "index range scan": among(100, "Index Scan", "c2"),
-        "index-only scan": among(100, "Index Only Scan", "c1"),
-        "bitmap scan": among(1000, "Bitmap Heap Scan", "c2"),
+        "index range scan": among(table, 100, "Index Scan", "c2"),
+        "index-only scan": among(table, 100, "Index Only Scan", "c1"),
+        "bitmap scan": among(table, 1000, "Bitmap Heap Scan", "c2"),
         "sequential scan": Read("Seq Scan", "SELECT sum(c2) FROM {table}", 1),
     }
 
@@ -83,7 +87,7 @@ def text_search(run: Run, case: str) -> None:
     compare_reads(run, case, table, Read("Bitmap Heap Scan", query, WORDS), 0.95)
 
 
-def measure(run: Run) -> None:
+def plain_indexes(run: Run) -> None:
     """Reads of {3,000,000} rows like U1's: clean, then after one of U1's updates for every two
     rows, with no vacuum.  Ranges are of the column that changed, and hold 100 rows, or 1,000 for
     the bitmap scan.  The GIN search is of {300,000} documents whose other indexed column changed
@@ -102,4 +106,30 @@ def measure(run: Run) -> None:
         text_search(run, case)
 
 
-R1 = Workload("Reads", measure)
+def other_indexes(run: Run) -> None:
+    """{1,000,000} rows with a partial, a covering, a numeric and two expression indexes, one of
+    which hashes 4 kB for each row.  After one update for every two rows, each of one index's
+    key, the table is vacuumed.  Ranges hold 100 rows.
+    """
+    cheap, costly = "(abs(c3))", f"(hashtext(md5(repeat(c4::text, 400))) & {LARGEST_VALUE})"
+    table = Table("r2", run.size.rows(1_000_000), [
+        *((f"c{n} int", scattered(n)) for n in range(1, 5)),
+        ("price numeric", scattered(5)), ("open bool", "id % 2 = 0"), ("amount int", "id"),
+    ], ["(c1) WHERE open", "(c2) INCLUDE (amount)", "(price)", f"({cheap})", f"({costly})"])
+    table.create(run)
+    update_half(run, table, "open = NOT open", "price = :value",
+                *(f"c{n} = :value" for n in range(2, 5)))
+    table.vacuum(run)
+    run.checkpoint()
+    for case, read in {
+        "partial index": among(table, 200, "Index Scan", "amount", "c1", "AND open"),
+        "covering index": among(table, 100, "Index Only Scan", "amount", "c2"),
+        "numeric index": among(table, 100, "Index Scan", "amount", "price"),
+        "expression index": among(table, 100, "Index Scan", "amount", cheap),
+        "costly expression index": among(table, 100, "Index Scan", "amount", costly),
+    }.items():
+        compare_reads(run, case, table, read, 0.9)
+
+
+R1 = Workload("Reads", plain_indexes)
+R2 = Workload("Reads through other kinds of index", other_indexes)

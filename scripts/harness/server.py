@@ -8,6 +8,11 @@ from harness.installation import Installation
 from harness.sandbox import Failure, Sandbox
 
 
+def last_lines(path: Path, count: int) -> str:
+    lines = path.read_text(errors="replace").splitlines()[-count:]
+    return "\n".join([f"--- end of {path}", *lines, ""])
+
+
 class Server:
     def __init__(self, sandbox: Sandbox, installation: Installation, home: Path) -> None:
         self.sandbox = sandbox
@@ -23,8 +28,7 @@ class Server:
         command = [self.installation.bindir / program, *arguments]
         succeeded, output = self.sandbox.run(command, self.home, self.environment(), 3600)
         if not succeeded:
-            log = self.log.read_text(errors="replace")[-2000:] if self.log.exists() else ""
-            raise Failure(f"{program} failed:\n{output}{log}")
+            raise Failure(f"{program} failed:\n{output}")
         return output
 
     def create(self, options: Sequence[str] = ()) -> None:
@@ -51,5 +55,9 @@ def running_server(
     with sandbox.workplace(f"server-{installation.name}") as home:
         server = Server(sandbox, installation, home)
         server.create(initdb_options)
-        server.start(settings)
-        yield server
+        try:
+            server.start(settings)
+            yield server
+        except Failure as failure:
+            log = last_lines(server.log, 30) if server.log.exists() else ""
+            raise Failure(f"{failure}\n{log}") from None

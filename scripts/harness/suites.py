@@ -9,7 +9,7 @@ from typing import Iterator, Sequence
 from harness.installation import SUPPORTED_MAJORS, Installation
 from harness.outcome import Outcome, Verdict
 from harness.sandbox import Failure, Sandbox
-from harness.server import Server, running_server
+from harness.server import Server, last_lines, running_server
 
 TEST_FILES = {"sql": "sql/*.sql", "isolation": "isolation/specs/*.spec", "tap": "tap/*.pl"}
 DRIVERS = {
@@ -35,11 +35,6 @@ def find_tap_modules(installations: Sequence[Installation]) -> Path:
         if (candidate / "PostgreSQL/Test/Cluster.pm").exists():
             return candidate
     raise Failure("no installation has PostgreSQL's TAP modules")
-
-
-def last_lines(path: Path, count: int) -> str:
-    lines = path.read_text(errors="replace").splitlines()[-count:]
-    return "\n".join([f"--- end of {path}", *lines, ""])
 
 
 class Suites:
