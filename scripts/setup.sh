@@ -1,7 +1,7 @@
 #!/bin/bash
 # Obtain what a task needs, then run it with PREFIXES naming the installations.
 #
-#   setup.sh all|assert|lint|release COMMAND...
+#   setup.sh all|assert|deb|lint|release COMMAND...
 #   setup.sh packages NAME...
 #   setup.sh tools PREFIX
 #
@@ -77,6 +77,22 @@ obtain_all() {
 	for major in "${supported_majors[@]:1}"; do
 		! is_ready "conda-$major" || PREFIXES+=" $(prefix_of "conda-$major")"
 	done
+	[ -z "${PACKAGING:-}" ] || obtain_packaging
+}
+
+# Where that would upgrade the machine's PostgreSQL, the package's test is skipped.
+obtain_packaging() {
+	local prefix
+	obtain_debian_server
+	prefix=$(prefix_of debian)
+	obtain_deb &
+	if wait $!; then export THERMOS_DEBIAN_SERVER=$prefix; fi
+}
+
+obtain_deb() {
+	install_packages build-essential debhelper libicu-dev
+	install_server_headers
+	command -v pg_buildext >/dev/null || install_packages postgresql-server-dev-all
 }
 
 obtain_release() {
@@ -97,7 +113,7 @@ obtain_lint() {
 }
 
 case ${1:-} in
-all | assert | lint | release)
+all | assert | deb | lint | release)
 	if [ -z "${PREFIXES:-}" ]; then
 		open_cache
 		"obtain_$1"
@@ -107,5 +123,5 @@ all | assert | lint | release)
 	;;
 packages) open_cache && install_packages "${@:2}" ;;
 tools) open_cache && add_tools "$(realpath "$2")" ;;
-*) die "usage: $0 all|assert|lint|release COMMAND... | packages NAME... | tools PREFIX" ;;
+*) die "usage: $0 all|assert|deb|lint|release COMMAND... | packages NAME... | tools PREFIX" ;;
 esac

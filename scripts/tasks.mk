@@ -1,4 +1,4 @@
-# The targets that bring their own PostgreSQL; see docs/contributing.md.
+# The targets that do not go through PGXS; see docs/contributing.md.
 
 export PYTHONPATH := $(abspath $(root)scripts):$(abspath $(root))
 export PYTHONDONTWRITEBYTECODE := 1
@@ -31,4 +31,10 @@ else
 endif
 
 demo:
-	$(call run,release,bench.demo)
+	$(call run,release,bench.demo $(ARGS))
+
+deb:
+	@$(root)scripts/setup.sh deb $(root)scripts/package.sh deb
+
+dist:
+	@$(root)scripts/package.sh dist

@@ -12,22 +12,25 @@ is_installed() {
 	[ "$(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | head -n 1)" = installed ]
 }
 
-# install_packages NAME...: install those that are missing, saying so first.
+# One unreachable repository is no reason to stop.
+update_system_lists() {
+	[ -z "${system_lists_updated:-}" ] || return 0
+	as_root apt-get -qq update >"$cache/log/apt-update.log" 2>&1 || true
+	system_lists_updated=1
+}
+
+# install_packages NAME[=VERSION]...: install those that are missing, saying so first.
 install_packages() {
 	local name missing=()
 	command -v apt-get >/dev/null ||
 		die "automatic set-up needs apt; see PREFIXES in docs/contributing.md"
 	for name; do
-		is_installed "$name" || missing+=("$name")
+		is_installed "${name%=*}" || missing+=("$name")
 	done
 	[ ${#missing[@]} -gt 0 ] || return 0
 
 	say "Installing with apt: ${missing[*]}"
-	if [ -z "${system_lists_updated:-}" ]; then
-		# One unreachable repository is no reason to stop.
-		as_root apt-get -qq update >"$cache/log/apt-update.log" 2>&1 || true
-		system_lists_updated=1
-	fi
+	update_system_lists
 	local install=(apt-get install -y --no-install-recommends --no-remove "${missing[@]}")
 	if "${install[@]}" --simulate 2>/dev/null | grep -E '^Inst postgresql-([0-9]+|common) \['; then
 		die "that would upgrade this machine's PostgreSQL; upgrade it yourself first"
@@ -75,6 +78,22 @@ distribution_major() {
 		fi
 	done
 	die "apt has none of PostgreSQL ${supported_majors[*]}; see $cache/log/apt-lists.log"
+}
+
+# Newer headers than the installed client would bring a newer server with them.
+install_server_headers() {
+	local major name version
+	for major in "${supported_majors[@]}"; do
+		! is_installed "postgresql-server-dev-$major" || return 0
+	done
+	update_private_lists
+	major=$(distribution_major)
+	name=postgresql-server-dev-$major
+	if is_installed "postgresql-client-$major"; then
+		version=$(dpkg-query -W -f '${Version}' "postgresql-client-$major")
+		! grep -qxF "$version" <<<"$(versions_of show "$name")" || name+="=$version"
+	fi
+	install_packages "$name"
 }
 
 # download source|binary DIRECTORY NAME...: one version of all the names, into
