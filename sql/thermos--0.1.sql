@@ -193,6 +193,20 @@ END;
 
 -- Statistics
 
+CREATE FUNCTION thermos_bloat(
+    relation regclass,
+    OUT table_len bigint,
+    OUT tuple_count bigint,
+    OUT tuple_len bigint,
+    OUT tuple_percent float8,
+    OUT dead_tuple_count bigint,
+    OUT dead_tuple_len bigint,
+    OUT dead_tuple_percent float8,
+    OUT free_space bigint,
+    OUT free_percent float8,
+    OUT suspect_count bigint)
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL RESTRICTED;
+
 CREATE FUNCTION pg_stat_get_thermos(
     relid oid,
     OUT hot_updates bigint,

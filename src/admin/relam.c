@@ -77,12 +77,13 @@ require_user_table(Relation table)
 						errhint("Change it in the session that created it.")));
 }
 
-static void
-require_heap_pages(Relation table, Oid thermos)
+void
+relam_require_heap_pages(Relation table)
 {
 	Oid current = table->rd_rel->relam;
 
-	if (OidIsValid(current) && current != HEAP_TABLE_AM_OID && current != thermos)
+	if (OidIsValid(current) && current != HEAP_TABLE_AM_OID &&
+		current != get_table_am_oid("thermos", false))
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_WRONG_OBJECT_TYPE),
@@ -119,7 +120,7 @@ examine(Oid oid, bool is_root, RelamTarget target, Oid thermos)
 	require_ownership(oid);
 	table = relation_open(oid, NoLock);
 	require_user_table(table);
-	require_heap_pages(table, thermos);
+	relam_require_heap_pages(table);
 
 	/* An open scan would go on with the callbacks that it began with. */
 	CheckTableNotInUse(table, target == TO_THERMOS ? "convert" : "revert");

@@ -6,12 +6,16 @@
 
 #include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
+#include "utils/relcache.h"
 
 typedef enum RelamTarget
 {
 	TO_THERMOS,
 	TO_HEAP
 } RelamTarget;
+
+/* Raises an error if the table names an access method but heap or thermos. */
+extern void relam_require_heap_pages(Relation table);
 
 /*
  * Locks the relation and all its partitions, and returns the OIDs of those

@@ -3,12 +3,11 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "fmgr.h"
-#include "funcapi.h"
 #include "pgstat.h"
 #include "utils/timestamp.h"
 
+#include "stats/result_row.h"
 #include "stats/slots.h"
 
 #define SINCE_COLUMN THERMOS_COUNTERS
@@ -24,14 +23,7 @@ pg_stat_get_thermos(PG_FUNCTION_ARGS)
 	Oid table = PG_GETARG_OID(0);
 	Datum values[COLUMNS] = {0};
 	bool isnull[COLUMNS] = {0};
-	TupleDesc columns;
 	Slot *slot;
-
-	if (get_call_result_type(fcinfo, NULL, &columns) != TYPEFUNC_COMPOSITE ||
-		columns->natts != COLUMNS)
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						errmsg("the thermos extension and its library do not match"),
-						errhint("Run ALTER EXTENSION thermos UPDATE.")));
 
 	counters_publish();
 	slot = slots_get(slots_find(table), table);
@@ -47,8 +39,7 @@ pg_stat_get_thermos(PG_FUNCTION_ARGS)
 		values[SINCE_COLUMN] =
 			TimestampTzGetDatum((TimestampTz) pg_atomic_read_u64(&slot->since));
 
-	PG_RETURN_DATUM(
-		HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, isnull)));
+	return result_row_of(fcinfo, values, isnull, COLUMNS);
 }
 
 /* With no argument, every table of this database. */
