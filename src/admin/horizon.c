@@ -52,8 +52,16 @@ snapshot_is_spent(FunctionCallInfo call)
 Horizon
 horizon_begin(FunctionCallInfo call)
 {
-	return (Horizon){.barrier = GetLatestSnapshot()->xmax,
-					 .snapshot_is_spent = snapshot_is_spent(call)};
+	Horizon horizon = {.snapshot_is_spent = snapshot_is_spent(call)};
+
+	horizon_renew(&horizon);
+	return horizon;
+}
+
+void
+horizon_renew(Horizon *horizon)
+{
+	horizon->barrier = GetLatestSnapshot()->xmax;
 }
 
 /*

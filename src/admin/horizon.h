@@ -15,8 +15,9 @@ typedef struct Horizon
 	bool snapshot_is_spent;
 } Horizon;
 
-/* The barrier is set just after the transactions that have ended so far. */
+/* Both set the barrier just after the transactions that have ended so far. */
 extern Horizon horizon_begin(FunctionCallInfo call);
+extern void horizon_renew(Horizon *horizon);
 
 /* Is the barrier reached within that time?  Also lets go of a spent snapshot. */
 extern bool horizon_wait(const Horizon *horizon, Relation table, int milliseconds);

@@ -68,8 +68,12 @@ add_suspects_of_page(SuspectBatch *batch, Page page, BlockNumber block)
 	}
 
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
-		if (is_suspect_root[offset])
-			ItemPointerSet(&batch->suspects[batch->count++].root, block, offset);
+	{
+		if (!is_suspect_root[offset])
+			continue;
+		ItemPointerSet(&batch->suspects[batch->count].root, block, offset);
+		batch->count++;
+	}
 }
 
 static void
@@ -120,12 +124,15 @@ leftovers_has_suspects(Relation table, BufferAccessStrategy strategy)
 	return found;
 }
 
-/* Does the index's predicate leave out the version that is visible now? */
+/*
+ * Does the index's predicate take in the version that is visible now?  If there
+ * is none, an older snapshot may still see one that it leaves out.
+ */
 static bool
-row_is_left_out(Relation table, WarmEntryMaker *maker, ItemPointerData root)
+row_is_taken_in(Relation table, WarmEntryMaker *maker, ItemPointerData root)
 {
 	Buffer buffer = ReadBuffer(table, ItemPointerGetBlockNumber(&root));
-	WarmEntry entry = {.present = true};
+	WarmEntry entry = {.present = false};
 	HeapTupleData version;
 	bool is_visible;
 
@@ -138,7 +145,7 @@ row_is_left_out(Relation table, WarmEntryMaker *maker, ItemPointerData root)
 		warm_entry_of_version(maker, &version, &entry);
 	warm_maker_reset(maker);
 	ReleaseBuffer(buffer);
-	return !entry.present;
+	return entry.present;
 }
 
 static void
@@ -155,7 +162,7 @@ note_entries_due(SuspectBatch *batch, Relation index)
 
 		CHECK_FOR_INTERRUPTS();
 		suspect->entry_is_due =
-			maker == NULL || !row_is_left_out(batch->table, maker, suspect->root);
+			maker == NULL || row_is_taken_in(batch->table, maker, suspect->root);
 	}
 }
 

@@ -12,7 +12,8 @@ extern bool leftovers_has_suspects(Relation table, BufferAccessStrategy strategy
 
 /*
  * Has some suspect chain more entries in an index than its row needs?  A page
- * split can make this answer true wrongly, but nothing makes it answer false.
+ * split or a row that has just died can make this answer true wrongly, but
+ * nothing makes it answer false.
  */
 extern bool leftovers_has_stale_entries(Relation table, BufferAccessStrategy strategy);
 

@@ -105,6 +105,9 @@ vacuum_table(Relation table, BufferAccessStrategy strategy)
 						   .nworkers = -1};
 
 	table_relation_vacuum(table, &params, strategy);
+
+	/* The cached pg_class row must show the new totals, as it is about to be copied. */
+	(void) GetCurrentCommandId(true);
 	CommandCounterIncrement();
 }
 
@@ -131,27 +134,31 @@ vacuum_leaves_clean(Relation table, bool no_old_snapshots)
 }
 
 static void
-remove_stale_entries(Relation table, const Horizon *horizon)
+remove_stale_entries(Relation table, Horizon horizon)
 {
 	const char *name = RelationGetRelationName(table);
 	int patience = LockTimeout > 0 ? LockTimeout : DEFAULT_WAIT_MS;
 
-	if (vacuum_leaves_clean(table,
-							horizon_wait(horizon, table, Min(FIRST_WAIT_MS, patience))))
+	if (vacuum_leaves_clean(
+			table, horizon_wait(&horizon, table, Min(FIRST_WAIT_MS, patience))))
 		return;
 
-	if (!horizon_wait(horizon, table, patience))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_OBJECT_IN_USE),
-			 errmsg(
-				 "cannot revert \"%s\" while an old snapshot needs its stale index entries",
-				 name),
-			 horizon_errdetail(horizon)));
-
 	for (int vacuums = 1; vacuums < MAX_VACUUMS; vacuums++)
-		if (vacuum_leaves_clean(table, horizon_wait(horizon, table, patience)))
+	{
+		if (!horizon_wait(&horizon, table, patience))
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_OBJECT_IN_USE),
+				 errmsg(
+					 "cannot revert \"%s\" while an old snapshot needs its stale index entries",
+					 name),
+				 horizon_errdetail(&horizon)));
+		if (vacuum_leaves_clean(table, true))
 			return;
+
+		/* A row that died meanwhile may keep its entries until nobody sees it. */
+		horizon_renew(&horizon);
+	}
 
 	ereport(
 		ERROR,
@@ -179,7 +186,7 @@ prepare_for_heap(Oid oid, const Horizon *horizon)
 						   security | SECURITY_RESTRICTED_OPERATION);
 	compat_use_maintenance_search_path();
 
-	remove_stale_entries(table, horizon);
+	remove_stale_entries(table, *horizon);
 
 	AtEOXact_GUC(false, settings_level);
 	SetUserIdAndSecContext(user, security);
@@ -220,9 +227,9 @@ thermos_revert(PG_FUNCTION_ARGS)
 		require_no_own_changes(lfirst_oid(cell));
 
 	stop_warm_updates(stored);
+	horizon = horizon_begin(fcinfo);
 	STOP_EVENT("revert_paused");
 
-	horizon = horizon_begin(fcinfo);
 	foreach(cell, stored)
 		prepare_for_heap(lfirst_oid(cell), &horizon);
 
