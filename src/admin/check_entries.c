@@ -15,7 +15,6 @@
 #include "admin/check_leaves.h"
 #include "compat/table.h"
 #include "warm/entry.h"
-#include "warm/marks.h"
 
 struct EntryCheck
 {
@@ -157,7 +156,7 @@ look_at_chain(EntryCheck *entries, Place root, OffsetNumber witness, Sighting *s
 
 		sighting->has_witness =
 			HeapTupleHeaderGetRawXmin(version) == HeapTupleHeaderGetRawXmin(before);
-		sighting->suspect = warm_is_suspect(version);
+		sighting->suspect = warm_may_be_stale(entries->maker, version);
 	}
 	UnlockReleaseBuffer(buffer);
 }
@@ -207,7 +206,8 @@ static bool
 may_be_stale(EntryCheck *entries, OffsetNumber version)
 {
 	return entries->allows_stale &&
-		   warm_is_suspect(checked_version(entries->page, version).t_data) &&
+		   warm_may_be_stale(entries->maker,
+							 checked_version(entries->page, version).t_data) &&
 		   !PageIsAllVisible(entries->page->copy.data);
 }
 

@@ -17,6 +17,20 @@ leaf_is_live(Page page)
 		   !P_IGNORE(BTPageGetOpaque(page));
 }
 
+/*
+ * May somebody other than vacuum take the last entry off this locked leaf?  Vacuum
+ * unlinks an empty leaf in passing.  It would not wait for a scan that has it pinned,
+ * nor follow its right link to entries that a split has moved.
+ */
+bool
+leaf_may_be_emptied(Relation index, Buffer leaf)
+{
+	BTCycleId split_during = BTPageGetOpaque(BufferGetPage(leaf))->btpo_cycleid;
+
+	return IsBufferCleanupOK(leaf) &&
+		   (split_during == 0 || split_during != _bt_vacuum_cycleid(index));
+}
+
 static Size
 size_without_posting(IndexTuple tuple)
 {

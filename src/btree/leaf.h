@@ -38,6 +38,7 @@ leaf_tuple_tids(IndexTuple tuple, int *count)
 }
 
 extern bool leaf_is_live(Page page);
+extern bool leaf_may_be_emptied(Relation index, Buffer leaf);
 extern IndexTuple leaf_copy_key(IndexTuple tuple);
 extern bool leaf_same_key_bytes(IndexTuple a, IndexTuple b);
 extern void leaf_delete_entries(Relation index, Relation table, Buffer leaf,

@@ -16,9 +16,6 @@
 #include "btree/probe.h"
 #include "compat/btree.h"
 
-/* Larger tuples go to nbtree, which knows its own limit and the error for it. */
-#define LARGEST_QUICK_TUPLE (BLCKSZ / 4)
-
 /* Not so in an index built before PostgreSQL 12, where a probe cannot work. */
 bool
 btree_orders_by_tid(Relation index)
@@ -30,21 +27,28 @@ btree_orders_by_tid(Relation index)
 	return by_tid;
 }
 
-/* Do equal keys always mean entries with the same bytes? */
+/* May entries with equal keys share their bytes, in a posting list? */
 bool
-btree_equal_means_identical(Relation index)
+btree_deduplicates(Relation index)
 {
 	bool by_tid;
 	bool equal_images;
 
+	_bt_metaversion(index, &by_tid, &equal_images);
+	return equal_images && IndexRelationGetNumberOfAttributes(index) ==
+							   IndexRelationGetNumberOfKeyAttributes(index);
+}
+
+/* Do equal keys always mean entries with the same bytes? */
+bool
+btree_equal_means_identical(Relation index)
+{
 	/* bpchar claims so wrongly, and interval did when older indexes were built. */
 	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
 		if (index->rd_opcintype[i] == BPCHAROID ||
 			index->rd_opcintype[i] == INTERVALOID)
 			return false;
-	_bt_metaversion(index, &by_tid, &equal_images);
-	return equal_images && IndexRelationGetNumberOfAttributes(index) ==
-							   IndexRelationGetNumberOfKeyAttributes(index);
+	return btree_deduplicates(index);
 }
 
 /* The tuple at the probe's offset has an equal key, and its TIDs span this one. */
@@ -151,7 +155,7 @@ btree_probe_insert(Relation index, const BtreeProbe *probe, IndexTuple tuple)
 	IndexTuple posting = NULL;
 
 	Assert(probe->found == NULL);
-	if (probe->killed || IndexTupleSize(tuple) > LARGEST_QUICK_TUPLE ||
+	if (probe->killed || !compat_btree_item_fits(page, tuple) ||
 		!btree_probe_has_room(probe, tuple))
 		return false;
 
@@ -183,6 +187,24 @@ btree_probe_insert(Relation index, const BtreeProbe *probe, IndexTuple tuple)
 		pfree(added);
 	}
 	return true;
+}
+
+/*
+ * Deletes what a BT_WRITE probe found, which no snapshot may need.  False if the
+ * insert is then a job for nbtree; the leaf is never unlocked while it is empty.
+ */
+bool
+btree_probe_replace(Relation index, Relation table, BtreeProbe *probe, IndexTuple tuple)
+{
+	Page page = BufferGetPage(probe->leaf);
+	LeafPlace place = {probe->offset, tuple->t_tid};
+
+	if (!compat_btree_item_fits(page, tuple))
+		return false;
+	leaf_delete_entries(index, table, probe->leaf, &place, 1, InvalidTransactionId);
+	*probe = (BtreeProbe){.leaf = probe->leaf, .offset = leaf_first_offset(page)};
+	return probe->offset > PageGetMaxOffsetNumber(page) &&
+		   btree_probe_insert(index, probe, tuple);
 }
 
 void

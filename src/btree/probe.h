@@ -16,12 +16,15 @@ typedef struct BtreeProbe
 } BtreeProbe;
 
 extern bool btree_orders_by_tid(Relation index);
+extern bool btree_deduplicates(Relation index);
 extern bool btree_equal_means_identical(Relation index);
 extern void btree_probe(Relation index, Relation table, IndexTuple tuple, int access,
 						BtreeProbe *probe);
 extern bool btree_probe_has_room(const BtreeProbe *probe, IndexTuple tuple);
 extern bool btree_probe_insert(Relation index, const BtreeProbe *probe,
 							   IndexTuple tuple);
+extern bool btree_probe_replace(Relation index, Relation table, BtreeProbe *probe,
+								IndexTuple tuple);
 extern void btree_probe_end(Relation index, BtreeProbe *probe);
 
 #endif

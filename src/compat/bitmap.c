@@ -15,12 +15,12 @@
 
 static BitmapFilter filter;
 
-/* A page that the executor rechecks anyway needs no filter. */
+/* The executor's recheck is no substitute: it may run a key before its predicate. */
 static inline bool
 passes(TableScanDesc scan, TupleTableSlot *slot, bool *recheck)
 {
 	return (((HeapScanDesc) scan)->rs_ctup.t_data->t_infomask2 & filter.marks) == 0 ||
-		   *recheck || IsolationIsSerializable() || filter.keep(scan, slot, recheck);
+		   IsolationIsSerializable() || filter.keep(scan, slot, recheck);
 }
 
 #if PG_VERSION_NUM >= 180000

@@ -29,4 +29,15 @@
 #define compat_btree_vacuum_delay() vacuum_delay_point()
 #endif
 
+/* If not, nbtree has the error for it. */
+static inline bool
+compat_btree_item_fits(Page page, IndexTuple tuple)
+{
+#if PG_VERSION_NUM >= 180000
+	return MAXALIGN(IndexTupleSize(tuple)) <= BTMaxItemSize;
+#else
+	return MAXALIGN(IndexTupleSize(tuple)) <= BTMaxItemSize(page);
+#endif
+}
+
 #endif

@@ -172,7 +172,7 @@ satisfies(BitmapRecheck *recheck, TupleTableSlot *slot)
 	Relation table = recheck->node->ss.ss_currentRelation;
 
 	if (recheck->costly &&
-		warm_certified_before(table, stored->buffer, stored->base.tuple->t_data,
+		warm_certified_before(table, stored->buffer, stored->base.tuple->t_data, true,
 							  recheck->read_after))
 		return true;
 	context->ecxt_scantuple = slot;

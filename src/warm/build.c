@@ -119,13 +119,32 @@ list_successors(Build *build, WarmChain *later)
 		if (HeapTupleSatisfiesVacuum(&version, build->oldest_xmin, buffer) ==
 			HEAPTUPLE_DEAD)
 			continue;
-		all_suspect &= warm_is_suspect(version.t_data);
+		all_suspect &= warm_may_be_stale(build->maker, version.t_data);
 		if (passed)
 			later->offsets[later->length++] = chain.offsets[i];
 		passed |= version.t_data == build->rows.version->t_data;
 	}
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 	return all_suspect;
+}
+
+/*
+ * Was it replaced too early for any snapshot that the planner lets use the index?  It
+ * may then be older than the index, and make an expression fail.
+ */
+static bool
+is_hidden_from_index(Build *build)
+{
+	Relation index = build->index;
+	TransactionId updater;
+
+	if (!index->rd_index->indcheckxmin)
+		return false;
+	LockBuffer(build->rows.scan->rs_cbuf, BUFFER_LOCK_SHARE);
+	updater = HeapTupleHeaderGetUpdateXid(build->rows.version->t_data);
+	LockBuffer(build->rows.scan->rs_cbuf, BUFFER_LOCK_UNLOCK);
+	return TransactionIdPrecedesOrEquals(
+		updater, HeapTupleHeaderGetXmin(index->rd_indextuple->t_data));
 }
 
 /* Of the versions that share a key, the newest supplies the entry. */
@@ -137,7 +156,8 @@ has_key_of_its_own(Build *build)
 	WarmChain later;
 	WarmEntry own;
 
-	if (!warm_is_suspect(version->t_data) || !list_successors(build, &later))
+	if (!warm_may_be_stale(build->maker, version->t_data) ||
+		is_hidden_from_index(build) || !list_successors(build, &later))
 		return false;
 
 	warm_entry_of_version(build->maker, version, &own);

@@ -23,16 +23,17 @@ warm_wal_position(void)
 /* The buffer is pinned and not locked.  position may be invalid. */
 static inline bool
 warm_certified_before(Relation table, Buffer buffer, HeapTupleHeader version,
-					  XLogRecPtr position)
+					  bool vetted, XLogRecPtr position)
 {
 	bool before;
 
-	if (XLogRecPtrIsInvalid(position) || warm_is_suspect(version) ||
+	if (XLogRecPtrIsInvalid(position) || warm_is_suspect_in(version, vetted) ||
 		!RelationNeedsWAL(table))
 		return false;
 	/* Without the lock, a new mark could be seen with an old LSN. */
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	before = !warm_is_suspect(version) && PageGetLSN(BufferGetPage(buffer)) <= position;
+	before = !warm_is_suspect_in(version, vetted) &&
+			 PageGetLSN(BufferGetPage(buffer)) <= position;
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 	return before;
 }

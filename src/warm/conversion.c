@@ -8,16 +8,14 @@
 #include "utils/resowner.h"
 
 #include "warm/conversion_state.h"
-#include "warm/rights.h"
+#include "warm/vetting.h"
 
-/* C functions cannot fail on a row that a valid index already holds. */
+/* Vetted functions cannot fail on a row that a valid index already holds. */
 static bool
 may_fail(Relation index)
 {
 	return warm_index_computes(index) &&
-		   (!index->rd_index->indisvalid ||
-			warm_is_user_code((Node *) RelationGetIndexExpressions(index)) ||
-			warm_is_user_code((Node *) RelationGetIndexPredicate(index)));
+		   (!index->rd_index->indisvalid || !warm_index_is_vetted(index));
 }
 
 WarmConversion *

@@ -146,6 +146,11 @@ hash_entries(WarmConversion *conversion, void *argument)
 			WarmEntryMaker *maker = conversion_maker(conversion, i);
 			WarmEntry entry;
 
+			if (!warm_may_be_stale(maker, version.t_data))
+			{
+				suspect->hashes[i] = SUSPECT_ANY_ENTRY;
+				continue;
+			}
 			warm_entry_of_version(maker, &version, &entry);
 			suspect->hashes[i] = conversion_hash(maker, &entry);
 			warm_maker_reset(maker);

@@ -47,6 +47,8 @@ looks_like_own_entry(IndexSweep *sweep, const Suspect *suspect, IndexTuple tuple
 	uint32 hash = suspect->hashes[sweep->position];
 	WarmEntry entry;
 
+	if (hash == SUSPECT_ANY_ENTRY)
+		return true;
 	/* An invalid index may lack the own entry, and hide a collision. */
 	if (maker == NULL || hash < SUSPECT_FIRST_HASH ||
 		!sweep->judge.index->rd_index->indisvalid)
@@ -124,7 +126,8 @@ delete_stale_cases(IndexSweep *sweep, Buffer leaf)
 	STOP_EVENT("stale-before-delete");
 	_bt_lockbuf(sweep->judge.index, leaf, BT_READ);
 	_bt_upgradelockbufcleanup(sweep->judge.index, leaf);
-	deleted = warm_delete_stale(&sweep->judge, leaf, sweep->cases, sweep->case_count);
+	deleted =
+		warm_delete_stale(&sweep->judge, leaf, sweep->cases, sweep->case_count, true);
 	_bt_unlockbuf(sweep->judge.index, leaf);
 	return deleted;
 }

@@ -8,13 +8,17 @@
 #include "catalog/pg_am_d.h"
 #include "common/hashfn.h"
 #include "executor/executor.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "warm/columns.h"
 #include "warm/entry.h"
+#include "warm/marks.h"
 #include "warm/rights.h"
+#include "warm/vetting.h"
 
 typedef struct EntryColumn
 {
@@ -32,10 +36,11 @@ struct WarmEntryMaker
 	MemoryContext scratch; /* made on first use; a plain integer key needs none */
 	bool all_by_value;
 
-	/* Only for an index that computes. */
+	bool computes;
+	bool vetted;
+	Relation unprepared; /* the index, until its expressions are first needed */
 	ExprContext *evaluator;
 	ExprState *predicate;
-	bool runs_owners_code;
 	WarmRights rights;
 
 	int column_count;
@@ -65,21 +70,48 @@ scratch_of(WarmEntryMaker *maker)
 	return maker->scratch;
 }
 
+static bool
+runs_owners_code(const WarmEntryMaker *maker)
+{
+	return maker->rights == WARM_AS_OWNER && !maker->vetted;
+}
+
+/*
+ * The relcache's copy has SQL functions inlined under the search_path of whoever
+ * asked first, so it must never run with the owner's rights.
+ */
+static void
+read_definition(const WarmEntryMaker *maker, Relation index, List **expressions,
+				List **predicate)
+{
+	Expr *condition;
+
+	if (!runs_owners_code(maker))
+	{
+		*expressions = RelationGetIndexExpressions(index);
+		*predicate = RelationGetIndexPredicate(index);
+		return;
+	}
+	*expressions = (List *) expression_planner(
+		(Expr *) warm_index_definition(index, Anum_pg_index_indexprs));
+	condition = (Expr *) warm_index_definition(index, Anum_pg_index_indpred);
+	*predicate = make_ands_implicit(expression_planner(condition));
+}
+
 /* EXECUTE is checked here, and not when the expressions run. */
 static void
-prepare_expressions(WarmEntryMaker *maker, Relation index)
+prepare_expressions(WarmEntryMaker *maker)
 {
-	List *expressions = RelationGetIndexExpressions(index);
-	List *predicate = RelationGetIndexPredicate(index);
+	MemoryContext caller = MemoryContextSwitchTo(maker->home);
+	Relation index = maker->unprepared;
+	List *expressions;
+	List *predicate;
 	int next = 0;
 	SavedRights saved;
 
 	if (maker->rights == WARM_AS_OWNER)
-	{
-		maker->runs_owners_code = warm_is_user_code((Node *) expressions) ||
-								  warm_is_user_code((Node *) predicate);
-		warm_become_owner(maker->table->rd_rel->relowner, false, &saved);
-	}
+		warm_become_owner(maker->table->rd_rel->relowner, !maker->vetted, &saved);
+	read_definition(maker, index, &expressions, &predicate);
 	maker->predicate = ExecInitQual(predicate, NULL);
 	for (int i = 0; i < maker->column_count; i++)
 	{
@@ -90,8 +122,9 @@ prepare_expressions(WarmEntryMaker *maker, Relation index)
 			continue;
 		expression = list_nth(expressions, next++);
 		column->expression = ExecInitExpr(expression, NULL);
-		get_typlenbyval(exprType((Node *) expression), &column->length,
-						&column->by_value);
+		if (index->rd_rel->relam != BTREE_AM_OID)
+			get_typlenbyval(exprType((Node *) expression), &column->length,
+							&column->by_value);
 	}
 	if (maker->rights == WARM_AS_OWNER)
 		warm_restore_rights(&saved);
@@ -100,7 +133,11 @@ prepare_expressions(WarmEntryMaker *maker, Relation index)
 	maker->evaluator = CreateStandaloneExprContext();
 	maker->evaluator->ecxt_scantuple = MakeSingleTupleTableSlot(
 		CreateTupleDescCopyConstr(RelationGetDescr(maker->table)), &TTSOpsHeapTuple);
+	if (maker->scratch != NULL)
+		MemoryContextSetParent(maker->scratch, maker->evaluator->ecxt_per_tuple_memory);
 	maker->scratch = maker->evaluator->ecxt_per_tuple_memory;
+	maker->unprepared = NULL;
+	MemoryContextSwitchTo(caller);
 }
 
 WarmEntryMaker *
@@ -118,8 +155,9 @@ warm_maker_create(Relation table, Relation index, WarmRights rights)
 	for (int i = 0; i < count; i++)
 		maker->columns[i].attnum = index->rd_index->indkey.values[i];
 
-	if (warm_index_computes(index))
-		prepare_expressions(maker, index);
+	maker->computes = warm_index_computes(index);
+	maker->vetted = warm_index_is_vetted(index);
+	maker->unprepared = maker->computes ? index : NULL;
 
 	/*
 	 * A btree's entries are compared as it stores them (name as cstring).  Other
@@ -142,6 +180,10 @@ warm_maker_create(Relation table, Relation index, WarmRights rights)
 		}
 		maker->all_by_value &= column->by_value;
 	}
+
+	/* A writer's maker outlives its hold on the index. */
+	if (maker->computes && rights == WARM_AS_CALLER)
+		prepare_expressions(maker);
 	return maker;
 }
 
@@ -172,7 +214,7 @@ compute_entry(WarmEntryMaker *maker, HeapTuple version, WarmEntry *entry)
 {
 	ExprContext *evaluator = maker->evaluator;
 	TupleTableSlot *slot = evaluator->ecxt_scantuple;
-	bool as_owner = maker->runs_owners_code;
+	bool as_owner = runs_owners_code(maker);
 	SavedRights saved;
 
 	if (as_owner)
@@ -201,8 +243,10 @@ warm_entry_of_version(WarmEntryMaker *maker, HeapTuple version, WarmEntry *entry
 {
 	TupleDesc desc = RelationGetDescr(maker->table);
 
-	if (maker->evaluator != NULL)
+	if (maker->computes)
 	{
+		if (maker->unprepared != NULL)
+			prepare_expressions(maker);
 		compute_entry(maker, version, entry);
 		return;
 	}
@@ -297,17 +341,16 @@ warm_entry_hash(WarmEntryMaker *maker, const WarmEntry *entry)
 }
 
 bool
-warm_maker_computes(const WarmEntryMaker *maker)
+warm_may_be_stale(const WarmEntryMaker *maker, const HeapTupleHeaderData *version)
 {
-	return maker->evaluator != NULL;
+	return warm_is_suspect_in(version, maker->vetted);
 }
 
 bool
 warm_entry_is_plain(WarmEntryMaker *maker, HeapTuple version)
 {
-	return maker->evaluator == NULL &&
-		   !warm_any_column_toasted(RelationGetDescr(maker->table), version,
-									maker->inputs);
+	return !maker->computes && !warm_any_column_toasted(RelationGetDescr(maker->table),
+														version, maker->inputs);
 }
 
 bool

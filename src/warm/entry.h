@@ -43,7 +43,7 @@ extern bool warm_index_computes(Relation index);
 
 /*
  * The maker lives in the current memory context and needs no clean-up.  If the
- * index computes, it must not outlive the transaction.
+ * index computes, it must not outlive the transaction, nor, as the owner, the open index.
  */
 extern WarmEntryMaker *warm_maker_create(Relation table, Relation index,
 										 WarmRights rights);
@@ -69,8 +69,12 @@ extern WarmMatch warm_entry_compare(WarmEntryMaker *maker, Relation index,
 /* The same for identical entries.  The entry must be present. */
 extern uint32 warm_entry_hash(WarmEntryMaker *maker, const WarmEntry *entry);
 
-/* Has the index an expression or a predicate? */
-extern bool warm_maker_computes(const WarmEntryMaker *maker);
+/*
+ * May the version's chain have stale entries in this index, if it is capable?  If
+ * not, no reader and no vacuum may run the expressions of an unvetted index for it.
+ */
+extern bool warm_may_be_stale(const WarmEntryMaker *maker,
+							  const HeapTupleHeaderData *version);
 
 /* Can this version's entry be made with no expression and no TOAST? */
 extern bool warm_entry_is_plain(WarmEntryMaker *maker, HeapTuple version);

@@ -10,6 +10,7 @@
 
 #include "btree/leaf.h"
 #include "btree/position.h"
+#include "btree/probe.h"
 #include "compat/table.h"
 #include "debug/stop_event.h"
 #include "stats/counters.h"
@@ -17,6 +18,7 @@
 #include "warm/chain.h"
 #include "warm/fetch.h"
 #include "warm/serializable.h"
+#include "warm/vetting.h"
 #include "warm/warm.h"
 #include "warm/wrap.h"
 
@@ -158,13 +160,53 @@ is_unsafe_for_planner(WarmFetch *fetch, HeapTuple version)
 	return life != WARM_LIVE;
 }
 
+/*
+ * An unvetted index is spared its expressions unless a writer has trusted them for
+ * this chain.  The scan may still hold an entry from an earlier such time, but vacuum
+ * has deleted that.  Under the leaf's lock the entry and the mark are seen together.
+ */
+static WarmVerdict
+look_up_again(WarmFetch *fetch, HeapTuple version)
+{
+	Relation index = fetch->scan->indexRelation;
+	WarmVerdict verdict = WARM_DELETED;
+	IndexTuple entry;
+	BtreeProbe probe;
+
+	if (!btree_orders_by_tid(index))
+		return WARM_NEEDED;
+	entry = leaf_copy_key(btree_scan_key(fetch->scan));
+	entry->t_tid = *btree_scan_root(fetch->scan);
+	btree_probe(index, fetch->heap.xs_base.rel, entry, BT_READ, &probe);
+	if (probe.found != NULL)
+	{
+		LockBuffer(fetch->heap.xs_cbuf, BUFFER_LOCK_SHARE);
+		verdict =
+			warm_is_suspect_in(version->t_data, false) ? WARM_IN_DOUBT : WARM_NEEDED;
+		LockBuffer(fetch->heap.xs_cbuf, BUFFER_LOCK_UNLOCK);
+	}
+	btree_probe_end(index, &probe);
+	pfree(entry);
+	return verdict;
+}
+
 /* For a marked version on the fetch's page, found through a capable index. */
 static bool
 passes_recheck(WarmFetch *fetch, HeapTuple version)
 {
+	bool vetted = warm_index_is_vetted(fetch->scan->indexRelation);
+
 	if (warm_certified_before(fetch->heap.xs_base.rel, fetch->heap.xs_cbuf,
-							  version->t_data, fetch->read_after) ||
-		is_unsafe_for_planner(fetch, version) || version_has_entry(fetch, version))
+							  version->t_data, vetted, fetch->read_after))
+		return true;
+	if (!vetted && !warm_is_suspect_in(version->t_data, false))
+	{
+		WarmVerdict verdict = look_up_again(fetch, version);
+
+		if (verdict != WARM_IN_DOUBT)
+			return verdict == WARM_NEEDED;
+	}
+	if (is_unsafe_for_planner(fetch, version) || version_has_entry(fetch, version))
 		return true;
 	tidy_stale_entry(fetch, ItemPointerGetOffsetNumber(&version->t_self));
 	return false;
@@ -275,7 +317,7 @@ warm_index_fetch_tuple(IndexFetchTableData *base, ItemPointer tid, Snapshot snap
 			return true;
 		if (fetch->scan == NULL && IsMVCCSnapshot(snapshot))
 			refuse_unwrapped_scan(base->rel);
-		if (!fetch->capable || passes_recheck(fetch, version))
+		if (fetch->scan == NULL || !fetch->capable || passes_recheck(fetch, version))
 			return true;
 		if (!*call_again)
 			break;

@@ -5,7 +5,6 @@
 
 #include "storage/predicate.h"
 
-#include "btree/leaf.h"
 #include "btree/probe.h"
 #include "warm/insert.h"
 #include "warm/shed.h"
@@ -53,24 +52,22 @@ warm_place_is_taken(WarmTable *table, WarmIndex *index, ItemPointer root)
 static bool
 settle_on_leaf(WarmTable *table, WarmIndex *index, BtreeProbe *probe, IndexTuple tuple)
 {
-	LeafPlace place = {probe->offset, tuple->t_tid};
-
 	/* A reader of this key conflicts with us even if its entry is already there. */
 	CheckForSerializableConflictIn(index->relation, NULL,
 								   BufferGetBlockNumber(probe->leaf));
 
 	if (probe->found == NULL)
 		return btree_probe_insert(index->relation, probe, tuple);
-	if (!probe->killed && !found_other_bytes(index, probe, tuple))
+	/* Splitting a posting list can give an entry that is needed a neighbour's bytes. */
+	if (!probe->killed &&
+		(index->deduplicates || !found_other_bytes(index, probe, tuple)))
 		return true;
 
 	/*
 	 * The place was free when the update was planned, and the row is ours.  So this
 	 * is from an update that has aborted since, and no snapshot ever needed it.
 	 */
-	leaf_delete_entries(index->relation, table->relation, probe->leaf, &place, 1,
-						InvalidTransactionId);
-	return false;
+	return btree_probe_replace(index->relation, table->relation, probe, tuple);
 }
 
 /*

@@ -9,34 +9,24 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
-#include "utils/resowner.h"
 
 #include "compat/table.h"
 #include "warm/late_indexes.h"
 
-/* An UPDATE that is running. */
-typedef struct Statement
-{
-	ResultRelInfo *target;
-	MemoryContext memory;
-	ResourceOwner owner;
-} Statement;
-
 static Relation no_indexes[1];
 static ExecProcNodeMtd modify_table = NULL;
-static Statement *innermost = NULL;
+static ModifyTableState *innermost = NULL;
 
 static TupleTableSlot *
 modify_table_with_late_indexes(PlanState *node)
 {
-	Statement statement = {((ModifyTableState *) node)->resultRelInfo,
-						   node->state->es_query_cxt, CurrentResourceOwner};
-	Statement *outer = innermost;
+	ModifyTableState *writer = (ModifyTableState *) node;
+	ModifyTableState *outer = innermost;
 	TupleTableSlot *slot;
 
-	if (statement.target->ri_IndexRelationDescs == NULL)
-		statement.target->ri_IndexRelationDescs = no_indexes;
-	innermost = &statement;
+	if (writer->resultRelInfo->ri_IndexRelationDescs == NULL)
+		writer->resultRelInfo->ri_IndexRelationDescs = no_indexes;
+	innermost = writer;
 	PG_TRY();
 	{
 		slot = modify_table(node);
@@ -70,22 +60,20 @@ late_indexes_arrange(PlanState *node)
 		ExecSetExecProcNode(node, modify_table_with_late_indexes);
 }
 
-/*
- * The update may belong to a statement that a trigger runs.  Opening the outer
- * statement's indexes then does no harm, unless they would go to another owner.
- */
+/* A statement that a trigger or a function runs has a later command id. */
 void
-late_indexes_open(Relation table)
+late_indexes_open(Relation table, CommandId command)
 {
+	ResultRelInfo *target = innermost != NULL ? innermost->resultRelInfo : NULL;
 	MemoryContext caller;
 
-	if (innermost == NULL || innermost->target->ri_IndexRelationDescs != no_indexes ||
-		innermost->target->ri_RelationDesc != table ||
-		innermost->owner != CurrentResourceOwner)
+	if (target == NULL || target->ri_IndexRelationDescs != no_indexes ||
+		target->ri_RelationDesc != table ||
+		innermost->ps.state->es_output_cid != command)
 		return;
 
-	caller = MemoryContextSwitchTo(innermost->memory);
-	innermost->target->ri_IndexRelationDescs = NULL;
-	ExecOpenIndices(innermost->target, false);
+	caller = MemoryContextSwitchTo(innermost->ps.state->es_query_cxt);
+	target->ri_IndexRelationDescs = NULL;
+	ExecOpenIndices(target, false);
 	MemoryContextSwitchTo(caller);
 }

@@ -10,6 +10,6 @@
 extern void late_indexes_arrange(PlanState *node);
 
 /* Must be called before an update tells the executor to insert entries. */
-extern void late_indexes_open(Relation table);
+extern void late_indexes_open(Relation table, CommandId command);
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * The two marks that a version can carry.  They are part of the disk format.
+ * The marks that a version can carry.  They are part of the disk format.
  */
 #ifndef THERMOS_WARM_MARKS_H
 #define THERMOS_WARM_MARKS_H
@@ -13,6 +13,8 @@
 /* It had some, and a running scan may still hold one. */
 #define WARM_CERTIFIED 0x1000
 #define WARM_MARKS (WARM_SUSPECT | WARM_CERTIFIED)
+/* Both bits: suspect, and in indexes that are not vetted too (vetting.h). */
+#define WARM_SUSPECT_IN_ALL WARM_MARKS
 
 StaticAssertDecl((WARM_MARKS & (HEAP_NATTS_MASK | HEAP2_XACT_MASK)) == 0,
 				 "the marks must be spare bits of t_infomask2");
@@ -21,6 +23,22 @@ static inline bool
 warm_is_suspect(const HeapTupleHeaderData *version)
 {
 	return (version->t_infomask2 & WARM_SUSPECT) != 0;
+}
+
+/* May its chain have stale entries in a capable index of this kind? */
+static inline bool
+warm_is_suspect_in(const HeapTupleHeaderData *version, bool vetted)
+{
+	uint16 mark = vetted ? WARM_SUSPECT : WARM_SUSPECT_IN_ALL;
+
+	return (version->t_infomask2 & mark) == mark;
+}
+
+/* WARM_SUSPECT, WARM_SUSPECT_IN_ALL or 0.  Two of these combine by OR. */
+static inline uint16
+warm_suspicion(uint16 infomask2)
+{
+	return (infomask2 & WARM_SUSPECT) != 0 ? infomask2 & WARM_MARKS : 0;
 }
 
 static inline bool
@@ -38,6 +56,7 @@ warm_clear_marks(HeapTupleHeader version)
 
 extern void warm_set_marks(Relation table, Buffer buffer, const OffsetNumber *offsets,
 						   int count, uint16 mark);
-extern void warm_mark_chain(Relation table, Buffer buffer, OffsetNumber root);
+extern void warm_mark_chain(Relation table, Buffer buffer, OffsetNumber root,
+							uint16 suspicion);
 
 #endif

@@ -17,6 +17,7 @@
 #include "warm/insert.h"
 #include "warm/marks.h"
 #include "warm/plan.h"
+#include "warm/warm.h"
 
 /* A scan walks the chain once for each of its entries, which is quadratic. */
 #define LONGEST_UNPRUNABLE_CHAIN 64
@@ -174,10 +175,13 @@ ask_index(WarmTable *table, WarmIndex *index, HeapTuple version, WarmPlan *plan)
 	match = warm_entry_compare(maker, index->relation, &old_entry, &index->entry);
 
 	index->changes = match != WARM_IDENTICAL;
-	plan->changed_indexes += index->changes;
+	if (!index->changes)
+		return true;
+	plan->changed_indexes++;
+	plan->suspicion |= index->vetted ? WARM_SUSPECT : WARM_SUSPECT_IN_ALL;
 	/* A btree cannot hold equal keys twice for one TID. */
-	return match == WARM_IDENTICAL ||
-		   (match == WARM_DIFFERENT && index->tolerance == WARM_ANY_ENTRY);
+	return match == WARM_DIFFERENT && index->tolerance == WARM_ANY_ENTRY &&
+		   (index->vetted || warm_trust_index_functions);
 }
 
 /* An earlier version may have left a key that equals the new one in other bytes. */

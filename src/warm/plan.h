@@ -28,7 +28,10 @@ typedef struct WarmPlan
 
 	Bitmapset *changed_columns; /* indexed ones */
 	int changed_indexes;
-	OffsetNumber root; /* only for new entries */
+
+	/* Only for new entries. */
+	OffsetNumber root;
+	uint16 suspicion;
 } WarmPlan;
 
 static inline bool

@@ -6,47 +6,10 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "catalog/pg_language_d.h"
-#include "catalog/pg_proc.h"
 #include "miscadmin.h"
-#include "nodes/nodeFuncs.h"
 #include "utils/guc.h"
-#include "utils/syscache.h"
 
 #include "warm/rights.h"
-
-/* Only a superuser can create a function in C. */
-static bool
-is_user_function(Oid function, void *context)
-{
-	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	Oid language;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for function %u", function);
-	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
-	ReleaseSysCache(tuple);
-	return language != INTERNALlanguageId && language != ClanguageId;
-}
-
-static bool
-user_code_walker(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-	/* A domain's constraints can call anything. */
-	if (IsA(node, CoerceToDomain) ||
-		check_functions_in_node(node, is_user_function, NULL))
-		return true;
-	return expression_tree_walker(node, user_code_walker, NULL);
-}
-
-bool
-warm_is_user_code(Node *expression)
-{
-	return user_code_walker(expression, NULL);
-}
 
 /*
  * The caller's search_path must not choose what runs as the owner.  After an
@@ -63,9 +26,8 @@ warm_become_owner(Oid owner, bool runs_user_code, SavedRights *saved)
 	if (!runs_user_code)
 		return;
 	saved->settings_level = NewGUCNestLevel();
-	if (saved->user != owner)
-		(void) set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET,
-								 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	(void) set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET,
+							 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 }
 
 void

@@ -4,8 +4,6 @@
 #ifndef THERMOS_WARM_RIGHTS_H
 #define THERMOS_WARM_RIGHTS_H
 
-#include "nodes/nodes.h"
-
 typedef struct SavedRights
 {
 	Oid user;
@@ -13,7 +11,6 @@ typedef struct SavedRights
 	int settings_level; /* 0 if the settings were left alone */
 } SavedRights;
 
-extern bool warm_is_user_code(Node *expression);
 extern void warm_become_owner(Oid owner, bool runs_user_code, SavedRights *saved);
 extern void warm_restore_rights(const SavedRights *saved);
 

@@ -9,6 +9,7 @@
 
 #include "access/visibilitymap.h"
 #include "common/hashfn.h"
+#include "executor/instrument.h"
 
 #include "btree/leaf.h"
 #include "warm/shed.h"
@@ -18,6 +19,8 @@
 #define PAGES_ON_CREDIT 6
 #define PAGES_PER_STALE_ENTRY 3
 #define MOST_PAGES 128
+/* A page that is not in memory counts as this many more: vacuum can read it ahead. */
+#define PAGES_PER_MISS 6
 
 struct ShedLeaf
 {
@@ -85,6 +88,7 @@ judge_some(const WarmJudge *judge, WarmCase *cases, int count, int start)
 {
 	Buffer map = InvalidBuffer;
 	Buffer buffer = InvalidBuffer;
+	int64 misses_before = pgBufferUsage.shared_blks_read;
 	int pages = 0;
 	int stale = 0;
 
@@ -97,7 +101,8 @@ judge_some(const WarmJudge *judge, WarmCase *cases, int count, int start)
 		{
 			if (VM_ALL_VISIBLE(judge->table, block, &map))
 				continue;
-			if (++pages >
+			if (++pages +
+					(pgBufferUsage.shared_blks_read - misses_before) * PAGES_PER_MISS >
 				Min(MOST_PAGES, PAGES_ON_CREDIT + stale * PAGES_PER_STALE_ENTRY))
 				break;
 			buffer = ReleaseAndReadBuffer(buffer, judge->table, block);

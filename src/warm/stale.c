@@ -8,7 +8,6 @@
 #include "debug/stop_event.h"
 #include "stats/counters.h"
 #include "warm/chain.h"
-#include "warm/marks.h"
 #include "warm/stale.h"
 
 /* A chain without its dead versions. */
@@ -23,8 +22,9 @@ typedef struct Survey
 } Survey;
 
 static void
-survey_chain(Relation table, Buffer buffer, OffsetNumber root, Survey *survey)
+survey_chain(const WarmJudge *judge, Buffer buffer, OffsetNumber root, Survey *survey)
 {
+	Relation table = judge->table;
 	WarmChain *chain = &survey->chain;
 	int kept = 0;
 
@@ -48,7 +48,7 @@ survey_chain(Relation table, Buffer buffer, OffsetNumber root, Survey *survey)
 		}
 		if (life == WARM_LIVE)
 			survey->live = chain->offsets[i];
-		survey->suspect |= warm_is_suspect(version.t_data);
+		survey->suspect |= warm_may_be_stale(judge->maker, version.t_data);
 		survey->newest = chain->offsets[i];
 		survey->newest_xmin = HeapTupleHeaderGetRawXmin(version.t_data);
 		chain->offsets[kept++] = chain->offsets[i];
@@ -132,8 +132,7 @@ warm_judge(const WarmJudge *judge, Buffer buffer, WarmCase *entry,
 {
 	Survey survey;
 
-	survey_chain(judge->table, buffer, ItemPointerGetOffsetNumber(&entry->root),
-				 &survey);
+	survey_chain(judge, buffer, ItemPointerGetOffsetNumber(&entry->root), &survey);
 	entry->newest = survey.newest;
 	entry->newest_xmin = survey.newest_xmin;
 	entry->horizon = survey.horizon;
@@ -205,8 +204,7 @@ verdict_stands(const WarmJudge *judge, WarmCase *entry, Buffer *buffer)
 		*buffer = ReadBufferExtended(judge->table, MAIN_FORKNUM, block, RBM_NORMAL,
 									 judge->strategy);
 	}
-	survey_chain(judge->table, *buffer, ItemPointerGetOffsetNumber(&entry->root),
-				 &survey);
+	survey_chain(judge, *buffer, ItemPointerGetOffsetNumber(&entry->root), &survey);
 	/* With no version left, the root may have lived and died again in between. */
 	if (survey.newest == InvalidOffsetNumber)
 		entry->horizon =
@@ -219,10 +217,12 @@ verdict_stands(const WarmJudge *judge, WarmCase *entry, Buffer *buffer)
  * and still stale, and makes their verdict WARM_DELETED.  The cases are sorted.
  */
 int
-warm_delete_stale(const WarmJudge *judge, Buffer leaf, WarmCase *cases, int count)
+warm_delete_stale(const WarmJudge *judge, Buffer leaf, WarmCase *cases, int count,
+				  bool may_empty)
 {
 	Page page = BufferGetPage(leaf);
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
+	bool any_stays = may_empty;
 	LeafPlace places[MaxTIDsPerBTreePage];
 	TransactionId horizon = InvalidTransactionId;
 	Buffer buffer = InvalidBuffer;
@@ -241,9 +241,13 @@ warm_delete_stale(const WarmJudge *judge, Buffer leaf, WarmCase *cases, int coun
 		for (int i = 0; i < tid_count; i++)
 		{
 			WarmCase *entry = find_stale_case(cases, count, tuple, &tids[i]);
+			bool must_stay = !any_stays && offset == last && i == tid_count - 1;
 
-			if (entry == NULL || !verdict_stands(judge, entry, &buffer))
+			if (entry == NULL || must_stay || !verdict_stands(judge, entry, &buffer))
+			{
+				any_stays = true;
 				continue;
+			}
 			entry->verdict = WARM_DELETED;
 			places[deleted++] = (LeafPlace){offset, tids[i]};
 			if (TransactionIdFollows(entry->horizon, horizon))
@@ -274,7 +278,9 @@ warm_delete_stale_if_free(const WarmJudge *judge, BlockNumber leaf_block,
 	leaf = ReadBuffer(judge->index, leaf_block);
 	if (_bt_conditionallockbuf(judge->index, leaf))
 	{
-		deleted = warm_delete_stale(judge, leaf, cases, count);
+		deleted = warm_delete_stale(judge, leaf, cases, count,
+									leaf_is_live(BufferGetPage(leaf)) &&
+										leaf_may_be_emptied(judge->index, leaf));
 		_bt_unlockbuf(judge->index, leaf);
 	}
 	ReleaseBuffer(leaf);

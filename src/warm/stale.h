@@ -46,7 +46,7 @@ extern void warm_judge(const WarmJudge *judge, Buffer buffer, WarmCase *entry,
 					   OffsetNumber mismatch);
 extern void warm_sort_cases(WarmCase *cases, int count);
 extern int warm_delete_stale(const WarmJudge *judge, Buffer leaf, WarmCase *cases,
-							 int count);
+							 int count, bool may_empty);
 extern int warm_delete_stale_if_free(const WarmJudge *judge, BlockNumber leaf_block,
 									 WarmCase *cases, int count);
 

@@ -9,7 +9,8 @@
 /* Stand-ins for a hash.  A real hash is moved off these values. */
 #define SUSPECT_NO_ENTRY 0
 #define SUSPECT_UNKNOWN_ENTRY 1
-#define SUSPECT_FIRST_HASH 2
+#define SUSPECT_ANY_ENTRY 2 /* the chain has no stale entry in this index */
+#define SUSPECT_FIRST_HASH 3
 
 typedef struct Suspect
 {

@@ -18,6 +18,7 @@
 #include "compat/heap.h"
 #include "warm/columns.h"
 #include "warm/table.h"
+#include "warm/vetting.h"
 
 typedef struct CacheEntry
 {
@@ -37,8 +38,7 @@ forget(CacheEntry *entry)
 	WarmTable *table = entry->table;
 
 	hash_search(cache, &entry->relid, HASH_REMOVE, NULL);
-	if (table == last_used)
-		last_used = NULL;
+	last_used = NULL;
 	if (table->in_use)
 		table->outdated = true;
 	else
@@ -106,7 +106,9 @@ describe_index(WarmIndex *index, Relation relation, MemoryContext memory)
 	else
 	{
 		index->tolerance = WARM_ANY_ENTRY;
+		index->vetted = warm_index_is_vetted(relation);
 		index->exact = btree_equal_means_identical(relation);
+		index->deduplicates = btree_deduplicates(relation);
 	}
 }
 

@@ -22,7 +22,9 @@ typedef struct WarmIndex
 	Oid oid;
 	WarmTolerance tolerance;
 	bool computes;
+	bool vetted;
 	bool exact; /* equal keys mean identical entries */
+	bool deduplicates;
 	Bitmapset *columns;
 	WarmEntryMaker *maker;
 

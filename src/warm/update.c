@@ -19,6 +19,7 @@
 #include "warm/warm.h"
 
 bool warm_updates = true;
+bool warm_trust_index_functions = false;
 
 /* The callback's arguments, and its result. */
 typedef struct Update
@@ -43,9 +44,9 @@ marks_for_new_version(const WarmPlan *plan, CommandId command)
 					  plan->outcome == WARM_PLAN_SWITCHED_OFF;
 
 	if (plan->outcome == WARM_PLAN_NEW_ENTRIES)
-		return WARM_SUSPECT;
-	if ((plan->old_marks & WARM_SUSPECT) != 0 && may_be_hot)
-		return WARM_SUSPECT;
+		return plan->suspicion | warm_suspicion(plan->old_marks);
+	if (warm_suspicion(plan->old_marks) != 0 && may_be_hot)
+		return plan->old_marks;
 	/* A scan that this transaction opened later can see it, and hold a stale entry. */
 	if (plan->old_marks != 0 && command < GetCurrentCommandId(false))
 		return WARM_CERTIFIED;
@@ -71,19 +72,19 @@ update_heap(Update *update, const WarmPlan *plan)
 static void
 pass_on_suspicion(Update *update, const WarmPlan *plan)
 {
+	/* The row is ours now, so nobody else changes its marks. */
+	uint16 suspicion = warm_suspicion(plan->old.t_data->t_infomask2);
 	WarmChain chain;
 	OffsetNumber root;
 
-	/* The row is ours now, so nobody else changes its marks. */
-	if (!warm_is_suspect(plan->old.t_data) ||
-		marks_for_new_version(plan, update->command) == WARM_SUSPECT)
+	if (suspicion == 0 || suspicion == marks_for_new_version(plan, update->command))
 		return;
 
 	LockBuffer(plan->buffer, BUFFER_LOCK_SHARE);
 	root = warm_chain_find(BufferGetPage(plan->buffer),
 						   ItemPointerGetOffsetNumber(&update->old_tid), &chain);
 	LockBuffer(plan->buffer, BUFFER_LOCK_UNLOCK);
-	warm_mark_chain(update->relation, plan->buffer, root);
+	warm_mark_chain(update->relation, plan->buffer, root, suspicion);
 }
 
 static void
@@ -92,7 +93,7 @@ add_entries(WarmTable *table, const WarmPlan *plan)
 	MemoryContext caller = MemoryContextSwitchTo(table->row_memory);
 	ItemPointerData root;
 
-	warm_mark_chain(table->relation, plan->buffer, plan->root);
+	warm_mark_chain(table->relation, plan->buffer, plan->root, plan->suspicion);
 	/* Pruning takes back heap's count of one, and only vacuum should. */
 	pgstat_update_heap_dead_tuples(table->relation, -1);
 	STOP_EVENT("update-after-marks");
@@ -162,7 +163,7 @@ plan_and_update(Update *update, WarmTable *table, WarmPlan *plan)
 	if (warm_plan_stays_in_chain(plan))
 		warm_narrow(update->relation, table->column_set);
 	else
-		late_indexes_open(update->relation);
+		late_indexes_open(update->relation, update->command);
 	update_heap(update, plan);
 	warm_widen(update->relation, false);
 
@@ -232,7 +233,7 @@ run_update(Update *update)
 	else
 	{
 		/* Better to wait for an index's lock now than with the row locked. */
-		late_indexes_open(relation);
+		late_indexes_open(relation, update->command);
 		update_heap(update, &plan);
 		finish_update(update, NULL, &plan);
 	}
@@ -261,7 +262,7 @@ warm_tuple_update(Relation relation, ItemPointer old_tid, TupleTableSlot *slot,
 	update.version->t_tableOid = slot->tts_tableOid = RelationGetRelid(relation);
 	run_update(&update);
 	if (update.result == TM_Ok && compat_executor_inserts(*update_indexes))
-		late_indexes_open(relation);
+		late_indexes_open(relation, command);
 	slot->tts_tid = update.version->t_self;
 	if (is_copy)
 		pfree(update.version);

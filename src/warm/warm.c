@@ -11,6 +11,7 @@
 #include "warm/late_indexes.h"
 #include "warm/narrow.h"
 #include "warm/table.h"
+#include "warm/vetting.h"
 #include "warm/warm.h"
 #include "warm/wrap.h"
 
@@ -61,7 +62,14 @@ warm_init(void)
 		"thermos.warm_updates",
 		"Adds entries only to the indexes whose keys an update changes.", NULL,
 		&warm_updates, true, PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"thermos.trust_index_functions",
+		"Lets WARM updates change entries that functions other than built-in ones compute.",
+		"Each such function must give one result whatever the role and settings, be "
+		"safe in parallel workers, and need no search_path.",
+		&warm_trust_index_functions, false, PGC_SUSET, 0, NULL, NULL, NULL);
 
+	warm_vetting_init();
 	warm_table_init();
 	warm_narrow_init();
 	warm_wrap_init();

@@ -11,6 +11,7 @@
 #include "compat/heap.h"
 
 extern bool warm_updates;
+extern bool warm_trust_index_functions;
 
 extern void warm_init(void);
 

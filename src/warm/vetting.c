@@ -1,0 +1,194 @@
+/*
+ * Telling the indexes whose entries every session computes alike from the rest.
+ *
+ * A reader or a vacuum that computed another entry than the writer did would take
+ * the right one for stale.  IMMUTABLE is no proof against that: users put it on
+ * functions that depend on TimeZone or search_path, and bytea::text has it too.
+ *
+ * This is part of the disk format.  A later release may vet more, never less.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_type_d.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
+
+#include "warm/entry.h"
+#include "warm/vetting.h"
+
+#define REMEMBERED_INDEXES 256
+
+typedef struct Verdict
+{
+	Oid index;
+	bool vetted;
+} Verdict;
+
+static Verdict verdicts[REMEMBERED_INDEXES];
+
+/* An OID can go to another index. */
+static void
+on_invalidation(Datum unused, Oid relid)
+{
+	if (OidIsValid(relid))
+		verdicts[relid % REMEMBERED_INDEXES].index = InvalidOid;
+	else
+		memset(verdicts, 0, sizeof(verdicts));
+}
+
+void
+warm_vetting_init(void)
+{
+	CacheRegisterRelcacheCallback(on_invalidation, (Datum) 0);
+}
+
+static bool
+is_built_in(Oid object)
+{
+	return object < FirstGenbkiObjectId;
+}
+
+/* Does no setting change how a value of this type is written as text? */
+static bool
+prints_alike(Oid type)
+{
+	static const Oid types[] = {BOOLOID,	INT2OID, INT4OID,	INT8OID,
+								NUMERICOID, TEXTOID, BPCHAROID, VARCHAROID,
+								NAMEOID,	UUIDOID, JSONOID,	JSONBOID};
+
+	for (Size i = 0; i < lengthof(types); i++)
+		if (types[i] == type)
+			return true;
+	return false;
+}
+
+static bool
+has_time_zone(Oid type)
+{
+	return type == TIMESTAMPTZOID || type == TIMETZOID;
+}
+
+static bool
+names_utc(Node *argument)
+{
+	Const *name = (Const *) argument;
+
+	return IsA(argument, Const) && !name->constisnull &&
+		   pg_strcasecmp(TextDatumGetCString(name->constvalue), "UTC") == 0;
+}
+
+/* The rules of other zones change with tzdata and timezone_abbreviations. */
+static bool
+takes_changing_zone(Oid result_type, List *arguments)
+{
+	bool zoned = has_time_zone(result_type);
+	bool named = false;
+	ListCell *cell;
+
+	foreach(cell, arguments)
+	{
+		Oid type = exprType(lfirst(cell));
+
+		if (type == TEXTOID && names_utc(lfirst(cell)))
+			return false;
+		named |= type == TEXTOID;
+		zoned |= has_time_zone(type);
+	}
+	return zoned && named;
+}
+
+static bool
+call_is_vetted(Oid function, Oid result_type, List *arguments)
+{
+	if (function == F_TEXTANYCAT || function == F_ANYTEXTCAT)
+		return prints_alike(exprType(linitial(arguments))) &&
+			   prints_alike(exprType(lsecond(arguments)));
+	return OidIsValid(function) && is_built_in(function) && function != F_QUOTE_IDENT &&
+		   function != F_CASH_WORDS && function != F_PG_PARTITION_ROOT &&
+		   result_type != CSTRINGOID && !takes_changing_zone(result_type, arguments);
+}
+
+/* The node itself, whatever is below it. */
+static bool
+node_is_vetted(Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_FuncExpr:
+			return call_is_vetted(((FuncExpr *) node)->funcid, exprType(node),
+								  ((FuncExpr *) node)->args);
+		case T_OpExpr:
+		case T_DistinctExpr:
+		case T_NullIfExpr:
+			return call_is_vetted(((OpExpr *) node)->opfuncid, exprType(node),
+								  ((OpExpr *) node)->args);
+		case T_ScalarArrayOpExpr:
+			return is_built_in(((ScalarArrayOpExpr *) node)->opno);
+		case T_CoerceViaIO:
+			return is_built_in(exprType(node)) &&
+				   prints_alike(exprType((Node *) ((CoerceViaIO *) node)->arg));
+		case T_Var:
+		case T_Const:
+			/* Text search reads dictionaries, which can be altered. */
+			return exprType(node) != REGCONFIGOID && exprType(node) != REGDICTIONARYOID;
+		case T_MinMaxExpr:
+		case T_SubscriptingRef:
+			return is_built_in(exprType(node));
+		case T_List:
+		case T_BoolExpr:
+		case T_NullTest:
+		case T_BooleanTest:
+		case T_RelabelType:
+		case T_CollateExpr:
+		case T_CaseExpr:
+		case T_CaseWhen:
+		case T_CaseTestExpr:
+		case T_CoalesceExpr:
+		case T_ArrayExpr:
+		case T_ArrayCoerceExpr:
+			return true;
+		default:
+			return false;
+	}
+}
+
+static bool
+has_unvetted_node(Node *node, void *unused)
+{
+	return node != NULL && (!node_is_vetted(node) ||
+							expression_tree_walker(node, has_unvetted_node, NULL));
+}
+
+Node *
+warm_index_definition(Relation index, AttrNumber column)
+{
+	bool isnull;
+	Datum stored = SysCacheGetAttr(INDEXRELID, index->rd_indextuple, column, &isnull);
+
+	return isnull ? NULL : stringToNode(TextDatumGetCString(stored));
+}
+
+bool
+warm_index_is_vetted(Relation index)
+{
+	Oid oid = RelationGetRelid(index);
+	Verdict *verdict = &verdicts[oid % REMEMBERED_INDEXES];
+
+	if (!warm_index_computes(index))
+		return true;
+	if (verdict->index != oid)
+	{
+		bool vetted = !has_unvetted_node(
+						  warm_index_definition(index, Anum_pg_index_indexprs), NULL) &&
+					  !has_unvetted_node(
+						  warm_index_definition(index, Anum_pg_index_indpred), NULL);
+
+		*verdict = (Verdict){oid, vetted};
+	}
+	return verdict->vetted;
+}

@@ -1,0 +1,18 @@
+/*
+ * Telling the indexes whose entries every session computes alike from the rest.
+ */
+#ifndef THERMOS_WARM_VETTING_H
+#define THERMOS_WARM_VETTING_H
+
+#include "nodes/pg_list.h"
+#include "utils/rel.h"
+
+extern void warm_vetting_init(void);
+
+/* Never changes for an index.  No buffer lock may be held. */
+extern bool warm_index_is_vetted(Relation index);
+
+/* indexprs or indpred as it was written, with no function inlined. */
+extern Node *warm_index_definition(Relation index, AttrNumber column);
+
+#endif
