@@ -19,7 +19,7 @@ checkpoints, the side that runs more transactions spreads them further.
 Updates come from pgbench: prepared statements, one row a transaction by primary key,
 `synchronous_commit = off`, and fillfactor 90 unless stated. Autovacuum works on a table only in
 that table's turn. If it is still at work when the turn ends, its WAL counts but the rest of its
-time does not."""
+time does not. It analyzes a table after as many updates as it would at scale 1."""
 
 
 def number(value: float) -> str:

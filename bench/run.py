@@ -65,11 +65,17 @@ class Run:
             self.sql("CHECKPOINT")
 
     def alternate(
-        self, turn: Callable[[str], Sample], contenders: Sequence[str] = METHODS
+        self, turn: Callable[[str], Sample], contenders: Sequence[str] = METHODS,
+        is_enough: Callable[[Samples], bool] = lambda _: True,
     ) -> Samples:
-        """The order is reversed in every other round, so that drift favours nobody."""
+        """The order is reversed in every other round, so that drift favours nobody.
+
+        Rounds are added until there is enough, but at most half as many again.
+        """
         samples: Samples = {name: [] for name in contenders}
-        for number in range(self.size.rounds):
+        for number in range(self.size.rounds * 3 // 2):
+            if number >= self.size.rounds and is_enough(samples):
+                break
             for name in reversed(contenders) if number % 2 else contenders:
                 samples[name].append(turn(name))
         return samples

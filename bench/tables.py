@@ -32,9 +32,12 @@ class Table:
         table = self.named(method)
         definitions = ", ".join(definition for definition, _ in self.columns)
         values = ", ".join(value for _, value in self.columns)
+        # ANALYZE reads a sample of fixed size, so it comes after as many updates at any scale.
+        analyze_after = min(0.1 / run.size.scale, 100)
         run.sql(f"""
             CREATE TABLE {table} (id int NOT NULL, {definitions}) USING {method}
-            WITH (fillfactor = {self.fillfactor}, autovacuum_enabled = off);
+            WITH (fillfactor = {self.fillfactor}, autovacuum_enabled = off,
+                  autovacuum_analyze_scale_factor = {analyze_after});
             INSERT INTO {table} SELECT id, {values} FROM generate_series(1, {self.rows}) id;
             ALTER TABLE {table} ADD PRIMARY KEY (id)""")
         for number, index in enumerate(self.indexes, 1):

@@ -2,13 +2,14 @@
 
 from bench.options import Size
 from bench.results import Figure, Plot
-from bench.run import METHODS, RATE, SAME_PAGE, WAL_EACH, Run, Sample, Workload
+from bench.run import METHODS, RATE, SAME_PAGE, WAL_EACH, Run, Sample, Samples, Workload
 from bench.servers import Needs
 from bench.tables import Table, scattered
 
 ROWS = 5_000_000
 BYTES_FOR_EACH_ROW = 410  # with its index entries
 CASE = "balance changes"
+AUTOVACUUMS = 3
 
 
 def needs(size: Size) -> Needs:
@@ -21,6 +22,10 @@ def accounts(rows: int) -> Table:
     columns = [("bid int", "id / 100000 + 1"), ("abalance int", "0"), ("filler char(84)", "''")]
     return Table("accounts", rows, columns + texts,
                  ["(abalance)", *(f"(t{n})" for n in range(1, 5))])
+
+
+def autovacuums(samples: Samples) -> list[float]:
+    return [sum(each["autovacuums"] for each in samples[name]) for name in METHODS]
 
 
 def measure(run: Run) -> None:
@@ -37,16 +42,17 @@ def measure(run: Run) -> None:
     run.result.notes.append(f"Table and indexes began at {times_buffers:.1f} times shared_buffers.")
 
     def turn(method: str) -> Sample:
-        sample = run.writes(table.named(method), [script], run.size.part(4), clients=8)
+        sample = run.writes(table.named(method), [script], run.size.part(3), clients=8)
         rates[method] += run.last_rates
         return sample
 
-    samples = run.alternate(turn)
+    samples = run.alternate(turn, is_enough=lambda so_far: min(autovacuums(so_far)) >= AUTOVACUUMS)
     run.compare(CASE, samples, RATE, 3)
     run.compare(CASE, samples, WAL_EACH, 4)
     run.compare(CASE, samples, SAME_PAGE, 90, absolute=True)
-    heap, thermos = ([sum(each["autovacuums"] for each in samples[name])] for name in METHODS)
-    run.add(Figure(f"{CASE}: autovacuums", "in all", "more", heap, thermos, 3, absolute=True))
+    heap, thermos = autovacuums(samples)
+    run.add(Figure(f"{CASE}: autovacuums", f"in {len(samples['heap'])} rounds", "more",
+                   [heap], [thermos], AUTOVACUUMS, absolute=True))
     seconds = min(map(len, rates.values()))
     run.result.plots.append(Plot(
         "time", "U2: transactions over time", "lines", "seconds, with the turns end to end",
