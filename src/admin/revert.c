@@ -234,8 +234,7 @@ thermos_revert(PG_FUNCTION_ARGS)
 		prepare_for_heap(lfirst_oid(cell), &horizon);
 
 	/* Parents before their partitions, as queries lock them. */
-	LockRelationOid(root, AccessExclusiveLock);
-	foreach(cell, tables)
+	foreach(cell, list_concat(list_make1_oid(root), tables))
 		LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
 	relam_change(tables, TO_HEAP);
 	PG_RETURN_VOID();
