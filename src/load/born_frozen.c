@@ -79,9 +79,12 @@ storage_is_new(Relation table)
 }
 
 static bool
-belongs_to_outer_statement(const SnapshotData *snapshot)
+belongs_to_other_query(const SnapshotData *snapshot)
 {
-	if (snapshot->active_count == 0 || snapshot == GetActiveSnapshot())
+	/* A query registers its snapshot twice, and a transaction or a scan only once. */
+	bool has_query = snapshot->active_count > 0 || snapshot->regd_count > 1;
+
+	if (!has_query || snapshot == GetActiveSnapshot())
 		return false;
 
 	/* EXPLAIN ANALYZE keeps a snapshot only for its own output. */
@@ -90,26 +93,27 @@ belongs_to_outer_statement(const SnapshotData *snapshot)
 }
 
 static bool
-any_of_outer_statement(const pairingheap_node *node)
+any_of_other_query(const pairingheap_node *node)
 {
 	for (; node != NULL; node = node->next_sibling)
-		if (belongs_to_outer_statement(
+		if (belongs_to_other_query(
 				pairingheap_const_container(SnapshotData, ph_node, node)) ||
-			any_of_outer_statement(node->first_child))
+			any_of_other_query(node->first_child))
 			return true;
 	return false;
 }
 
 /*
- * Is the load running inside a query, which will go on with its own snapshot?
+ * Will a cursor, or a query that the load runs inside, go on with its own snapshot?
  *
- * Such a snapshot is both registered and active.  PostgreSQL will only say
- * whether more than one is registered, which a load's own query and a
- * repeatable read transaction already make true.  But registered snapshots are
- * linked to each other, so from one we can reach all.
+ * Such a snapshot is registered.  PostgreSQL will only say whether more than one
+ * is, which a load's own query and a repeatable read transaction already make
+ * true.  But registered snapshots are linked to each other, so from one we can
+ * reach all.  ThereAreNoReadyPortals() will not do: when it says no, it leaves a
+ * hash scan open, for the error that it expects to clean up.
  */
 static bool
-outer_statement_is_running(void)
+other_query_is_open(void)
 {
 	Snapshot own = RegisterSnapshot(GetActiveSnapshot());
 	const pairingheap_node *root = &own->ph_node;
@@ -117,7 +121,7 @@ outer_statement_is_running(void)
 
 	while (root->prev_or_parent != NULL)
 		root = root->prev_or_parent;
-	found = any_of_outer_statement(root);
+	found = any_of_other_query(root);
 	UnregisterSnapshot(own);
 	return found;
 }
@@ -126,8 +130,7 @@ outer_statement_is_running(void)
 static bool
 session_allows_freezing(void)
 {
-	return !IsolationIsSerializable() && ActiveSnapshotSet() &&
-		   ThereAreNoReadyPortals() && !outer_statement_is_running();
+	return !IsolationIsSerializable() && ActiveSnapshotSet() && !other_query_is_open();
 }
 
 static bool

@@ -184,6 +184,20 @@ COPY t FROM :'rows';
 FETCH earlier;
 ROLLBACK;
 
+-- A cursor held from an earlier transaction has read all that it will.
+DECLARE held CURSOR WITH HOLD FOR SELECT 1;
+CREATE TABLE t AS SELECT * FROM source;
+SELECT state('t');
+CLOSE held;
+DROP TABLE t;
+
+BEGIN;
+DECLARE earlier CURSOR FOR SELECT 1;
+CREATE TABLE t AS SELECT * FROM source;
+SELECT state('t');
+COMMIT;
+DROP TABLE t;
+
 CREATE FUNCTION rows_in_t() RETURNS int8 STABLE LANGUAGE plpgsql
 AS $$ BEGIN RETURN (SELECT count(*) FROM t); END $$;
 CREATE FUNCTION create_t() RETURNS text LANGUAGE plpgsql
