@@ -6,6 +6,7 @@
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
+#include "compat/layout.h"
 #include "compat/server.h"
 
 #if PG_VERSION_NUM < 150000 || PG_VERSION_NUM >= 190000
@@ -24,8 +25,8 @@
 #endif
 
 /* Asks the running server, which may be older than the headers were. */
-void
-compat_check_server(void)
+static void
+check_version(void)
 {
 	int version = pg_strtoint32(GetConfigOption("server_version_num", false, false));
 
@@ -38,4 +39,28 @@ compat_check_server(void)
 			 errdetail("Its bitmap scans can return rows without reading the table."),
 			 errhint("Update the server to %d.%d or later.", version / 10000,
 					 OLDEST_SAFE_MINOR)));
+}
+
+static void
+check_layout(void)
+{
+	const char *mismatch = compat_layout_mismatch();
+
+	if (mismatch != NULL)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("this build of thermos does not fit this server"),
+			 errdetail(
+				 "The server's %s is not as in PostgreSQL %s, for which thermos was built.",
+				 mismatch, PG_VERSION),
+			 errhint(
+				 "Build thermos again with this server's pg_config, or update it.")));
+}
+
+void
+compat_check_server(void)
+{
+	check_version();
+	check_layout();
 }

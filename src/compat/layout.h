@@ -1,0 +1,10 @@
+/*
+ * Does the running server agree with the headers that thermos was built with?
+ */
+#ifndef THERMOS_COMPAT_LAYOUT_H
+#define THERMOS_COMPAT_LAYOUT_H
+
+/* What the two disagree about, or NULL. */
+extern const char *compat_layout_mismatch(void);
+
+#endif
