@@ -31,6 +31,7 @@ my %disabled_for = (
 #
 #   conf => [lines]   for postgresql.conf
 #   preload => 1      puts thermos in shared_preload_libraries
+#   checksums => 0|1  whatever this version's default is
 #
 # Other options, such as allows_streaming and extra, go to Cluster's init().
 sub new_node
@@ -42,6 +43,10 @@ sub new_node
 	push @conf, @{ delete $options{conf} // [] };
 
 	my $node = PostgreSQL::Test::Cluster->new($name);
+	my $checksums = delete $options{checksums};
+
+	push @{ $options{extra} }, $checksums ? '--data-checksums' : '--no-data-checksums'
+	  if $checksums || (defined $checksums && $node->pg_version >= 18);
 	$node->init(%options);
 	$node->append_conf('postgresql.conf', join "\n", @conf);
 	$node->start;

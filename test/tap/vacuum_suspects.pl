@@ -2,6 +2,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use PostgreSQL::Test::Utils;
 use Test::More;
 use ThermosTest qw(:all);
 
@@ -151,9 +152,37 @@ is(suspects() + unfrozen_pages(), 0, 'a table that has lost its indexes is certi
 	$reader->quit;
 }
 
+# The bytes that a vacuum takes on between its first page and the end of its first round.
+sub memory_for_a_round
+{
+	my ($limit) = @_;
+	my @holds = map { hold_event($node, $_) } qw(vacuum-in-scan vacuum-after-scan);
+	my $session = new_session($node, map { $_->{event} } @holds);
+	my @totals;
+
+	start_query($session, "SET maintenance_work_mem = '$limit'; VACUUM (PARALLEL 0) t");
+	for my $hold (@holds)
+	{
+		my $log_size = -s $node->logfile;
+
+		value('SELECT pg_log_backend_memory_contexts(' . wait_at_event($hold) . ')');
+		$node->wait_for_log(qr/Grand total: \d+ bytes/, $log_size);
+		push @totals, slurp_file($node->logfile, $log_size) =~ /Grand total: (\d+)/;
+		release_event($hold) if $hold != $holds[-1];
+	}
+	value('SELECT pg_cancel_backend(' . wait_at_event($holds[-1]) . ')');
+	() = finish_query($session);
+	release_event($holds[-1]);
+	$session->quit;
+	return $totals[1] - $totals[0];
+}
+
+create_table(60_000, 'id > 3000');
+cmp_ok(memory_for_a_round('64MB'), '>', 1.3 * 2**20, 'these suspects need more than 1MB');
+cmp_ok(memory_for_a_round('1MB'), '<', 1.15 * 2**20, 'and get no more if that is the limit');
+
 # Workers take the first rounds, which have only dead items, and then give way.
 my $little = $node->pg_version >= 17 ? '64kB' : '1MB';
-create_table(60_000, 'id > 3000');
 value('DELETE FROM t WHERE id % 50 = 0');
 unlike(
 	vacuum('PARALLEL 1', "SET maintenance_work_mem = '$little'; SET min_parallel_index_scan_size = 0"),
@@ -227,6 +256,21 @@ SQL
 	is_by_every_plan($sql, 'SELECT count(*) FROM t WHERE k > 0', 1000, 'truncation spares new rows');
 	$session->quit;
 }
+
+# Pruning takes the dead versions away before autovacuum looks (W15).
+create_table(2000, 'false');
+value(<<'SQL');
+ALTER TABLE t SET (autovacuum_vacuum_insert_threshold = -1, autovacuum_analyze_threshold = 1000000);
+VACUUM t;
+UPDATE t SET k = -k;
+UPDATE t SET k = k - 1;
+SELECT count(*) FROM t;
+SELECT pg_stat_force_next_flush();
+SQL
+$node->append_conf('postgresql.conf', "autovacuum = on\nautovacuum_naptime = 1");
+$node->reload;
+wait_until($sql, q{SELECT bool_and(all_visible) FROM pg_visibility_map('t')});
+is(suspects(), 0, 'autovacuum comes by itself');
 
 $sql->quit;
 done_testing();
