@@ -195,6 +195,27 @@ compat_freeze_page(Relation table, Buffer buffer, const Cutoffs *cutoffs,
 	return count;
 }
 
+void
+compat_restate_headers(Relation table, Buffer buffer, const OffsetNumber *offsets,
+					   int count, const Cutoffs *cutoffs, TransactionId horizon)
+{
+	Page page = BufferGetPage(buffer);
+	FreezePlan plans[MaxHeapTuplesPerPage];
+
+	memset(plans, 0, count * sizeof(FreezePlan));
+	for (int i = 0; i < count; i++)
+	{
+		HeapTupleHeader version =
+			(HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offsets[i]));
+
+		plans[i].offset = offsets[i];
+		plans[i].xmax = HeapTupleHeaderGetRawXmax(version);
+		plans[i].t_infomask = version->t_infomask;
+		plans[i].t_infomask2 = version->t_infomask2;
+	}
+	carry_out(table, buffer, plans, count, cutoffs, horizon);
+}
+
 TransactionId
 compat_freeze_horizon(const Cutoffs *cutoffs)
 {

@@ -33,6 +33,11 @@ extern bool compat_version_is_overdue(HeapTupleHeader version, const Cutoffs *cu
 extern int compat_freeze_page(Relation table, Buffer buffer, const Cutoffs *cutoffs,
 							  TransactionId horizon);
 
+/* Log these versions' headers as they are, with a freeze record. */
+extern void compat_restate_headers(Relation table, Buffer buffer,
+								   const OffsetNumber *offsets, int count,
+								   const Cutoffs *cutoffs, TransactionId horizon);
+
 /* The newest xid that compat_freeze_page() can freeze. */
 extern TransactionId compat_freeze_horizon(const Cutoffs *cutoffs);
 

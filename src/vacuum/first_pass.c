@@ -11,6 +11,7 @@
 #include "compat/block_stream.h"
 #include "compat/vacuum_page.h"
 #include "debug/stop_event.h"
+#include "freeze/doubt.h"
 #include "freeze/freeze.h"
 #include "vacuum/state.h"
 
@@ -129,11 +130,18 @@ visit(Vacuum *vacuum, Buffer buffer)
 	}
 
 	count_page(vacuum, block, &survey);
+	if (vacuum->in_doubt && !VM_ALL_FROZEN(vacuum->table, block, &vacuum->map))
+		doubt_clear_page(vacuum->table, buffer, &vacuum->cutoffs);
 	if (vacuum->index_count == 0 && survey.dead_count > 0)
 	{
 		(void) freeze_check_map(vacuum->table, buffer, &vacuum->map, &survey);
 		compat_free_items(vacuum->table, buffer, survey.dead, survey.dead_count);
 		survey.dead_count = 0;
+	}
+	if (vacuum->batch.is_used && compact_suits(&survey))
+	{
+		batch_add(vacuum, buffer, &survey);
+		return;
 	}
 	page_freeze_and_mark(vacuum, buffer, &survey, is_pruned);
 
@@ -176,6 +184,7 @@ scan_stretch(Vacuum *vacuum, BlockNumber from)
 			break;
 	}
 	block_stream_end(stream);
+	batch_finish(vacuum);
 	skipper_resume_at(&vacuum->skipper, next);
 	page_release_map(&vacuum->map);
 	return next;
@@ -189,6 +198,8 @@ first_pass_run(Vacuum *vacuum)
 	BlockNumber round_start = 0;
 
 	pgstat_progress_update_param(PROGRESS_VACUUM_TOTAL_HEAP_BLKS, vacuum->pages);
+	vacuum->in_doubt = doubt_is_raised(vacuum->table);
+	vacuum->batch.is_used = compact_is_usable(vacuum->table);
 	skipper_begin(vacuum);
 	round_begin(vacuum);
 
@@ -204,5 +215,7 @@ first_pass_run(Vacuum *vacuum)
 		FreeSpaceMapVacuumRange(vacuum->table, round_start, next);
 		round_start = next;
 	}
+	if (vacuum->in_doubt || vacuum->batch.raised_at != InvalidXLogRecPtr)
+		doubt_lift(vacuum->table);
 	pgstat_progress_update_param(PROGRESS_VACUUM_HEAP_BLKS_VACUUMED, vacuum->pages);
 }

@@ -40,6 +40,15 @@ page_freeze_and_mark(Vacuum *vacuum, Buffer buffer, PageSurvey *survey, bool is_
 
 	tally->frozen += frozen;
 	tally->frozen_pages += frozen > 0;
+	page_count_marks(vacuum, had, gained);
+}
+
+/* had and gained are bits of the map. */
+void
+page_count_marks(Vacuum *vacuum, uint8 had, uint8 gained)
+{
+	Tally *tally = &vacuum->tally;
+
 	tally->newly_visible_pages += (gained & VISIBILITYMAP_ALL_VISIBLE) != 0;
 	tally->newly_frozen_pages += (gained & VISIBILITYMAP_ALL_FROZEN) != 0;
 	if (had == VISIBILITYMAP_ALL_VISIBLE)

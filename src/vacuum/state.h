@@ -9,7 +9,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat/dead_set.h"
-#include "freeze/survey.h"
+#include "freeze/compact.h"
 #include "warm/conversion.h"
 
 /* What stays on pages once vacuum is done with them. */
@@ -44,6 +44,26 @@ typedef struct Skipper
 	BlockNumber failures_per_region;
 	BlockNumber region;
 } Skipper;
+
+typedef struct BatchPage
+{
+	Buffer buffer;
+	BlockNumber block;
+	XLogRecPtr lsn; /* when it was surveyed */
+	Size space;
+	TransactionId newest_xmin;
+	uint8 map_bits;
+	bool is_frozen;
+} BatchPage;
+
+/* Pages for the next compact freeze record. */
+typedef struct Batch
+{
+	bool is_used;
+	XLogRecPtr raised_at; /* valid once this vacuum has put the table in doubt */
+	int count;
+	BatchPage pages[RECORD_MAX_PAGES];
+} Batch;
 
 typedef struct Tally
 {
@@ -106,6 +126,7 @@ typedef struct Vacuum
 	GlobalVisState *visibility;
 	bool aggressive;
 	bool failsafe;
+	bool in_doubt; /* since before this vacuum (F3) */
 	bool gathers;  /* are the second and third passes still to run? */
 	bool bypassed; /* they were not worth it */
 
@@ -119,6 +140,7 @@ typedef struct Vacuum
 	WarmConversionCounts converted; /* its last counts */
 	Buffer map;
 	Skipper skipper;
+	Batch batch;
 	Round round;
 	Remains remains;
 	Tally tally;
@@ -132,6 +154,10 @@ remains_add(Remains *remains, IdPair oldest, int64 suspects)
 	id_pair_lower(&remains->oldest, oldest);
 	remains->suspects += suspects;
 }
+
+/* batch.c */
+extern void batch_add(Vacuum *vacuum, Buffer buffer, const PageSurvey *survey);
+extern void batch_finish(Vacuum *vacuum);
 
 /* failsafe.c */
 extern bool failsafe_check(Vacuum *vacuum);
@@ -150,6 +176,7 @@ extern void indexes_close(Vacuum *vacuum, double rows);
 /* page.c */
 extern void page_freeze_and_mark(Vacuum *vacuum, Buffer buffer, PageSurvey *survey,
 								 bool is_pruned);
+extern void page_count_marks(Vacuum *vacuum, uint8 had, uint8 gained);
 extern void page_release(Vacuum *vacuum, Buffer buffer, bool record_space);
 extern void page_release_map(Buffer *map);
 

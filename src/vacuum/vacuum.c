@@ -9,6 +9,7 @@
 #include "postmaster/autovacuum.h"
 
 #include "freeze/freeze.h"
+#include "freeze/settle.h"
 #include "stats/counters.h"
 #include "vacuum/state.h"
 #include "vacuum/vacuum.h"
@@ -17,6 +18,7 @@ void
 thermos_vacuum_init(void)
 {
 	freeze_init();
+	compact_init();
 }
 
 static bool

@@ -1,0 +1,86 @@
+/*
+ * Writing the compact freeze record.  See README.md (F2).
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "access/xloginsert.h"
+#include "catalog/catalog.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/guc.h"
+#include "utils/rel.h"
+
+#include "freeze/compact.h"
+#include "freeze/freeze.h"
+#include "freeze/map_format.h"
+
+static bool compact_freeze = false;
+
+static bool
+check_compact_freeze(bool *on, void **extra, GucSource source)
+{
+	if (!*on || record_manager != 0)
+		return true;
+	GUC_check_errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE);
+	GUC_check_errmsg("this server could not replay what thermos.compact_freeze writes");
+	GUC_check_errhint(
+		"Add thermos to shared_preload_libraries, with a "
+		"thermos.wal_resource_id other than 0, here and on every standby.");
+	return false;
+}
+
+void
+compact_init(void)
+{
+	record_init();
+	DefineCustomBoolVariable(
+		"thermos.compact_freeze", "Lets vacuum freeze pages without logging images.",
+		"Every server that replays this WAL then has to preload thermos.",
+		&compact_freeze, false, PGC_SUSET, 0, check_compact_freeze, NULL, NULL);
+}
+
+/* Where hints are logged a torn page does harm, and marking takes an image anyway. */
+bool
+compact_is_usable(Relation table)
+{
+	return compact_freeze && thermos_eager_freeze && RelationNeedsWAL(table) &&
+		   !XLogHintBitIsNeeded();
+}
+
+/* The pages keep their LSNs, so that the next change to each still logs an image. */
+int
+compact_freeze_pages(Relation table, const Buffer *buffers, int count, Buffer map,
+					 TransactionId newest_xmin, XLogRecPtr raised_at)
+{
+	FreezeRecord record = {.committed_by = raised_at,
+						   .newest_xmin = newest_xmin,
+						   .is_catalog = RelationIsAccessibleInLogicalDecoding(table)};
+	Page map_page = BufferGetPage(map);
+	XLogRecPtr lsn;
+	int frozen = 0;
+
+	Assert(count > 0 && count <= RECORD_MAX_PAGES);
+	XLogEnsureRecordSpace(count, 0);
+	LockBuffer(map, BUFFER_LOCK_EXCLUSIVE);
+
+	START_CRIT_SECTION();
+	MarkBufferDirty(map);
+	XLogBeginInsert();
+	XLogRegisterData((char *) &record, FREEZE_RECORD_SIZE);
+	XLogRegisterBuffer(0, map, 0);
+	for (int i = 0; i < count; i++)
+	{
+		frozen += record_freeze_page(BufferGetPage(buffers[i]));
+		MarkBufferDirty(buffers[i]);
+		XLogRegisterBuffer(i + 1, buffers[i], REGBUF_STANDARD | REGBUF_NO_IMAGE);
+		map_bits_set_frozen((uint8 *) PageGetContents(map_page),
+							BufferGetBlockNumber(buffers[i]));
+	}
+	lsn = XLogInsert(record_manager, RECORD_FREEZE);
+	PageSetLSN(map_page, lsn);
+	END_CRIT_SECTION();
+
+	LockBuffer(map, BUFFER_LOCK_UNLOCK);
+	return frozen;
+}

@@ -1,0 +1,202 @@
+/*
+ * The resource manager for thermos's WAL records.  See README.md (F3).
+ */
+#include "postgres.h"
+
+#include "access/heapam_xlog.h"
+#include "access/htup_details.h"
+#include "access/xlog.h"
+#include "access/xlog_internal.h"
+#include "access/xlogutils.h"
+#include "miscadmin.h"
+#include "storage/freespace.h"
+#include "utils/guc.h"
+
+#include "compat/redo.h"
+#include "freeze/map_format.h"
+#include "freeze/record.h"
+
+int record_manager = 0;
+
+/*
+ * Returns the number of versions changed.  In recovery the page may be torn by
+ * a later change, whose image will replace it, so no item pointer is trusted.
+ */
+int
+record_freeze_page(Page page)
+{
+	OffsetNumber last = Min(PageGetMaxOffsetNumber(page), MaxHeapTuplesPerPage);
+	int count = 0;
+
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
+	{
+		ItemId item = PageGetItemId(page, offset);
+		Size start = ItemIdGetOffset(item);
+		HeapTupleHeader version = (HeapTupleHeader) ((char *) page + start);
+
+		if (!ItemIdIsNormal(item) || start != MAXALIGN(start) ||
+			start < SizeOfPageHeaderData || start > BLCKSZ - SizeofHeapTupleHeader)
+			continue;
+		count += !HeapTupleHeaderXminFrozen(version);
+		version->t_infomask |= HEAP_XMIN_FROZEN;
+	}
+	PageSetAllVisible(page);
+	return count;
+}
+
+/* The map has no other use for this flag. */
+void
+record_set_doubt(Page map_page, bool in_doubt)
+{
+	if (in_doubt)
+		PageSetFull(map_page);
+	else
+		PageClearFull(map_page);
+}
+
+/* A page that has this record's very LSN may be torn behind its header. */
+static void
+redo_table_page(XLogReaderState *reader, uint8 block_id)
+{
+	CompatFile file;
+	BlockNumber block;
+	Buffer buffer;
+	Page page;
+	Size space;
+
+	if (XLogReadBufferForRedo(reader, block_id, &buffer) == BLK_NOTFOUND)
+		return;
+
+	page = BufferGetPage(buffer);
+	if (PageGetLSN(page) <= reader->EndRecPtr)
+	{
+		(void) record_freeze_page(page);
+		if (XLogHintBitIsNeeded())
+			PageSetLSN(page, reader->EndRecPtr);
+		MarkBufferDirty(buffer);
+	}
+	space = PageGetFreeSpace(page);
+	UnlockReleaseBuffer(buffer);
+
+	/* After a promotion, no vacuum would visit the page to record this. */
+	XLogRecGetBlockTag(reader, block_id, &file, NULL, &block);
+	XLogRecordPageWithFreeSpace(file, block, space);
+}
+
+static void
+change_map_page(XLogReaderState *reader, Page page)
+{
+	if ((XLogRecGetInfo(reader) & ~XLR_INFO_MASK) == RECORD_DOUBT)
+		record_set_doubt(page, *(bool *) XLogRecGetData(reader));
+
+	for (int block_id = 1; block_id <= XLogRecMaxBlockId(reader); block_id++)
+		map_bits_set_frozen((uint8 *) PageGetContents(page),
+							XLogRecGetBlock(reader, block_id)->blkno);
+}
+
+static void
+redo_map_page(XLogReaderState *reader)
+{
+	Buffer buffer;
+
+	if (XLogReadBufferForRedoExtended(reader, 0, RBM_ZERO_ON_ERROR, false, &buffer) ==
+		BLK_NEEDS_REDO)
+	{
+		Page page = BufferGetPage(buffer);
+
+		if (PageIsNew(page))
+			PageInit(page, BLCKSZ, 0);
+		change_map_page(reader, page);
+		PageSetLSN(page, reader->EndRecPtr);
+		MarkBufferDirty(buffer);
+	}
+	if (BufferIsValid(buffer))
+		UnlockReleaseBuffer(buffer);
+}
+
+static void
+redo_freeze(XLogReaderState *reader)
+{
+	const FreezeRecord *record = (FreezeRecord *) XLogRecGetData(reader);
+
+	if (InHotStandby)
+		compat_cancel_old_snapshots(reader, record->newest_xmin, record->is_catalog);
+
+	/*
+	 * Writing these pages will not advance minRecoveryPoint, and recovery must
+	 * never again stop short of their rows' commits.
+	 */
+	XLogFlush(record->committed_by);
+
+	for (int block_id = 1; block_id <= XLogRecMaxBlockId(reader); block_id++)
+		redo_table_page(reader, block_id);
+}
+
+static const char *
+identify(uint8 info)
+{
+	info &= ~XLR_INFO_MASK;
+	if (info == RECORD_FREEZE)
+		return "FREEZE";
+	return info == RECORD_DOUBT ? "DOUBT" : NULL;
+}
+
+static void
+redo(XLogReaderState *reader)
+{
+	uint8 info = XLogRecGetInfo(reader) & ~XLR_INFO_MASK;
+
+	if (identify(info) == NULL)
+		elog(PANIC, "unknown kind of thermos WAL record: %u", info);
+	if (info == RECORD_FREEZE)
+		redo_freeze(reader);
+	redo_map_page(reader);
+}
+
+static void
+describe(StringInfo text, XLogReaderState *reader)
+{
+	uint8 info = XLogRecGetInfo(reader) & ~XLR_INFO_MASK;
+	const char *data = XLogRecGetData(reader);
+
+	if (info == RECORD_FREEZE)
+		appendStringInfo(text, "pages: %d, snapshotConflictHorizon: %u",
+						 XLogRecMaxBlockId(reader),
+						 ((const FreezeRecord *) data)->newest_xmin);
+	else if (info == RECORD_DOUBT)
+		appendStringInfoString(text, *(const bool *) data ? "raised" : "lifted");
+}
+
+static bool
+check_manager(int *id, void **extra, GucSource source)
+{
+	if (*id == 0 || RmgrIdIsCustom(*id))
+		return true;
+	GUC_check_errdetail("It must be 0, or between %d and %d.", RM_MIN_CUSTOM_ID,
+						RM_MAX_CUSTOM_ID);
+	return false;
+}
+
+/* Registers whatever thermos.compact_freeze says: the WAL may hold older records. */
+void
+record_init(void)
+{
+	static RmgrData manager = {.rm_name = "thermos",
+							   .rm_redo = redo,
+							   .rm_desc = describe,
+							   .rm_identify = identify,
+							   .rm_mask = heap_mask};
+
+	if (!process_shared_preload_libraries_in_progress)
+		return;
+
+	record_manager = RM_EXPERIMENTAL_ID;
+	DefineCustomIntVariable(
+		"thermos.wal_resource_id",
+		"Resource manager ID of the records that thermos.compact_freeze writes.",
+		"Every server that replays this WAL needs the same.  0 claims no ID.",
+		&record_manager, RM_EXPERIMENTAL_ID, 0, RM_MAX_CUSTOM_ID, PGC_POSTMASTER, 0,
+		check_manager, NULL, NULL);
+	if (record_manager != 0)
+		RegisterCustomRmgr(record_manager, &manager);
+}
