@@ -19,6 +19,7 @@ thermos_vacuum_init(void)
 {
 	freeze_init();
 	compact_init();
+	settle_init();
 }
 
 static bool

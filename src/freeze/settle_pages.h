@@ -1,0 +1,33 @@
+/*
+ * Settling a range of one table's pages.
+ */
+#ifndef THERMOS_SETTLE_PAGES_H
+#define THERMOS_SETTLE_PAGES_H
+
+#include "storage/buf.h"
+
+#include "freeze/settle_queue.h"
+
+typedef enum SettleOutcome
+{
+	SETTLE_DONE,	  /* nothing is left, or only what is for vacuum */
+	SETTLE_TOO_EARLY, /* some snapshot in the database does not see the rows yet */
+	SETTLE_GAVE_WAY,  /* somebody has or wants a lock on the table */
+	SETTLE_SPENT	  /* the budget ran out */
+} SettleOutcome;
+
+typedef struct SettleJob
+{
+	PageRange range;	   /* shrinks as pages are done */
+	TransactionId horizon; /* the transactions that filled them precede this */
+	PageRange missed;	   /* pages worth another try; none if its table is invalid */
+} SettleJob;
+
+/*
+ * Runs in a transaction of its own, and waits for no lock.  Each page that it has
+ * to read or dirty is taken from *budget.
+ */
+extern SettleOutcome settle_pages(SettleJob *job, BufferAccessStrategy strategy,
+								  int *budget);
+
+#endif
