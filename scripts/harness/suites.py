@@ -16,7 +16,8 @@ DRIVERS = {
     "sql": ("regress/pg_regress", "test"),
     "isolation": ("isolation/pg_isolation_regress", "test/isolation"),
 }
-SERVER_SETTINGS = {"fsync": "off", "max_prepared_transactions": "10"}
+# An autovacuum worker's snapshot would change what a test's own vacuum can remove.
+SERVER_SETTINGS = {"autovacuum": "off", "fsync": "off", "max_prepared_transactions": "10"}
 
 
 def find_tests(tree: Path) -> list[str]:
