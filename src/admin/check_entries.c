@@ -262,7 +262,8 @@ judge_against_row(EntryCheck *entries, const WarmEntry *expected, OffsetNumber v
 		return false;
 	}
 
-	if (match == WARM_EQUAL)
+	/* nbtree takes equal bpchar keys for identical, and so mixes them up on heap too. */
+	if (match == WARM_EQUAL && !entries->next.may_swap_bytes)
 		blame_next(entries, FAULT_WRONG_ENTRY,
 				   "The entry has the row's key, but other bytes or included values.");
 	/* A standby's scans pay no heed to the hint. */

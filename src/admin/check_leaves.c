@@ -124,6 +124,7 @@ step_to_first_leaf(LeafWalk *walk)
 		meta->btm_version > BTREE_VERSION)
 		return give_up_page(walk, "It is not a btree's metapage.");
 	walk->ordered_by_tid = meta->btm_version > BTREE_NOVAC_VERSION;
+	walk->current.may_swap_bytes = walk->ordered_by_tid && meta->btm_allequalimage;
 
 	for (next = meta->btm_root; next != P_NONE && step_to(walk, next);)
 	{
@@ -219,8 +220,10 @@ is_live_leaf(Page page)
 static bool
 leaf_holds(Relation index, Page page, IndexTuple wanted)
 {
-	for (OffsetNumber offset = P_FIRSTDATAKEY(BTPageGetOpaque(page));
-		 offset <= PageGetMaxOffsetNumber(page); offset++)
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
+
+	for (OffsetNumber offset = P_FIRSTDATAKEY(BTPageGetOpaque(page)); offset <= last;
+		 offset++)
 	{
 		if (leaf_tuple_flaw(index, page, offset) == NULL &&
 			tuple_holds((IndexTuple) PageGetItem(page, PageGetItemId(page, offset)),
@@ -339,13 +342,14 @@ static void
 visit_entries(LeafWalk *walk, void (*visit)(LeafWalk *, LeafEntry *))
 {
 	Page page = walk->copy.data;
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
 	LeafEntry *entry = &walk->current;
 	IndexTuple key = &entry->key.tuple;
 
 	entry->leaf = walk->block;
 	entry->right_sibling = BTPageGetOpaque(page)->btpo_next;
-	for (OffsetNumber offset = P_FIRSTDATAKEY(BTPageGetOpaque(page));
-		 offset <= PageGetMaxOffsetNumber(page); offset++)
+	for (OffsetNumber offset = P_FIRSTDATAKEY(BTPageGetOpaque(page)); offset <= last;
+		 offset++)
 	{
 		ItemId item = PageGetItemId(page, offset);
 		IndexTuple tuple = (IndexTuple) PageGetItem(page, item);
@@ -372,9 +376,10 @@ static bool
 leaf_is_sound(LeafWalk *walk)
 {
 	Page page = walk->copy.data;
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
 
-	for (OffsetNumber offset = P_FIRSTDATAKEY(BTPageGetOpaque(page));
-		 offset <= PageGetMaxOffsetNumber(page); offset++)
+	for (OffsetNumber offset = P_FIRSTDATAKEY(BTPageGetOpaque(page)); offset <= last;
+		 offset++)
 	{
 		const char *flaw = leaf_tuple_flaw(walk->index, page, offset);
 

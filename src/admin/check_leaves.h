@@ -13,7 +13,8 @@ typedef struct LeafEntry
 {
 	BlockNumber leaf;
 	BlockNumber right_sibling;
-	bool killed; /* hinted dead */
+	bool killed;		 /* hinted dead */
+	bool may_swap_bytes; /* with an equal key, as a posting list splits */
 	union
 	{
 		IndexTupleData tuple; /* never a posting list */

@@ -85,7 +85,9 @@ tells_of_damage(const ErrorData *error)
 {
 	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
 
-	return category == ERRCODE_INTERNAL_ERROR || category == ERRCODE_SYSTEM_ERROR;
+	/* A damaged value can name a compression method that this server lacks. */
+	return category == ERRCODE_INTERNAL_ERROR || category == ERRCODE_SYSTEM_ERROR ||
+		   category == ERRCODE_FEATURE_NOT_SUPPORTED;
 }
 
 /*

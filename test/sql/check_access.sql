@@ -67,6 +67,14 @@ INSERT INTO t VALUES (4, 40);
 SELECT * FROM thermos_check('t');
 COMMIT;
 
+-- Nor is it one that nbtree gives a row the trailing blanks of an equal key.
+CREATE TABLE padded (id int, k bpchar) USING thermos;
+INSERT INTO padded VALUES (1, 'a'), (2, 'b'), (3, 'a');
+CREATE INDEX ON padded (k);
+CREATE INDEX ON padded (id);
+UPDATE padded SET k = 'a ' WHERE id = 2;
+SELECT * FROM thermos_check('padded');
+
 RESET ROLE;
 SET client_min_messages = warning;
 DROP OWNED BY regress_check_owner, regress_check_reader CASCADE;
