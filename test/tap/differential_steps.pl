@@ -1,0 +1,242 @@
+# Sessions take turns, in a seeded order, at random work on a table and its heap twin.
+#
+# A turn lasts until the statement ends or waits: for a lock, for a pin, or at a stop
+# event.  The others then go on, and may cancel it.  So a seed mostly repeats its run,
+# and reaches orders of events that free-running sessions would hardly ever meet.
+use strict;
+use warnings FATAL => 'all';
+
+use Differential qw(new_differential_node seeds is_like_its_twin did_much);
+use List::Util qw(all);
+use Test::More;
+use ThermosTest qw(:all);
+use Time::HiRes qw(time usleep);
+
+my $TURNS = 1200;
+my @WORK_EVENTS = qw(
+  update-before-heap update-after-heap update-after-marks update-after-index
+  scan-before-fetch stale-before-delete check-after-indexes check-after-leaf);
+my @CHORE_EVENTS = qw(
+  vacuum-in-scan vacuum-after-scan sweep-after-leaf stale-before-delete
+  vacuum-after-indexes vacuum-in-finish vacuum-before-truncate);
+
+# Serialization failure, deadlock and cancel.
+my $HARMLESS_ERROR = qr/ERROR:  (?:40001|40P01|57014):/;
+
+my $node = new_differential_node();
+my $referee = new_session($node);
+my (@players, @failures, %times);
+
+sub one_of
+{
+	my @choices = @_;
+	return $choices[ rand @choices ];
+}
+
+sub some_seed { return int rand 2**31 }
+
+sub new_player
+{
+	my ($role) = @_;
+	my $session = new_session($node);
+	my $pid = $session->query_safe("\\set VERBOSITY verbose\nSELECT pg_backend_pid()");
+
+	return { role => $role, session => $session, pid => $pid };
+}
+
+sub send_statement
+{
+	my ($player, $sql) = @_;
+
+	note "$player->{role} $player->{pid}: $sql";
+	$player->{session}{stdin} .= "$sql\n;\n\\echo =done=\n\\warn =done=\n";
+	$player->{session}{timeout}->start;
+	$player->{busy} = $sql;
+	return;
+}
+
+sub has_finished
+{
+	my ($player) = @_;
+	my $session = $player->{session};
+
+	return 1 if !$player->{busy};
+	$session->{timeout}->start;
+	$session->{run}->pump_nb;
+	return 0 if !all { /=done=\n/ } $session->{stdout}, $session->{stderr};
+
+	my @complaints = grep { /\b(?:ERROR|WARNING|FATAL|PANIC):|\berror:/ } split /\n/, $session->{stderr};
+	push @failures, "$player->{busy}\n$session->{stderr}" if grep { !/$HARMLESS_ERROR/ } @complaints;
+	$player->{failed} = @complaints;
+	$player->{busy} = undef;
+	$session->{stdout} = $session->{stderr} = q{};
+	return 1;
+}
+
+sub waiting_pids
+{
+	return split /\n/, $referee->query_safe(<<'SQL');
+SELECT coalesce(leader_pid, pid) FROM pg_stat_activity
+WHERE wait_event = 'BufferPin' OR (wait_event_type = 'Lock' AND pg_blocking_pids(pid) <> '{}')
+SQL
+}
+
+# Waits until nobody is running.
+sub settle
+{
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;    ## no critic (ProhibitPackageVars)
+
+	for (my $round = 0;; $round++)
+	{
+		my @busy = grep { !has_finished($_) } @players;
+
+		last if !@busy || @failures;
+		if ($round % 8 == 3)
+		{
+			my %waits = map { $_ => 1 } waiting_pids();
+			last if all { $waits{ $_->{pid} } } @busy;
+		}
+		BAIL_OUT("stuck in: $busy[0]{busy}") if time > $deadline;
+		usleep(300);
+	}
+	return;
+}
+
+sub hold_events
+{
+	my @events = @_;
+	return $referee->query_safe(join q{}, map { "SELECT pg_advisory_lock(hashtext('$_'));" } @events);
+}
+
+# Lets whoever has stopped at the event go as far as they can, or to its next occurrence.
+sub pass_event
+{
+	my ($event, $once) = @_;
+
+	$referee->query_safe("SELECT pg_advisory_unlock(hashtext('$event'))");
+	settle() if !$once;
+	hold_events($event);
+	return;
+}
+
+sub stopping_at
+{
+	my ($player, $chance, $sql, @events) = @_;
+
+	$player->{event} = rand() < $chance ? one_of(@events) : q{};
+	return "SET thermos.stop_at = '$player->{event}'; $sql";
+}
+
+sub begin_transaction
+{
+	my ($player) = @_;
+	my @levels = ('REPEATABLE READ', 'SERIALIZABLE');
+
+	push @levels, ('READ COMMITTED') x 3 if $player->{role} eq 'writer';
+	$player->{turns_left} = int rand($player->{role} eq 'writer' ? 7 : 10);
+	# A snapshot without a lock on the table outlasts its rebuilds.
+	$player->{dozes} = $player->{role} eq 'reader' && rand() < 0.5 ? int rand 12 : 0;
+	$player->{has_savepoint} = 0;
+	return 'BEGIN ISOLATION LEVEL ' . one_of(@levels) . '; SELECT';
+}
+
+sub next_in_transaction
+{
+	my ($player) = @_;
+	my $dice = rand 20;
+
+	return begin_transaction($player) if !defined $player->{turns_left};
+	return 'SELECT' if $player->{dozes}-- > 0;
+	if ($player->{failed} && $player->{has_savepoint} && $dice < 10)
+	{
+		return 'ROLLBACK TO s; CLOSE ALL';
+	}
+	if ($player->{failed} || $player->{turns_left}-- < 0)
+	{
+		$player->{turns_left} = undef;
+		return $dice < 4 ? 'ROLLBACK' : 'COMMIT';
+	}
+	if ($dice < 2)
+	{
+		return $player->{has_savepoint}++ && $dice < 1.5 ? 'ROLLBACK TO s' : 'SAVEPOINT s';
+	}
+	my $may_write = $player->{role} eq 'writer' ? 'true' : 'false';
+	return stopping_at($player, 0.3, 'SELECT act(' . some_seed() . ", $may_write)", @WORK_EVENTS);
+}
+
+sub next_chore
+{
+	my ($player) = @_;
+
+	return stopping_at($player, 0.6, 'SELECT some_chore(' . some_seed() . ') \gexec', @CHORE_EVENTS);
+}
+
+sub take_turn
+{
+	my ($player) = @_;
+	my $dice = rand 20;
+
+	if (!$player->{busy})
+	{
+		send_statement($player,
+			$player->{role} eq 'janitor' ? next_chore($player) : next_in_transaction($player));
+		return;
+	}
+	$times{waited}++;
+	if ($dice < 1)
+	{
+		$times{cancelled}++;
+		$referee->query_safe("SELECT pg_cancel_backend($player->{pid})");
+	}
+	elsif ($player->{event} && $dice < 14)
+	{
+		pass_event($player->{event}, $dice < 5);
+	}
+	return;
+}
+
+sub wind_up
+{
+	$referee->query_safe('SELECT pg_advisory_unlock_all()');
+	while (!@failures && grep { $_->{busy} || defined $_->{turns_left} } @players)
+	{
+		for my $player (grep { !$_->{busy} && defined $_->{turns_left} } @players)
+		{
+			$player->{turns_left} = undef;
+			send_statement($player, 'COMMIT');
+		}
+		settle();
+	}
+	return;
+}
+
+sub play
+{
+	my ($seed) = @_;
+	my %events = map { $_ => 1 } @WORK_EVENTS, @CHORE_EVENTS;
+
+	srand $seed;
+	hold_events(keys %events);
+	for (1 .. $TURNS)
+	{
+		take_turn(one_of(@players));
+		settle();
+		last if @failures;
+	}
+	wind_up();
+	return;
+}
+
+@players = map { new_player($_) } qw(writer writer writer reader reader janitor);
+for my $seed (seeds())
+{
+	play($seed);
+	is(join("\n", @failures), q{}, "seed $seed: no difference from heap") or BAIL_OUT("seed $seed");
+	is_like_its_twin($node, "seed $seed");
+}
+$_->quit for $referee, map { $_->{session} } @players;
+
+ok($times{waited} > 20 && $times{cancelled},
+	"$times{waited} turns found their session waiting, and $times{cancelled} cancelled it");
+did_much($node);
+done_testing;
