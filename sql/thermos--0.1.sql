@@ -14,6 +14,70 @@ AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 CREATE FUNCTION thermos_revert(relation regclass) RETURNS void
 AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 
+-- Statistics
+
+CREATE FUNCTION thermos_bloat(
+    relation regclass,
+    OUT table_len bigint,
+    OUT tuple_count bigint,
+    OUT tuple_len bigint,
+    OUT tuple_percent float8,
+    OUT dead_tuple_count bigint,
+    OUT dead_tuple_len bigint,
+    OUT dead_tuple_percent float8,
+    OUT free_space bigint,
+    OUT free_percent float8,
+    OUT suspect_count bigint)
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL RESTRICTED;
+
+CREATE FUNCTION pg_stat_get_thermos(
+    relid oid,
+    OUT hot_updates bigint,
+    OUT warm_updates bigint,
+    OUT ordinary_updates bigint,
+    OUT not_warm_index bigint,
+    OUT not_warm_page_full bigint,
+    OUT not_warm_old_snapshot bigint,
+    OUT entries_avoided bigint,
+    OUT stale_entries_met bigint,
+    OUT stale_entries_removed bigint,
+    OUT chains_certified bigint,
+    OUT pages_born_frozen bigint,
+    OUT pages_settled bigint,
+    OUT pages_frozen_by_vacuum bigint,
+    OUT stats_since timestamptz)
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL RESTRICTED;
+
+CREATE VIEW pg_stat_thermos AS
+SELECT c.oid AS relid, n.nspname AS schemaname, c.relname, counts.*
+FROM pg_catalog.pg_class c
+JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+CROSS JOIN LATERAL pg_stat_get_thermos(c.oid) counts
+WHERE c.relkind IN ('r', 'm')
+  AND c.relam = (SELECT oid FROM pg_catalog.pg_am WHERE amname = 'thermos');
+COMMENT ON VIEW pg_stat_thermos IS 'what thermos did to each table';
+GRANT SELECT ON pg_stat_thermos TO PUBLIC;
+
+CREATE FUNCTION pg_stat_thermos_reset() RETURNS void
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+CREATE FUNCTION pg_stat_thermos_reset(relation regclass) RETURNS void
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+REVOKE ALL ON FUNCTION pg_stat_thermos_reset(), pg_stat_thermos_reset(regclass)
+FROM PUBLIC;
+
+-- Checking
+
+CREATE FUNCTION thermos_check(
+    relation regclass,
+    OUT index regclass,
+    OUT tid tid,
+    OUT fault text,
+    OUT detail text)
+RETURNS SETOF record
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT ROWS 1;
+COMMENT ON FUNCTION thermos_check(regclass) IS
+    'one row for each fault in a table or its btree indexes';
+
 -- Advice
 
 CREATE FUNCTION thermos_statement_updates(
@@ -22,6 +86,10 @@ CREATE FUNCTION thermos_statement_updates(
 RETURNS SETOF record
 AS 'MODULE_PATHNAME' LANGUAGE C SET search_path = pg_catalog, pg_temp;
 COMMENT ON FUNCTION thermos_statement_updates IS 'for thermos_advise()';
+
+CREATE FUNCTION thermos_index_is_trusted(index regclass) RETURNS boolean
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT STABLE;
+COMMENT ON FUNCTION thermos_index_is_trusted IS 'for thermos_advise()';
 
 CREATE FUNCTION thermos_advise(
     OUT relation regclass,
@@ -54,7 +122,9 @@ indexes AS (
     SELECT t.oid, i.indexrelid::regclass AS index, i.indisprimary, columns.*,
            CASE WHEN am.amname <> 'btree' THEN am.amname
                 WHEN i.indisexclusion THEN 'exclusion'
-                WHEN i.indisunique THEN 'unique' END AS forbids
+                WHEN i.indisunique THEN 'unique'
+                WHEN i.indexprs IS NULL AND i.indpred IS NULL THEN NULL
+                WHEN NOT thermos_index_is_trusted(i.indexrelid) THEN 'unvetted' END AS forbids
     FROM tables t
     JOIN pg_catalog.pg_index i ON i.indrelid = t.oid
     JOIN pg_catalog.pg_class c ON c.oid = i.indexrelid
@@ -130,8 +200,10 @@ crowded AS (
       AND page.bytes * (100 - t.fillfactor) / 100 < coalesce(version.bytes, 1)
 ),
 obstacles (oid, text) AS (
-    SELECT i.oid, format('%s index %s blocks WARM for updates that change its entry (%s)',
-                         i.forbids, i.index, array_to_string(i.reads, ', '))
+    SELECT i.oid, format('%s index %s blocks WARM for updates that change its entry (%s)%s',
+                         i.forbids, i.index, array_to_string(i.reads, ', '),
+                         CASE i.forbids WHEN 'unvetted'
+                              THEN '; see thermos.trust_index_functions' END)
     FROM indexes i JOIN gains g ON g.oid = i.oid
     WHERE i.forbids IS NOT NULL AND i.reads IS NOT NULL
       AND CASE WHEN g.is_observed
@@ -153,6 +225,12 @@ obstacles (oid, text) AS (
     SELECT t.oid, format('fillfactor %s leaves no room for a new version%s', t.fillfactor,
                          coalesce(' of a ' || c.bytes || '-byte row', ''))
     FROM crowded c JOIN tables t ON t.oid = c.oid
+    UNION
+    SELECT t.oid, format('%s kept %s updates from being WARM', cause, missed)
+    FROM tables t, pg_stat_get_thermos(t.oid) s,
+    LATERAL (VALUES ('old snapshots', s.not_warm_old_snapshot),
+                    ('full pages', s.not_warm_page_full)) causes (cause, missed)
+    WHERE NOT t.is_heap AND missed * 10 > s.warm_updates + s.ordinary_updates
 ),
 advice AS (
     SELECT t.oid, t.name, t.inserts, t.cold_updates, o.texts,
@@ -190,67 +268,3 @@ FROM advice
 WHERE gain IS NOT NULL OR texts IS NOT NULL
 ORDER BY entries DESC, gain IS NULL, CASE WHEN gain IS NULL THEN cold_updates ELSE inserts END DESC, name;
 END;
-
--- Statistics
-
-CREATE FUNCTION thermos_bloat(
-    relation regclass,
-    OUT table_len bigint,
-    OUT tuple_count bigint,
-    OUT tuple_len bigint,
-    OUT tuple_percent float8,
-    OUT dead_tuple_count bigint,
-    OUT dead_tuple_len bigint,
-    OUT dead_tuple_percent float8,
-    OUT free_space bigint,
-    OUT free_percent float8,
-    OUT suspect_count bigint)
-AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL RESTRICTED;
-
-CREATE FUNCTION pg_stat_get_thermos(
-    relid oid,
-    OUT hot_updates bigint,
-    OUT warm_updates bigint,
-    OUT ordinary_updates bigint,
-    OUT not_warm_index bigint,
-    OUT not_warm_page_full bigint,
-    OUT not_warm_old_snapshot bigint,
-    OUT entries_avoided bigint,
-    OUT stale_entries_met bigint,
-    OUT stale_entries_removed bigint,
-    OUT chains_certified bigint,
-    OUT pages_born_frozen bigint,
-    OUT pages_settled bigint,
-    OUT pages_frozen_by_vacuum bigint,
-    OUT stats_since timestamptz)
-AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL RESTRICTED;
-
-CREATE VIEW pg_stat_thermos AS
-SELECT c.oid AS relid, n.nspname AS schemaname, c.relname, counts.*
-FROM pg_catalog.pg_class c
-JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-CROSS JOIN LATERAL pg_stat_get_thermos(c.oid) counts
-WHERE c.relkind IN ('r', 'm')
-  AND c.relam = (SELECT oid FROM pg_catalog.pg_am WHERE amname = 'thermos');
-COMMENT ON VIEW pg_stat_thermos IS 'what thermos did to each table';
-GRANT SELECT ON pg_stat_thermos TO PUBLIC;
-
-CREATE FUNCTION pg_stat_thermos_reset() RETURNS void
-AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
-CREATE FUNCTION pg_stat_thermos_reset(relation regclass) RETURNS void
-AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
-REVOKE ALL ON FUNCTION pg_stat_thermos_reset(), pg_stat_thermos_reset(regclass)
-FROM PUBLIC;
-
--- Checking
-
-CREATE FUNCTION thermos_check(
-    relation regclass,
-    OUT index regclass,
-    OUT tid tid,
-    OUT fault text,
-    OUT detail text)
-RETURNS SETOF record
-AS 'MODULE_PATHNAME' LANGUAGE C STRICT ROWS 1;
-COMMENT ON FUNCTION thermos_check(regclass) IS
-    'one row for each fault in a table or its btree indexes';

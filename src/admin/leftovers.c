@@ -125,24 +125,28 @@ leftovers_has_suspects(Relation table, BufferAccessStrategy strategy)
 }
 
 /*
- * Does the index's predicate take in the version that is visible now?  If there
- * is none, an older snapshot may still see one that it leaves out.
+ * May the version that is visible now have an entry in this partial index?  If
+ * there is none, an older snapshot may still see one that the predicate leaves out.
  */
 static bool
-row_is_taken_in(Relation table, WarmEntryMaker *maker, ItemPointerData root)
+row_may_have_entry(Relation table, WarmEntryMaker *maker, ItemPointerData root)
 {
 	Buffer buffer = ReadBuffer(table, ItemPointerGetBlockNumber(&root));
-	WarmEntry entry = {.present = false};
+	WarmEntry entry;
 	HeapTupleData version;
 	bool is_visible;
+	bool may_be_stale;
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	is_visible = heap_hot_search_buffer(&root, table, buffer, GetActiveSnapshot(),
 										&version, NULL, true);
+	may_be_stale = is_visible && warm_may_be_stale(maker, version.t_data);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 
-	if (is_visible)
+	if (may_be_stale)
 		warm_entry_of_version(maker, &version, &entry);
+	else
+		entry.present = is_visible;
 	warm_maker_reset(maker);
 	ReleaseBuffer(buffer);
 	return entry.present;
@@ -154,7 +158,7 @@ note_entries_due(SuspectBatch *batch, Relation index)
 	WarmEntryMaker *maker = NULL;
 
 	if (RelationGetIndexPredicate(index) != NIL)
-		maker = warm_maker_create(batch->table, index, WARM_AS_CALLER);
+		maker = warm_maker_create(batch->table, index, WARM_AS_OWNER);
 
 	for (Size number = 0; number < batch->count; number++)
 	{
@@ -162,7 +166,7 @@ note_entries_due(SuspectBatch *batch, Relation index)
 
 		CHECK_FOR_INTERRUPTS();
 		suspect->entry_is_due =
-			maker == NULL || row_is_taken_in(batch->table, maker, suspect->root);
+			maker == NULL || row_may_have_entry(batch->table, maker, suspect->root);
 	}
 }
 
@@ -204,7 +208,7 @@ count_entries_of_index(SuspectBatch *batch, Oid oid)
 	index_close(index, RowExclusiveLock);
 }
 
-/* Runs as the table's owner, with a current snapshot active. */
+/* Needs a current snapshot to be active. */
 bool
 leftovers_has_stale_entries(Relation table, BufferAccessStrategy strategy)
 {

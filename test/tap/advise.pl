@@ -72,6 +72,26 @@ is( advice('summarised', 'entries_avoidable'),
 	sql('SHOW server_version_num') < 160_000 ? 0 : 200,
 	'BRIN blocks on 15 only');
 
+sql('CREATE FUNCTION half(n int) RETURNS int IMMUTABLE RETURN n / 2');
+make_table('computed', '(half(c))');
+work('UPDATE computed SET c = 0');
+like(
+	advice('computed', 'entries_avoidable, obstacles'),
+	qr/^0\|.*unvetted index computed_half_idx .*trust_index_functions/,
+	q{a user's function blocks});
+is( sql(q{SET thermos.trust_index_functions = on;}
+		  . q{SELECT entries_avoidable FROM thermos_advise() WHERE relation = 'computed'::regclass}),
+	300, 'unless it is trusted');
+
+make_table('held');
+sql(q{SELECT thermos_convert('held')});
+my $old = new_session($node);
+$old->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+work('UPDATE held SET a = a + 1;' x 5);
+$old->quit;
+like(advice('held', 'reason, obstacles'), qr/already uses thermos.*old snapshots kept \d+ updates/,
+	'a thermos table is advised from its own counts');
+
 make_table('saved', '(c)');
 work(q{UPDATE saved SET a = 0, b = b, c = c, d = d, e = e});
 like(advice('saved', 'reason'), qr/supposing/, 'writing back a whole row shows nothing');
@@ -128,7 +148,7 @@ sql('ALTER EXTENSION thermos SET SCHEMA "Odd"');
 sql(sql('SELECT sql FROM "Odd".thermos_advise()'));
 is( sql(q{SELECT string_agg(relname, ',' ORDER BY relname) FROM "Odd".pg_stat_thermos}
 		  . q{ WHERE relname <> 'summarised'}),
-	"a leaf's,broad,events,forms,login,narrow,report,saved",
+	"a leaf's,broad,events,forms,held,login,narrow,report,saved",
 	'the SQL converts the tables that gain');
 is(sql('SELECT count(sql) FROM "Odd".thermos_advise()'), 0, 'and leaves nothing to run');
 

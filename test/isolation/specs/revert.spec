@@ -17,6 +17,7 @@ setup { SET enable_seqscan = off; SET enable_bitmapscan = off; }
 step w_begin { BEGIN; }
 step w_key { UPDATE t SET k = k + 10 WHERE id = 1; }
 step w_hot { UPDATE t SET v = v + 1 WHERE id = 1; }
+step w_partial { CREATE INDEX ON t (id) WHERE v > 0; }
 step w_other { UPDATE other SET n = n + 1; }
 step w_commit { COMMIT; }
 step w_read { SELECT * FROM t WHERE k > 0; }
@@ -27,6 +28,7 @@ session old
 setup { SET enable_seqscan = off; SET enable_bitmapscan = off; }
 step o_begin { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT n FROM other; }
 step o_read { SELECT * FROM t WHERE k > 0; }
+step o_partial { SELECT * FROM t WHERE v > 0; }
 step o_commit { COMMIT; }
 
 session gate
@@ -56,6 +58,7 @@ step r_rollback { ROLLBACK; }
 permutation w_begin w_key r_revert w_key w_commit w_method w_read
 
 # Readers and writers go on meanwhile, and make no more stale entries.
+permutation w_key g_paused r_revert w_key w_warm g_open w_method w_read
 permutation w_key g_vacuumed r_revert w_key w_warm w_read g_open w_method w_read
 
 # A row that HOT updates keep suspect does not hold it up.  Its mark is harmless
@@ -65,6 +68,9 @@ permutation w_key g_paused r_revert w_begin w_hot g_open w_commit w_method w_rea
 
 # A snapshot that needs a stale entry stops it, and WARM updates resume.
 permutation o_begin w_key r_impatient r_revert w_method o_read o_commit w_key w_warm
+
+# So does one that sees a row from before it entered a partial index.
+permutation w_partial o_begin w_hot r_impatient r_revert w_method o_partial o_commit
 
 # One that is old, but newer than the last WARM update, does not.
 permutation w_key o_begin w_other r_revert o_read o_commit w_method
