@@ -34,7 +34,7 @@ my $vacuum = 'VACUUM (INDEX_CLEANUP on) updated';
 # The event, what makes it certain to be reached, and the work that reaches it.
 my @cases = (
 	(map { [ "update-$_", 'VACUUM updated', $update ] } qw(before-heap after-heap after-marks after-index)),
-	[ 'load_extended', "$empty VACUUM appended", $insert ],
+	[ 'load-extended', "$empty VACUUM appended", $insert ],
 	[ 'load-in-indexes', $empty, $insert ],
 	[ 'load-before-map', 'SELECT', $reload ],
 	[ 'load-after-map', 'SELECT', $refresh ],
