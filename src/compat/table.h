@@ -1,5 +1,5 @@
 /*
- * Recognising a thermos table.
+ * Recognising a thermos table, and the tuple in a slot.
  */
 #ifndef THERMOS_COMPAT_TABLE_H
 #define THERMOS_COMPAT_TABLE_H
@@ -15,6 +15,17 @@ static inline bool
 is_thermos_table(Relation relation)
 {
 	return relation->rd_tableam == &thermos_routine;
+}
+
+/* Perhaps on a page.  NULL if the slot holds only values. */
+static inline HeapTuple
+slot_stored_tuple(TupleTableSlot *slot)
+{
+	if (TTS_IS_BUFFERTUPLE(slot) || TTS_IS_HEAPTUPLE(slot))
+		return ((HeapTupleTableSlot *) slot)->tuple;
+	if (TTS_IS_MINIMALTUPLE(slot) && ((MinimalTupleTableSlot *) slot)->mintuple != NULL)
+		return ((MinimalTupleTableSlot *) slot)->tuple;
+	return NULL;
 }
 
 #endif

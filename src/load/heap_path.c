@@ -7,7 +7,6 @@
 #include "freeze/settle.h"
 #include "load/heap_path.h"
 #include "load/pending_marks.h"
-#include "load/row_queue.h"
 #include "warm/marks.h"
 
 /* Heap would keep the marks of the row that this one is a copy of (W5). */

@@ -12,14 +12,9 @@
 #include "executor/tuptable.h"
 #include "utils/rel.h"
 
-typedef xl_multi_insert_tuple QueuedRow;
+#include "load/row_form.h"
 
-/* Where a column lies in a row that has only by-value columns and no nulls. */
-typedef struct FixedColumn
-{
-	int16 offset;
-	int16 length;
-} FixedColumn;
+typedef xl_multi_insert_tuple QueuedRow;
 
 typedef struct RowQueue
 {
@@ -27,11 +22,10 @@ typedef struct RowQueue
 	char *head; /* the first row that has no page yet */
 	char *tail; /* where the next row goes */
 	Size capacity;
-	Size page_room;		/* what fillfactor leaves of an empty page */
-	Size room_needed;	/* by the rows from head on; see row_queue_room_for() */
-	Size longest_plain; /* a longer row needs the toaster */
-	FixedColumn *fixed; /* NULL if the table has other columns */
-	Size fixed_length;
+	Size page_room;		  /* what fillfactor leaves of an empty page */
+	Size room_needed;	  /* by the rows from head on; see row_queue_room_for() */
+	Size longest_plain;	  /* a longer row needs the toaster */
+	ColumnLayout *layout; /* NULL until a row comes as values */
 } RowQueue;
 
 extern void row_queue_init(RowQueue *queue, Relation table, Size capacity);
@@ -39,7 +33,6 @@ extern void row_queue_free(RowQueue *queue);
 extern bool row_queue_add_slot(RowQueue *queue, TupleTableSlot *slot);
 extern void row_queue_add_tuple(RowQueue *queue, HeapTuple tuple);
 extern void row_queue_compact(RowQueue *queue);
-extern HeapTuple slot_stored_tuple(TupleTableSlot *slot);
 extern void queued_row_to_tuple(const QueuedRow *row, PGAlignedBlock *space,
 								HeapTuple tuple);
 

@@ -44,13 +44,8 @@ filter_of(PlanState *node)
 static HeapTupleHeader
 header_in(TupleTableSlot *slot)
 {
-	HeapTuple tuple = NULL;
+	HeapTuple tuple = slot_stored_tuple(slot);
 
-	if (TTS_IS_BUFFERTUPLE(slot) || TTS_IS_HEAPTUPLE(slot))
-		tuple = ((HeapTupleTableSlot *) slot)->tuple;
-	else if (TTS_IS_MINIMALTUPLE(slot) &&
-			 ((MinimalTupleTableSlot *) slot)->mintuple != NULL)
-		tuple = ((MinimalTupleTableSlot *) slot)->tuple;
 	return tuple != NULL ? tuple->t_data : NULL;
 }
 

@@ -24,6 +24,8 @@ my %other = (
 	'macaddr' => 'left(md5(g::text), 12)',
 	'numeric' => 'g / 3.0',
 	'int8[]' => 'array_fill(g, ARRAY[g % 20])',
+	'timetz' => q{'00:00+03'::timetz + g * interval '1 s'},
+	'int2vector' => 'g % 100 || $$ 7$$',
 	'varchar' => q{repeat('v', g % 140)},
 	'text' => q{CASE g % 97 WHEN 0 THEN noise(g, 200) WHEN 1 THEN repeat('z', 9000)}
 	  . ' WHEN 2 THEN noise(g, 60) ELSE g::text END');
@@ -77,7 +79,7 @@ CREATE SCHEMA $method;
 SET search_path = $method, public;
 SET default_table_access_method = $method;
 CREATE TABLE created $with AS SELECT * FROM source;
-SELECT id + 0 AS n, $columns INTO selected FROM source;
+SELECT array_append(ARRAY[id], 1) AS expanded, $columns INTO selected FROM source;
 CREATE UNLOGGED TABLE sorted $with AS SELECT * FROM source ORDER BY id DESC;
 CREATE MATERIALIZED VIEW refreshed $with AS SELECT * FROM source;
 REFRESH MATERIALIZED VIEW refreshed;
@@ -119,6 +121,20 @@ sub digests
 		} @tables);
 }
 
+# Bit 4 of t_infomask marks a TOAST pointer, whose bytes differ from table to table.
+sub layouts
+{
+	my ($schema) = @_;
+
+	return sql(<<"SQL");
+SELECT md5(string_agg(
+	concat_ws(' ', t_ctid, lp_off, lp_len, t_infomask & 15, t_infomask2, t_hoff, t_bits,
+		CASE t_infomask & 4 WHEN 0 THEN t_data END), ',' ORDER BY t, blkno, lp))
+FROM unnest(ARRAY['$schema.created', '$schema.selected']) t,
+	pg_visibility_map(t::regclass), heap_page_items(get_raw_page(t, blkno))
+SQL
+}
+
 sub decoded_inserts
 {
 	return sql(<<'SQL');
@@ -154,9 +170,7 @@ for my $shape (1 .. $shapes)
 		"shape $shape: heap's rows, unlogged");
 	like($decoded{heap}, qr/^\d{4,}\|/, "shape $shape: rows are decoded");
 	is($decoded{thermos}, $decoded{heap}, "shape $shape: heap's changes");
-	is( sql('SELECT count(*) FROM heap.created h JOIN thermos.created t USING (id) WHERE h.ctid <> t.ctid'),
-		0,
-		"shape $shape: rows lie where heap puts them");
+	is(layouts('thermos'), layouts('heap'), "shape $shape: heap's bytes, where heap puts them");
 	is_by_every_plan($node, "SELECT id FROM thermos.$_ WHERE id > 0",
 		undef, "shape $shape: the index of $_")
 	  for qw(copied reused);
