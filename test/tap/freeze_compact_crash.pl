@@ -8,6 +8,8 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use ThermosTest qw(:all);
 
+plan skip_all => 'THERMOS_FULL is not set' if !$ENV{THERMOS_FULL};
+
 my $pages = 40;
 my $primary = new_node(
 	'primary',
@@ -125,17 +127,35 @@ for my $hints (qw(off on))
 	is(unfrozen($primary, 't'), '1|1|1', 'which is frozen');
 }
 
-# The pages reach disk frozen, and the crash loses their records.
+# Without images to hide it, replay meets a page from after the record.
+{
+	$primary->append_conf('postgresql.conf', 'full_page_writes = off');
+	$primary->restart;
+	my $file = create_table();
+
+	run('VACUUM t; BEGIN; UPDATE t SET id = -id WHERE id = 1; ROLLBACK');
+	catch_up($primary, $standby);
+	my @written = pages_in_memory($primary, 't');
+	$primary->stop('immediate');
+	change_file($primary, $file, sub { $written[ $_[1] ] });
+	$primary->append_conf('postgresql.conf', 'full_page_writes = on');
+	$primary->start;
+	is(run('SELECT min(id) FROM t'), 1, 'and does not freeze its newer rows');
+}
+
+# The pages reach disk frozen, and the crash loses their records.  An earlier vacuum
+# has marked them all-visible, so an ordinary one would skip them.
 sub lose_records
 {
 	my $file = create_table();
 
+	run('SET thermos.eager_freeze = off; VACUUM t; CHECKPOINT');
 	run('VACUUM twin');
 	my @frozen = pages_in_memory($primary, 'twin');
 	my $hold = hold_event($primary, 'vacuum-before-batch');
 	my $vacuum = new_session($primary, 'vacuum-before-batch');
 
-	start_query($vacuum, 'VACUUM t');
+	start_query($vacuum, 'VACUUM (FREEZE) t');
 	wait_at_event($hold);
 	$primary->stop('immediate');
 	$_->{run}->kill_kill for $vacuum, $hold->{session};
@@ -144,7 +164,7 @@ sub lose_records
 	catch_up($primary, $standby);
 	is_deeply(
 		[ map { unfrozen($_, 't') } $primary, $standby ],
-		[ "0|0|$pages", 113 * $pages . "|$pages|$pages" ],
+		[ "0|0|$pages", 113 * $pages . "|0|$pages" ],
 		'only the primary has the frozen bits');
 	return;
 }

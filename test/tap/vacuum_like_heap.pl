@@ -144,7 +144,8 @@ like(vacuum_alike('INDEX_CLEANUP on', 'INDEX_CLEANUP on'), qr/index scans: 1/, '
 my $little = $node->pg_version >= 17 ? '64kB' : '1MB';
 for my $workers (0, 1)
 {
-	create_twins(200_000, '(id)', '(k)');
+	# A shared TidStore starts out larger than that, so each page makes a round.
+	create_twins($workers && $little eq '64kB' ? 2000 : 200_000, '(id)', '(k)');
 	on_both('DELETE FROM TWIN WHERE id % 20 > 0');
 	my $said = vacuum_alike(
 		"several rounds with $workers workers",

@@ -66,6 +66,7 @@ sub vacuum
 	my ($options, $settings) = @_;
 	my $command = 'VACUUM (' . join(q{,}, 'VERBOSE', $options || ()) . ') t';
 
+	value('SELECT pg_stat_force_next_flush()');
 	$node->psql('postgres', ($settings // q{}) . ";$command", stderr => \my $said, on_error_die => 1);
 	return $said;
 }
@@ -235,9 +236,14 @@ for (@events)
 UPDATE t SET k = 5000 WHERE id = 4;
 BEGIN; UPDATE t SET k = 5001 WHERE id = 400; ROLLBACK;
 UPDATE t SET k = 5002 WHERE id = 801;
+DELETE FROM t WHERE id = 803;
+SELECT count(*) FROM t WHERE id + 0 = 803;
 SQL
 	release_event($hold);
 	finish_query($session);
+	is(value(<<'SQL'), 1, 'an item that died after the first pass is kept for its index entries');
+SELECT count(*) FROM pg_visibility('t'), heap_page_items(get_raw_page('t', blkno)) WHERE lp_flags = 3
+SQL
 	is(value('SELECT count(DISTINCT block) FROM versions() WHERE suspect'),
 		3, 'chains that changed after the sweep stay suspect');
 	is_safe('changes between the passes');
