@@ -14,8 +14,8 @@
 
 #define LOCK_NAME "ThermosSettle"
 
-/* Inserters interleave their pages, and a page too many costs little. */
-#define MERGE_GAP 16
+/* Ranges merge if they touch, or across this many pages once room is short. */
+#define MERGE_GAP 64
 #define MERGE_DEPTH 16
 
 /* A worker that could not connect, or found no slot, is not asked for again at once. */
@@ -92,12 +92,14 @@ settle_queue_init(void)
 int
 page_ranges_add(PageRange *ranges, int count, int capacity, PageRange range)
 {
+	uint64 reach = count < capacity / 2 ? 1 : MERGE_GAP;
+
 	for (int i = count - 1; i >= Max(count - MERGE_DEPTH, 0); i--)
 	{
 		PageRange *old = &ranges[i];
 
-		if (old->table != range.table || range.first > (uint64) old->last + MERGE_GAP ||
-			old->first > (uint64) range.last + MERGE_GAP)
+		if (old->table != range.table || range.first > old->last + reach ||
+			old->first > range.last + reach)
 			continue;
 		old->first = Min(old->first, range.first);
 		old->last = Max(old->last, range.last);
