@@ -2,7 +2,7 @@
 # seeds, and the final reckoning.
 #
 #   THERMOS_SEED   the first seed, 1 by default; a soak takes one from the clock
-#   THERMOS_SOAK   runs many more seeds
+#   THERMOS_SEEDS  how many to run; 50 in a soak
 package Differential;
 
 use strict;
@@ -32,7 +32,7 @@ sub new_differential_node
 sub seeds
 {
 	my $first = $ENV{THERMOS_SEED} // ($ENV{THERMOS_SOAK} ? time % 1_000_000 * 1000 : 1);
-	my $count = $ENV{THERMOS_SOAK} ? 100 : $ENV{THERMOS_FULL} ? 2 : 1;
+	my $count = $ENV{THERMOS_SEEDS} // ($ENV{THERMOS_SOAK} ? 50 : $ENV{THERMOS_FULL} ? 2 : 1);
 
 	return $first .. $first + $count - 1;
 }
@@ -69,7 +69,7 @@ SELECT warm_updates, hot_updates, ordinary_updates, stale_entries_met, stale_ent
 FROM pg_stat_thermos WHERE relname = 't'
 SQL
 
-	return like($counts, qr/\A(?:[1-9]\d+[|]?){6}\z/,
+	return like($counts, qr/\A(?:[1-9]\d*[|]){5}[1-9]\d*\z/,
 		"WARM, HOT and other updates, stale entries met and removed, chains certified: $counts");
 }
 

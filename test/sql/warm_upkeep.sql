@@ -30,12 +30,12 @@ END $$;
 -- A scan removes those that it passes, so the next is cheap.
 CALL raise_and_lower();
 SELECT max(k) FROM t;
-SELECT buffers('SELECT max(k) FROM t') < 40, entries('t_k') < 1100;
+SELECT buffers('SELECT max(k) FROM t') < 40, entries('t_k') <= 1002;
 
 -- So does the planner's probe for the end of the index.
 CALL raise_and_lower();
 SELECT count(plan_of('SELECT * FROM t WHERE k > ' || 995 + i % 2)) FROM generate_series(1, 5) i;
-SELECT entries('t_k') < 1100, verdict('t');
+SELECT entries('t_k') <= 1002, verdict('t');
 
 -- The probe walks on past a version with another key, to the one that has the entry's.
 BEGIN;
@@ -56,7 +56,7 @@ DO $$ BEGIN
         COMMIT;
     END LOOP;
 END $$;
-SELECT buffers(:'poll') < 15, marks('queue') ~ 'S';
+SELECT buffers(:'poll') < 15, entries('queue_ready') <= 102, marks('queue') ~ 'S';
 SELECT by_every_plan(:'poll'), verdict('queue');
 SELECT prefer('any');
 
@@ -105,8 +105,9 @@ DO $$ BEGIN
 END $$;
 SELECT pg_stat_force_next_flush();
 SELECT n_tup_hot_upd, n_live_tup, n_dead_tup >= 1000 FROM pg_stat_all_tables WHERE relid = 'counted'::regclass;
+VACUUM (INDEX_CLEANUP off) counted;
 ANALYZE counted;
-SELECT n_live_tup, n_dead_tup >= 50 FROM pg_stat_all_tables WHERE relid = 'counted'::regclass;
+SELECT n_live_tup, n_dead_tup FROM pg_stat_all_tables WHERE relid = 'counted'::regclass;
 VACUUM counted;
 SELECT pg_stat_force_next_flush();
 SELECT n_live_tup, n_dead_tup FROM pg_stat_all_tables WHERE relid = 'counted'::regclass;

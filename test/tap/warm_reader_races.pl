@@ -46,16 +46,25 @@ for my $key ('k', '(k + 0)', 'unvetted(k)')
 	}
 }
 
-table_with_stale_entry();
-open_cursor('index-only', 'SELECT k FROM t WHERE k > 0');
-start_query($third, 'VACUUM (INDEX_CLEANUP on) t');
-wait_until($other, <<'SQL');
-SELECT wait_event = 'BufferPin' OR state = 'idle' FROM pg_stat_activity WHERE query ^@ 'VACUUM'
+my $vacuum_waits_or_has_ended = <<'SQL';
+SELECT count(*) > 0 FROM pg_stat_activity
+WHERE query ^@ 'VACUUM' AND (wait_event = 'BufferPin' OR state = 'idle')
 SQL
-is(rest_of_cursor(), '11', 'vacuum waits for an index-only scan that holds a stale entry');
-scalar finish_query($third);
-is($other->query_safe(q{SELECT marks('t'), all_visible FROM pg_visibility_map('t', 1)}),
-	'-C|t', 'and then the page is all-visible');
+for my $deleter ('vacuum', 'another scan')
+{
+	table_with_stale_entry();
+	open_cursor('index-only', 'SELECT k FROM t WHERE k > 0');
+	is($other->query_safe(q{SELECT FROM prefer('index'); SELECT FROM t WHERE k = 10; SELECT entries('t_k')}),
+		2, 'a scan deletes an entry that an index-only scan holds')
+	  if $deleter ne 'vacuum';
+	start_query($third, 'VACUUM (INDEX_CLEANUP on) t');
+	wait_until($other, $vacuum_waits_or_has_ended);
+	is(rest_of_cursor(), '11', "vacuum waits for an index-only scan whose entry $deleter deletes");
+	scalar finish_query($third);
+	is($other->query_safe(q{SELECT marks('t'), all_visible FROM pg_visibility_map('t', 1)}),
+		'-C|t', 'and then the page is all-visible');
+	$third->query_safe('SELECT');
+}
 
 table_with_stale_entry();
 $other->query_safe('VACUUM (INDEX_CLEANUP off) t');

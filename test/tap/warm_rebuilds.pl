@@ -78,8 +78,15 @@ is_by_every_plan($current, 'SELECT id, v FROM t WHERE v >= 0',
 	"1|1\n2|1", 'REINDEX gives no second entry to a chain that no scan would recheck');
 oldest_sees_no_change('and still keeps the index from that snapshot');
 
+# An index that CLUSTER itself has to mark is too new for it to scan.
 table_with_late_index();
-$current->query_safe('UPDATE t SET v = 2; SET enable_sort = off; CLUSTER t USING t_v; RESET enable_sort');
+$current->query_safe(<<'SQL');
+ALTER TABLE t CLUSTER ON t_v;
+UPDATE t SET v = 2;
+SET enable_sort = off;
+CLUSTER t;
+RESET enable_sort;
+SQL
 oldest_sees_no_change('CLUSTER keeps the versions that its index has no entry for');
 
 # The build waits for writers before its first scan and before its second, and lastly for

@@ -58,8 +58,9 @@ SQL
 has_keys('3 10', 'the next update does not overlook the same columns');
 
 # TOAST opens its table inside heap_update, and so takes in the new index's invalidation.
+# The first update fills the caches, which would take it in too early.
 new_table($other);
-$writer->query_safe('BEGIN');
+$writer->query_safe('BEGIN; UPDATE t SET v = 0 WHERE id = 2');
 scalar while_stopped(
 	$node, $writer, 'update-before-heap',
 	q{UPDATE t SET k = 2, body = repeat('y', 3000) WHERE id = 1},
