@@ -56,6 +56,10 @@ class Session:
             time.sleep(0.02)
 
 
+# Given the seconds so far, whether pgbench should stop before its time is up.
+Until = Callable[[float], bool]
+
+
 @dataclass
 class Throughput:
     transactions: int = 0
@@ -109,7 +113,8 @@ class Database:
             raise Failure(f"{earlier}schema {self.schema} was not dropped: {failure}") from None
 
     def pgbench(
-        self, scripts: Sequence[str], arguments: Sequence[str], settings: Mapping[str, str]
+        self, scripts: Sequence[str], arguments: Sequence[str], settings: Mapping[str, str],
+        until: Until | None,
     ) -> Throughput:
         with tempfile.TemporaryDirectory() as directory:
             command = ["pgbench", "--no-vacuum", "--protocol=prepared", "--progress=1", *arguments]
@@ -124,17 +129,22 @@ class Database:
                 stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
             ) as process:
                 try:
-                    return self._follow(process)
+                    return self._follow(process, until)
                 finally:
                     process.kill()
 
-    def _follow(self, pgbench: "subprocess.Popen[str]") -> Throughput:
+    def _follow(self, pgbench: "subprocess.Popen[str]", until: Until | None) -> Throughput:
         assert pgbench.stdout
         result, output = Throughput(), ""
+        elapsed = transactions = 0.0
         for line in pgbench.stdout:
-            if found := re.match(r"progress: .* s, ([\d.]+) tps", line):
-                result.each_second.append(float(found[1]))
-                self.on_progress(float(found[1]))
+            if found := re.match(r"progress: ([\d.]+) s, ([\d.]+) tps", line):
+                now, rate = float(found[1]), float(found[2])
+                elapsed, transactions = now, transactions + rate * (now - elapsed)
+                result.each_second.append(rate)
+                self.on_progress(rate)
+                if until and until(elapsed):
+                    return Throughput(round(transactions), transactions / now, result.each_second)
             elif found := re.match(r"number of transactions actually processed: (\d+)", line):
                 result.transactions = int(found[1])
             elif found := re.match(r"tps = ([\d.]+)", line):

@@ -32,7 +32,7 @@ class Preset:
 
 PRESETS = {
     "full": Preset(1, 5, 60),
-    "short": Preset(0.1, 5, 5, {"U2": 0.04, "B1": 0.5, "B4": 0.2, "B5": 0.05, "V1": 0.2}),
+    "short": Preset(0.1, 5, 5, {"U2": 0.02, "B1": 0.5, "B4": 0.2, "B5": 0.05}),
     # Turns of no length are a few transactions: this shows only that everything runs.
     "smoke": Preset(0.001, 1, 0),
 }

@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass
 from typing import Callable, Iterator, Mapping, Sequence
 
-from bench.database import Database, Session
+from bench.database import Database, Session, Until
 from bench.options import Size
 from bench.report import figure_line
 from bench.results import Better, Figure, Result
@@ -65,17 +65,11 @@ class Run:
             self.sql("CHECKPOINT")
 
     def alternate(
-        self, turn: Callable[[str], Sample], contenders: Sequence[str] = METHODS,
-        is_enough: Callable[[Samples], bool] = lambda _: True,
+        self, turn: Callable[[str], Sample], contenders: Sequence[str] = METHODS
     ) -> Samples:
-        """The order is reversed in every other round, so that drift favours nobody.
-
-        Rounds are added until there is enough, but at most half as many again.
-        """
+        """The order is reversed in every other round, so that drift favours nobody."""
         samples: Samples = {name: [] for name in contenders}
-        for number in range(self.size.rounds * 3 // 2):
-            if number >= self.size.rounds and is_enough(samples):
-                break
+        for number in range(self.size.rounds):
             for name in reversed(contenders) if number % 2 else contenders:
                 samples[name].append(turn(name))
         return samples
@@ -133,17 +127,18 @@ class Run:
         return self.session.number(f"SELECT pg_indexes_size('{table}')") / MEGABYTE
 
     @contextlib.contextmanager
-    def autovacuuming(self, table: str) -> Iterator[None]:
-        """A table is vacuumed only in its own turn, which waits for the worker."""
+    def autovacuuming(self, table: str, wait: bool) -> Iterator[None]:
+        """A table is vacuumed only in its own turn, which waits for the worker or cancels it."""
         self.sql(f"ALTER TABLE {table} SET (autovacuum_enabled = on)")
         yield
-        self.session.wait_until(
-            f"NOT EXISTS (SELECT FROM pg_stat_progress_vacuum WHERE relid = '{table}'::regclass)")
+        if wait:
+            self.session.wait_until(f"""NOT EXISTS (
+                SELECT FROM pg_stat_progress_vacuum WHERE relid = '{table}'::regclass)""")
         self.sql(f"ALTER TABLE {table} SET (autovacuum_enabled = off)")
 
     def pgbench(
         self, table: str, scripts: Sequence[str], seconds: int = 0, transactions: int = 0,
-        clients: int = 0, settings: Mapping[str, str] | None = None,
+        clients: int = 0, settings: Mapping[str, str] | None = None, until: Until | None = None,
     ) -> Sample:
         """Run scripts, in which {table} stands for the table, for a time or a count."""
         clients = clients or self.size.clients
@@ -152,7 +147,7 @@ class Run:
         done = self.database.pgbench(
             [script.replace("{table}", table) for script in scripts],
             [length, f"--client={clients}", f"--jobs={min(clients, self.size.clients)}"],
-            settings or {},
+            settings or {}, until,
         )
         self.last_rates = done.each_second
         return {"rate": done.per_second, "transactions": done.transactions}
@@ -166,12 +161,14 @@ class Run:
     def writes(
         self, table: str, scripts: Sequence[str], seconds: int = 0, transactions: int = 0,
         clients: int = 0, settings: Mapping[str, str] | None = None, autovacuum: bool = True,
+        until: Until | None = None,
     ) -> Sample:
         """pgbench, and what its transactions cost."""
         before = self.statistics(table)
         with self.logging() as sample:
-            with self.autovacuuming(table) if autovacuum else contextlib.nullcontext():
-                sample |= self.pgbench(table, scripts, seconds, transactions, clients, settings)
+            with self.autovacuuming(table, not until) if autovacuum else contextlib.nullcontext():
+                sample |= self.pgbench(
+                    table, scripts, seconds, transactions, clients, settings, until)
             self._await_statistics()
         grown = {name: count - before[name] for name, count in self.statistics(table).items()}
         return sample | {

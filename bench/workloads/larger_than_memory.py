@@ -1,15 +1,15 @@
 """U2: updates of a table that is ten times shared_buffers."""
 
+from bench.database import Until
 from bench.options import Size
 from bench.results import Figure, Plot
-from bench.run import METHODS, RATE, SAME_PAGE, WAL_EACH, Run, Sample, Samples, Workload
+from bench.run import METHODS, RATE, SAME_PAGE, WAL_EACH, Run, Sample, Workload
 from bench.servers import Needs
 from bench.tables import Table, scattered
 
 ROWS = 5_000_000
 BYTES_FOR_EACH_ROW = 410  # with its index entries
 CASE = "balance changes"
-AUTOVACUUMS = 3
 
 
 def needs(size: Size) -> Needs:
@@ -24,14 +24,23 @@ def accounts(rows: int) -> Table:
                  ["(abalance)", *(f"(t{n})" for n in range(1, 5))])
 
 
-def autovacuums(samples: Samples) -> list[float]:
-    return [sum(each["autovacuums"] for each in samples[name]) for name in METHODS]
+def end_of_autovacuum(run: Run, table: str) -> Until:
+    """Stop as an autovacuum ends, once the turn is as long as one of U1's."""
+    query = f"SELECT pg_stat_get_autovacuum_count('{table}'::regclass)"
+    counts = [run.session.number(query)]
+
+    def has_come(elapsed: float) -> bool:
+        counts.append(run.session.number(query))
+        return counts[-1] > counts[-2] and elapsed >= run.size.seconds
+
+    return has_come
 
 
 def measure(run: Run) -> None:
     """{5,000,000} rows of pgbench_accounts, with four more indexed text columns and an index on the
     balance, which 8 clients change.  The throwaway server has a tenth of the data's size as
-    shared_buffers and, from version 16, direct I/O.
+    shared_buffers and, from version 16, direct I/O.  A turn lasts until an autovacuum has come
+    and finished, so that all of its work is counted.
     """
     table = accounts(run.size.rows(ROWS)).create(run)
     script = table.update("abalance = abalance + :value % 10001 - 5000")
@@ -42,17 +51,18 @@ def measure(run: Run) -> None:
     run.result.notes.append(f"Table and indexes began at {times_buffers:.1f} times shared_buffers.")
 
     def turn(method: str) -> Sample:
-        sample = run.writes(table.named(method), [script], run.size.part(3), clients=8)
+        name = table.named(method)
+        sample = run.writes(
+            name, [script], run.size.part(20), clients=8, until=end_of_autovacuum(run, name))
         rates[method] += run.last_rates
         return sample
 
-    samples = run.alternate(turn, is_enough=lambda so_far: min(autovacuums(so_far)) >= AUTOVACUUMS)
+    samples = run.alternate(turn)
     run.compare(CASE, samples, RATE, 3)
     run.compare(CASE, samples, WAL_EACH, 4)
     run.compare(CASE, samples, SAME_PAGE, 90, absolute=True)
-    heap, thermos = autovacuums(samples)
-    run.add(Figure(f"{CASE}: autovacuums", f"in {len(samples['heap'])} rounds", "more",
-                   [heap], [thermos], AUTOVACUUMS, absolute=True))
+    heap, thermos = ([sum(each["autovacuums"] for each in samples[name])] for name in METHODS)
+    run.add(Figure(f"{CASE}: autovacuums", "in all", "more", heap, thermos, 3, absolute=True))
     seconds = min(map(len, rates.values()))
     run.result.plots.append(Plot(
         "time", "U2: transactions over time", "lines", "seconds, with the turns end to end",

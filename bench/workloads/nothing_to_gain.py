@@ -34,7 +34,7 @@ def behind_old_snapshot(run: Run, case: str, table: Table) -> None:
 
 
 def whole_table(run: Run, case: str) -> None:
-    table = scattered_table("whole", run.size.rows(SCATTERED_ROWS // 5))
+    table = scattered_table("whole", run.size.rows(SCATTERED_ROWS // 10))
 
     def turn(method: str) -> Sample:
         table.create_one(run, method)
@@ -48,7 +48,7 @@ def whole_table(run: Run, case: str) -> None:
 def measure(run: Run) -> None:
     """{3,000,000} rows like U1's.  The vacuums follow HOT updates, or FOR KEY SHARE locks such
     as a foreign key takes, of one row in twenty.  Ten rows change behind the old snapshot.  The
-    whole table is a new one in each turn, with a fifth of the rows.
+    whole table is a new one in each turn, with a tenth of the rows.
     """
     table = scattered_table("u3", run.size.rows(SCATTERED_ROWS)).create(run)
     if run.wants(case := "vacuum after HOT updates"):

@@ -19,7 +19,7 @@ BY_INDEX = dict.fromkeys(["enable_seqscan", "enable_bitmapscan", "enable_sort"],
 
 
 def cycles(run: Run, case: str, statement: str) -> None:
-    table = scattered_table("cycled", run.size.rows(250_000)).create(run)
+    table = scattered_table("cycled", run.size.rows(100_000)).create(run)
     sizes = {method: [run.index_size(table.named(method))] for method in METHODS}
     run.sql("SET synchronous_commit = off")
     for _ in range(CYCLES):
@@ -57,7 +57,7 @@ def queue(run: Run, case: str, index: str, batch: int) -> None:
 
 
 def measure(run: Run) -> None:
-    """In {250,000} rows of U1's shape, an indexed column of every row is updated and the table
+    """In {100,000} rows of U1's shape, an indexed column of every row is updated and the table
     vacuumed, twenty times.  Then a queue that is never vacuumed: workers take the first rows
     that are not done, with SKIP LOCKED, through a plain or a partial index.
     """
