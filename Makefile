@@ -5,7 +5,7 @@ PG_CONFIG ?= pg_config
 root := $(dir $(firstword $(MAKEFILE_LIST)))
 
 # These need no pg_config, so PGXS is left out for them.
-tasks := test lint mutants soak bench demo deb dist
+tasks := test lint mutants soak sanitize discard-caches bench demo deb dist
 ifneq ($(filter $(tasks),$(MAKECMDGOALS)),)
 include $(root)scripts/tasks.mk
 else

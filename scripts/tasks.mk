@@ -23,6 +23,9 @@ soak: export TESTS ?= ^tap/
 soak:
 	$(call run,assert,harness.test)
 
+sanitize discard-caches:
+	$(call run,assert,harness.strain $@)
+
 bench:
 ifdef SERVER
 	@python3 -u -m bench $(ARGS)
