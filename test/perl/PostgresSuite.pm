@@ -30,8 +30,9 @@ sub suite_node
 		conf => [
 			'wal_level = replica', 'max_prepared_transactions = 10',
 			'default_table_access_method = thermos',
-			# Work in the background would make the output vary.
-			'thermos.settle = off'
+			# Work in the background would make the output vary.  Autovacuum must still
+			# be on, or CREATE INDEX leaves the planner's statistics alone.
+			'thermos.settle = off', 'autovacuum = on', 'autovacuum_naptime = 1d'
 		]);
 
 	$node->safe_psql('postgres', 'ALTER DATABASE template0 ALLOW_CONNECTIONS true');
