@@ -1,5 +1,5 @@
-# A crash between any two steps of an update, a load or a vacuum leaves the tables
-# sound, and the same work can then be done to its end.
+# A crash between any two steps of an update, a load, a vacuum or the settle worker
+# leaves the tables sound, and the same work can then be done to its end.
 use strict;
 use warnings FATAL => 'all';
 
@@ -10,9 +10,16 @@ use TwinWorkload;
 
 plan skip_all => 'runs only with THERMOS_FULL' if !$ENV{THERMOS_FULL};
 
-# A worker's snapshot could keep a vacuum from reaching its event.
-my $node =
-  new_node('main', preload => 1, conf => [ crash_conf(), 'wal_level = replica', 'thermos.settle = off' ]);
+# The settle worker's cases come last, and turn it on: its snapshot could keep a vacuum
+# from reaching an event.
+my @settle_events = qw(settle-before-pages settle-after-page);
+my $node = new_node(
+	'main',
+	preload => 1,
+	conf => [
+		crash_conf(), 'wal_level = replica', 'thermos.settle = off', 'thermos.settle_delay = 50ms',
+		q{thermos.stop_at = '} . join(q{,}, @settle_events) . q{'}
+	]);
 my $workload = TwinWorkload->new($node);
 
 sub in_transaction
@@ -42,7 +49,8 @@ my @cases = (
 		map { [ $_, $suspects_and_dead, $vacuum ] }
 		  qw(vacuum-in-scan vacuum-after-scan stale-before-delete sweep-after-leaf
 		  vacuum-after-indexes vacuum-in-finish)),
-	[ 'vacuum-before-truncate', "$empty $insert $empty", 'VACUUM appended' ]);
+	[ 'vacuum-before-truncate', "$empty $insert $empty", 'VACUUM appended' ],
+	(map { [ $_, "$empty VACUUM appended", "SET thermos.settle = on; $insert" ] } @settle_events));
 
 # What the stopped process has done so far reaches the disk in one of two ways.
 my %written_by = (
@@ -53,10 +61,10 @@ sub crash_at
 {
 	my ($case, $medium) = @_;
 	my ($event, $preparation, $work) = @{$case};
+
+	$node->safe_psql('postgres', $preparation);
 	my $hold = hold_event($node, $event);
 	my $victim = new_session($node, $event);
-
-	$hold->{session}->query_safe($preparation);
 	start_query($victim, $work);
 	my $pid = wait_at_event($hold);
 	$hold->{session}->query_safe($written_by{$medium});
@@ -65,7 +73,8 @@ sub crash_at
 	$_->{run}->kill_kill for $victim, $hold->{session};
 	$workload->is_intact($node, "at $event, written by $medium");
 
-	$node->safe_psql('postgres', $work);
+	# What the settle worker has forgotten is left to vacuum.
+	$node->safe_psql('postgres', $event =~ /^settle/ ? 'VACUUM appended' : $work);
 	return;
 }
 

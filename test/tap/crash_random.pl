@@ -11,14 +11,18 @@ use ThermosTest qw(:all);
 use Time::HiRes qw(usleep);
 use TwinWorkload;
 
+# Checksums, and then settings.
 my @setups = (
-	{ checksums => 'off', shared_buffers => '512kB', wal_level => 'minimal' },
-	{ checksums => 'off', shared_buffers => '16MB', wal_level => 'replica' },
-	{ checksums => 'on', shared_buffers => '16MB', wal_level => 'minimal' },
-	{ checksums => 'on', shared_buffers => '512kB', wal_level => 'logical' });
+	[ 'off', 'shared_buffers = 512kB', 'wal_level = replica', 'thermos.compact_freeze = on' ],
+	[ 'off', 'shared_buffers = 16MB', 'wal_level = minimal', 'thermos.compact_freeze = off' ],
+	[ 'on', 'shared_buffers = 16MB', 'wal_level = replica' ],
+	[ 'on', 'shared_buffers = 512kB', 'wal_level = logical' ]);
 my $crashes = $ENV{THERMOS_CRASHES} // ($ENV{THERMOS_SOAK} ? 500 : $ENV{THERMOS_FULL} ? 12 : 4);
 
-my $node = new_node('main', preload => 1, conf => [ crash_conf(), 'wal_skip_threshold = 16kB' ]);
+my $node = new_node(
+	'main',
+	preload => 1,
+	conf => [ crash_conf(), 'wal_skip_threshold = 16kB', 'thermos.settle_delay = 10ms' ]);
 my $workload = TwinWorkload->new($node);
 
 # Each looks up its victim beforehand, and gives the function that strikes.
@@ -53,9 +57,11 @@ my $done = 0;
 
 SETUP: for my $setup (@setups)
 {
-	note explain $setup;
-	set_checksums($node, $setup->{checksums});
-	$node->append_conf('postgresql.conf', "$_ = $setup->{$_}") for qw(shared_buffers wal_level);
+	my ($checksums, @settings) = @{$setup};
+
+	note "checksums $checksums, @settings";
+	set_checksums($node, $checksums);
+	$node->append_conf('postgresql.conf', join "\n", @settings);
 	$node->start;
 	crash_once(++$done) or last SETUP for 1 .. ceil($crashes / @setups);
 }
