@@ -12,10 +12,10 @@
 #include "access/visibilitymap.h"
 #include "storage/bufmgr.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
 #include "admin/leftovers.h"
 #include "compat/admin.h"
+#include "warm/chain.h"
 #include "warm/entry.h"
 #include "warm/marks.h"
 
@@ -124,32 +124,54 @@ leftovers_has_suspects(Relation table, BufferAccessStrategy strategy)
 	return found;
 }
 
+/* Finds the live version, or else the newest that is not dead.  Needs a lock. */
+static bool
+find_version(Relation table, Buffer buffer, OffsetNumber root, HeapTuple found)
+{
+	bool any = false;
+	WarmChain chain;
+
+	warm_chain_read(BufferGetPage(buffer), root, &chain);
+	for (int i = 0; i < chain.length; i++)
+	{
+		HeapTupleData version;
+		WarmLife life;
+
+		warm_version_at(table, buffer, chain.offsets[i], &version);
+		life = warm_version_life(table, buffer, &version);
+		if (life == WARM_DEAD)
+			continue;
+		*found = version;
+		any = true;
+		if (life == WARM_LIVE)
+			break;
+	}
+	return any;
+}
+
 /*
- * May the version that is visible now have an entry in this partial index?  If
- * there is none, an older snapshot may still see one that the predicate leaves out.
+ * Would an entry in this partial index be stale for the row?  One version speaks
+ * for all that anyone can see, and a deleted row counts for as long as it is seen.
  */
 static bool
-row_may_have_entry(Relation table, WarmEntryMaker *maker, ItemPointerData root)
+row_is_left_out(Relation table, WarmEntryMaker *maker, ItemPointerData root)
 {
 	Buffer buffer = ReadBuffer(table, ItemPointerGetBlockNumber(&root));
-	WarmEntry entry;
+	WarmEntry entry = {.present = true};
 	HeapTupleData version;
-	bool is_visible;
 	bool may_be_stale;
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	is_visible = heap_hot_search_buffer(&root, table, buffer, GetActiveSnapshot(),
-										&version, NULL, true);
-	may_be_stale = is_visible && warm_may_be_stale(maker, version.t_data);
+	may_be_stale =
+		find_version(table, buffer, ItemPointerGetOffsetNumber(&root), &version) &&
+		warm_may_be_stale(maker, version.t_data);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 
 	if (may_be_stale)
 		warm_entry_of_version(maker, &version, &entry);
-	else
-		entry.present = is_visible;
 	warm_maker_reset(maker);
 	ReleaseBuffer(buffer);
-	return entry.present;
+	return !entry.present;
 }
 
 static void
@@ -166,7 +188,7 @@ note_entries_due(SuspectBatch *batch, Relation index)
 
 		CHECK_FOR_INTERRUPTS();
 		suspect->entry_is_due =
-			maker == NULL || row_may_have_entry(batch->table, maker, suspect->root);
+			maker == NULL || !row_is_left_out(batch->table, maker, suspect->root);
 	}
 }
 

@@ -12,8 +12,7 @@ extern bool leftovers_has_suspects(Relation table, BufferAccessStrategy strategy
 
 /*
  * Has some suspect chain more entries in an index than its row needs?  A page
- * split or a row that has just died can make this answer true wrongly, but
- * nothing makes it answer false.
+ * split can make this answer true wrongly, but nothing makes it answer false.
  */
 extern bool leftovers_has_stale_entries(Relation table, BufferAccessStrategy strategy);
 

@@ -34,13 +34,16 @@ step o_commit { COMMIT; }
 session gate
 step g_paused { SELECT pg_advisory_lock(hashtext('revert_paused')); }
 step g_vacuumed { SELECT pg_advisory_lock(hashtext('revert_vacuumed')); }
+step g_scanned { SELECT pg_advisory_lock(hashtext('vacuum-after-scan')); }
+step g_progress { SELECT relid::regclass, heap_blks_total FROM pg_stat_progress_vacuum; }
+step g_cancel { SELECT pg_cancel_backend(pid) FROM pg_stat_progress_vacuum; }
 step g_open { SELECT pg_advisory_unlock_all(); }
 
 session reverter
 setup
 {
 	LOAD 'thermos';
-	SET thermos.stop_at = 'revert_paused,revert_vacuumed';
+	SET thermos.stop_at = 'revert_paused,vacuum-after-scan,revert_vacuumed';
 	RESET lock_timeout;
 }
 step r_impatient { SET lock_timeout = '10ms'; }
@@ -60,6 +63,9 @@ permutation w_begin w_key r_revert w_key w_commit w_method w_read
 # Readers and writers go on meanwhile, and make no more stale entries.
 permutation w_key g_paused r_revert w_key w_warm g_open w_method w_read
 permutation w_key g_vacuumed r_revert w_key w_warm w_read g_open w_method w_read
+
+# Its vacuum shows its progress.  A cancel there changes nothing.
+permutation w_key g_scanned r_revert(g_cancel) g_progress g_cancel r_patient g_open w_method w_key w_warm w_read
 
 # A row that HOT updates keep suspect does not hold it up.  Its mark is harmless
 # afterwards, in heap and in thermos again.
