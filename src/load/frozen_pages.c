@@ -12,14 +12,10 @@
 
 #include "compat/heap.h"
 #include "debug/stop_event.h"
+#include "freeze/map_format.h"
 #include "load/frozen_pages.h"
 #include "stats/counters.h"
 #include "warm/marks.h"
-
-/* The map's disk format. */
-#define MAP_BYTES (BLCKSZ - MAXALIGN(SizeOfPageHeaderData))
-#define BLOCKS_PER_BYTE (BITS_PER_BYTE / BITS_PER_HEAPBLOCK)
-#define BLOCKS_PER_MAP_PAGE (MAP_BYTES * BLOCKS_PER_BYTE)
 
 /* Bits that are yet to be set in one page of the map. */
 typedef struct MapPatch
@@ -62,13 +58,10 @@ apply_patch(MapPatch *patch)
 static void
 add_to_patch(MapPatch *patch, BlockNumber block)
 {
-	Size position = block % BLOCKS_PER_MAP_PAGE;
-
-	if (block / BLOCKS_PER_MAP_PAGE != patch->block / BLOCKS_PER_MAP_PAGE)
+	if (!map_page_is_shared(block, patch->block))
 		apply_patch(patch);
 
-	patch->bits[position / BLOCKS_PER_BYTE] |=
-		VISIBILITYMAP_VALID_BITS << (position % BLOCKS_PER_BYTE * BITS_PER_HEAPBLOCK);
+	map_bits_set_frozen(patch->bits, block);
 	patch->block = block;
 	patch->has_bits = true;
 }
