@@ -5,8 +5,30 @@ use strict;
 use warnings FATAL => 'all';
 
 use Exporter qw(import);
+use ThermosTest qw(new_node new_standby);
 
-our @EXPORT_OK = qw(unfrozen catch_up);
+our @EXPORT_OK = qw(new_compact_pair unfrozen catch_up);
+
+# A primary that writes compact records, and its standby.  Pages stay in memory
+# until a checkpoint, and only vacuum freezes them.  Takes lines of configuration.
+sub new_compact_pair
+{
+	my @conf = @_;
+	my $primary = new_node(
+		'primary',
+		checksums => 0,
+		allows_streaming => 1,
+		preload => 1,
+		conf => [
+			'wal_log_hints = off',
+			'shared_buffers = 16MB',
+			'bgwriter_lru_maxpages = 0',
+			'thermos.settle = off',
+			'thermos.compact_freeze = on', @conf
+		]);
+
+	return ($primary, new_standby($primary, 'standby'));
+}
 
 # "0|0|0" for a table that is frozen through and through: the rows that are not
 # frozen, and the pages that lack their flag, and their bit in the map.

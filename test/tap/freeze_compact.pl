@@ -2,25 +2,12 @@
 use strict;
 use warnings FATAL => 'all';
 
-use FreezeTest qw(unfrozen catch_up);
+use FreezeTest qw(new_compact_pair unfrozen catch_up);
 use PostgreSQL::Test::Utils;
 use Test::More;
 use ThermosTest qw(:all);
 
-my $primary = new_node(
-	'primary',
-	checksums => 0,
-	allows_streaming => 1,
-	preload => 1,
-	conf => [
-		'wal_log_hints = off',
-		'shared_buffers = 16MB',
-		'bgwriter_lru_maxpages = 0',
-		'max_standby_streaming_delay = 0',
-		'thermos.settle = off',
-		'thermos.compact_freeze = on'
-	]);
-my $standby = new_standby($primary, 'standby');
+my ($primary, $standby) = new_compact_pair('max_standby_streaming_delay = 0');
 
 sub run
 {

@@ -3,7 +3,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use Carp qw(croak);
-use FreezeTest qw(unfrozen catch_up);
+use FreezeTest qw(new_compact_pair unfrozen catch_up);
 use PostgreSQL::Test::Utils;
 use Test::More;
 use ThermosTest qw(:all);
@@ -11,21 +11,7 @@ use ThermosTest qw(:all);
 plan skip_all => 'THERMOS_FULL is not set' if !$ENV{THERMOS_FULL};
 
 my $pages = 40;
-my $primary = new_node(
-	'primary',
-	checksums => 0,
-	allows_streaming => 1,
-	preload => 1,
-	conf => [
-		'wal_log_hints = off',
-		'wal_keep_size = 128MB',
-		'wal_writer_delay = 10s',
-		'shared_buffers = 16MB',
-		'bgwriter_lru_maxpages = 0',
-		'thermos.settle = off',
-		'thermos.compact_freeze = on'
-	]);
-my $standby = new_standby($primary, 'standby');
+my ($primary, $standby) = new_compact_pair('wal_keep_size = 128MB', 'wal_writer_delay = 10s');
 
 sub run
 {
@@ -127,6 +113,20 @@ for my $hints (qw(off on))
 	is(unfrozen($primary, 't'), '1|1|1', 'which is frozen');
 }
 
+{
+	create_table();
+	run('VACUUM t');
+	catch_up($primary, $standby);
+	$primary->stop('immediate');
+	$primary->append_conf('postgresql.conf', q{shared_preload_libraries = ''});
+	ok( !$primary->start(fail_ok => 1)
+		  && $primary->log_contains('resource manager with ID 128 not registered'),
+		'recovery stops without the library');
+	$primary->append_conf('postgresql.conf', q{shared_preload_libraries = 'thermos'});
+	$primary->start;
+	is(unfrozen($primary, 't'), '0|0|0', 'and goes on with it');
+}
+
 # Without images to hide it, replay meets a page from after the record.
 {
 	$primary->append_conf('postgresql.conf', 'full_page_writes = off');
@@ -140,7 +140,7 @@ for my $hints (qw(off on))
 	change_file($primary, $file, sub { $written[ $_[1] ] });
 	$primary->append_conf('postgresql.conf', 'full_page_writes = on');
 	$primary->start;
-	is(run('SELECT min(id) FROM t'), 1, 'and does not freeze its newer rows');
+	is(run('SELECT min(id) FROM t'), 1, 'replay does not freeze rows newer than its record');
 }
 
 # The pages reach disk frozen, and the crash loses their records.  An earlier vacuum

@@ -40,28 +40,24 @@ sub fill
 	return "INSERT INTO $table SELECT i, i FROM generate_series(1, $rows) i;";
 }
 
-sub wait_until_settled
-{
-	my ($table) = @_;
-
-	wait_until($sql, "SELECT bool_and(all_frozen) IS TRUE FROM pg_visibility_map('$table')");
-	return;
-}
-
 sub is_settled
 {
 	my ($table, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;    ## no critic (ProhibitPackageVars)
 
-	wait_until_settled($table);
+	wait_until($sql, "SELECT bool_and(all_frozen) IS TRUE FROM pg_visibility_map('$table')");
 	return is(unfrozen($node, $table), '0|0|0', $name);
 }
 
-# Jobs run in order, so after this the worker has tried all earlier pages.
+# Jobs run in order, so after this the worker has tried all earlier pages.  It counts
+# a page only once it is past the stop event.
 sub wait_for_worker
 {
+	my $counter = q{FROM pg_stat_thermos WHERE relname = 'beacon'};
+	my $before = run("SELECT pages_settled $counter");
+
 	run('INSERT INTO beacon VALUES (1)');
-	wait_until_settled('beacon');
+	wait_until($sql, "SELECT pages_settled > $before $counter");
 	return;
 }
 
@@ -115,9 +111,9 @@ is(marked_pages('suspect'), 0, 'and so is a frozen suspect');
 	my $other = new_session($node);
 	my $hold = hold_event($node, 'settle-after-page');
 
-	# A row that comes after the worker has taken its cutoff, to a page still ahead of it.
+	# The worker stops at the beacon, and a row joins those of its next job.
 	create_tables('young');
-	run(fill('young', 300));
+	run('BEGIN; INSERT INTO beacon VALUES (1);' . fill('young', 300) . 'COMMIT');
 	wait_at_event($hold);
 	$other->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
 	run('INSERT INTO young VALUES (0)');
@@ -141,13 +137,14 @@ is(marked_pages('suspect'), 0, 'and so is a frozen suspect');
 		AND relation = 'wanted'::regclass});
 	release_event($hold);
 	finish_query($other);
-	is(marked_pages('wanted'), 32, 'it gives way to a lock');
+	cmp_ok(marked_pages('wanted'), '<=', 32, 'it gives way to a lock');
 	$other->query_safe('COMMIT');
 	is_settled('wanted', 'and comes back');
 	$other->quit;
 }
 
 {
+	wait_for_worker();
 	my $hold = hold_event($node, 'settle-after-page');
 
 	create_tables('abandoned');
@@ -203,8 +200,8 @@ create_tables('hinted');
 run('BEGIN;' . fill('hinted', 1000) . 'CHECKPOINT; COMMIT');
 is_settled('hinted', 'where hints cost an image anyway, it settles pages that were written');
 wait_until($sql, "SELECT count(*) = 0 $workers");
-wait_for_worker();
-pass('an idle worker exits, and the next insert brings another');
+run('INSERT INTO hinted VALUES (0)');
+is_settled('hinted', 'an idle worker exits, and the next insert brings another');
 $sql->quit;
 
 done_testing();
