@@ -14,7 +14,9 @@ CASE = "balance changes"
 
 def needs(size: Size) -> Needs:
     kilobytes = max(2048, size.rows(ROWS) * BYTES_FOR_EACH_ROW // 10 // 1024)
-    return Needs({"shared_buffers": f"{kilobytes}kB", "wal_buffers": "16MB"}, direct_io=True)
+    # A process reads ahead only as far as its share of shared_buffers.
+    return Needs({"shared_buffers": f"{kilobytes}kB", "wal_buffers": "16MB",
+                  "max_connections": "20"}, direct_io=True)
 
 
 def accounts(rows: int) -> Table:

@@ -1,6 +1,5 @@
 /*
- * Reading blocks in an order known beforehand: ahead of need where the server
- * has read streams, and one at a time where it has not.
+ * Reading blocks in an order known beforehand, ahead of need.
  */
 #ifndef THERMOS_COMPAT_BLOCK_STREAM_H
 #define THERMOS_COMPAT_BLOCK_STREAM_H
@@ -18,5 +17,8 @@ extern BlockStream *block_stream_begin(Relation relation, BufferAccessStrategy s
 /* A pinned buffer, or InvalidBuffer at the end. */
 extern Buffer block_stream_read(BlockStream *stream);
 extern void block_stream_end(BlockStream *stream);
+
+/* A ring of 16 MB for vacuum, or an eighth of shared_buffers if that is less. */
+extern BufferAccessStrategy block_stream_large_ring(void);
 
 #endif

@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
+#include "compat/block_stream.h"
 #include "warm/conversion_state.h"
 #include "warm/vetting.h"
 
@@ -29,7 +30,8 @@ warm_conversion_begin(Relation table, Relation *indexes, int index_count,
 
 	conversion->table = table;
 	conversion->oldest_xmin = oldest_xmin;
-	conversion->strategy = strategy;
+	/* Vacuum's own ring would lose a leaf's table pages between verdict and deletion. */
+	conversion->strategy = strategy != NULL ? block_stream_large_ring() : NULL;
 	conversion->memory = memory;
 	conversion->makers =
 		AllocSetContextCreate(memory, "thermos makers", ALLOCSET_DEFAULT_SIZES);
