@@ -23,6 +23,9 @@
 /* A page with this much free holds little but unused line pointers. */
 #define AS_GOOD_AS_EMPTY (MaxHeapTupleSize - BLCKSZ / 64)
 
+/* Spare pages are at most this fraction of a table. */
+#define PAGES_FOR_EACH_SPARE 256
+
 /* A catalog's rows need a record each, with their command id, for decoding. */
 bool
 page_builder_can_write(Relation table, int options)
@@ -55,6 +58,19 @@ page_builder_listen(PageBuilder *builder, RowWritten row_written, void *listener
 	builder->row_written = row_written;
 	builder->listener = listener;
 	builder->tids = palloc(most_rows * sizeof(ItemPointerData));
+}
+
+/*
+ * The caller will come back with more rows.  Adding only the few pages that each
+ * call needs would take many more system calls than heap does.
+ */
+void
+page_builder_expect_more(PageBuilder *builder)
+{
+	BlockNumber block = RelationGetTargetBlock(builder->table);
+
+	if (block != InvalidBlockNumber)
+		builder->spare_pages = (int) (block / PAGES_FOR_EACH_SPARE);
 }
 
 /* Fill a page that has room for the next row, and release its lock and pin. */
@@ -117,12 +133,16 @@ space_wanted(const PageBuilder *builder)
 	return Max(length, Min(length + reserve, AS_GOOD_AS_EMPTY));
 }
 
-/* Give rows to the page if it has room.  Returns the page to try next. */
+/*
+ * Give rows to the page if it has room.  Returns the page to try next, which
+ * without the free space map is simply the following one, if that is before end.
+ */
 static BlockNumber
-top_up_page(PageBuilder *builder, BlockNumber block)
+top_up_page(PageBuilder *builder, BlockNumber block, BlockNumber end)
 {
 	Relation table = builder->table;
 	Size wanted = space_wanted(builder);
+	BlockNumber following = block + 1 < end ? block + 1 : InvalidBlockNumber;
 	Buffer buffer =
 		ReadBufferExtended(table, MAIN_FORKNUM, block, RBM_NORMAL, builder->strategy);
 	Page page = BufferGetPage(buffer);
@@ -133,12 +153,12 @@ top_up_page(PageBuilder *builder, BlockNumber block)
 	if (free_space >= wanted && (builder->origin.frozen || !PageIsAllVisible(page)))
 	{
 		fill_and_release(builder, buffer);
-		return builder->reuse_space ? block : InvalidBlockNumber;
+		return builder->reuse_space ? block : following;
 	}
 	UnlockReleaseBuffer(buffer);
 
 	if (!builder->reuse_space)
-		return InvalidBlockNumber;
+		return following;
 	if (free_space < wanted)
 		return RecordAndGetPageWithFreeSpace(table, block, free_space, wanted);
 	insert_through_heap(builder, block);
@@ -161,25 +181,43 @@ first_page_to_try(const PageBuilder *builder)
 	return size > 0 ? size - 1 : InvalidBlockNumber;
 }
 
-/* The queue must have rows for that many pages. */
+/* Takes pins on consecutive new pages. */
 static void
-fill_new_pages(PageBuilder *builder, int pages)
+leave_spare_pages(const PageBuilder *builder, const Buffer *buffers, int count)
 {
+	BlockNumber first = BufferGetBlockNumber(buffers[0]);
+
+	for (int i = 0; i < count; i++)
+		ReleaseBuffer(buffers[i]);
+	if (!builder->reuse_space)
+		return;
+	for (int i = 0; i < count; i++)
+		RecordPageWithFreeSpace(builder->table, first + i, MaxHeapTupleSize);
+	FreeSpaceMapVacuumRange(builder->table, first, first + count);
+}
+
+static void
+fill_new_pages(PageBuilder *builder, Size room_to_keep)
+{
+	const RowQueue *queue = &builder->queue;
+	Size needed = (queue->room_needed - room_to_keep - 1) / queue->page_room + 1;
+	int wanted = (int) Min(needed + builder->spare_pages, PAGE_BUILDER_MAX_PAGES);
 	Buffer buffers[PAGE_BUILDER_MAX_PAGES];
-	int added = compat_extend_table(builder->table, builder->strategy, pages, buffers);
+	int added = compat_extend_table(builder->table, builder->strategy, wanted, buffers);
+	int used = 0;
 
 	STOP_EVENT("load-extended");
-	for (int i = 0; i < added; i++)
+	for (; used < added && queue->room_needed > room_to_keep; used++)
 	{
-		Assert(!row_queue_is_empty(&builder->queue));
-
 		/* Any inserter may take a page as soon as it exists. */
-		LockBuffer(buffers[i], BUFFER_LOCK_EXCLUSIVE);
-		if (PageIsNew(BufferGetPage(buffers[i])))
-			fill_and_release(builder, buffers[i]);
+		LockBuffer(buffers[used], BUFFER_LOCK_EXCLUSIVE);
+		if (PageIsNew(BufferGetPage(buffers[used])))
+			fill_and_release(builder, buffers[used]);
 		else
-			UnlockReleaseBuffer(buffers[i]);
+			UnlockReleaseBuffer(buffers[used]);
 	}
+	if (used < added)
+		leave_spare_pages(builder, buffers + used, added - used);
 }
 
 static void
@@ -207,17 +245,17 @@ static void
 place_queued_rows(PageBuilder *builder, Size room_to_keep)
 {
 	const RowQueue *queue = &builder->queue;
+	BlockNumber end = builder->reuse_space ? InvalidBlockNumber :
+											 RelationGetNumberOfBlocks(builder->table);
 	BlockNumber block = first_page_to_try(builder);
 
 	while (queue->room_needed > room_to_keep)
 	{
-		Size pages = (queue->room_needed - room_to_keep - 1) / queue->page_room + 1;
-
 		CHECK_FOR_INTERRUPTS();
 		if (block != InvalidBlockNumber)
-			block = top_up_page(builder, block);
+			block = top_up_page(builder, block, end);
 		else
-			fill_new_pages(builder, (int) Min(pages, PAGE_BUILDER_MAX_PAGES));
+			fill_new_pages(builder, room_to_keep);
 	}
 
 	/* Checked last: a scan that locks the table from now on meets the rows. */

@@ -141,13 +141,19 @@ pages_are_as_written(const PendingMarks *marks)
 static void
 apply(Relation table, PendingMarks *marks)
 {
+	BlockNumber end = RelationGetNumberOfBlocks(table);
+	BlockNumber unchecked = marks->first;
+	BlockNumber marked = 0;
+
+	/* Then only spare pages are left to be looked at. */
 	if (pages_are_as_written(marks))
-		frozen_pages_count(table,
-						   frozen_pages_mark_all(table, marks->first, marks->end));
-	else if (marks->first != InvalidBlockNumber)
-		frozen_pages_count(
-			table, frozen_pages_find_and_mark(table, marks->first,
-											  RelationGetNumberOfBlocks(table)));
+	{
+		marked += frozen_pages_mark_all(table, marks->first, marks->end);
+		unchecked = marks->end;
+	}
+	if (unchecked < end)
+		marked += frozen_pages_find_and_mark(table, unchecked, end);
+	frozen_pages_count(table, marked);
 
 	if (marks->toast_first != InvalidBlockNumber &&
 		OidIsValid(table->rd_rel->reltoastrelid))

@@ -236,6 +236,7 @@ BEGIN;
 CREATE TABLE t (id int, body text) PARTITION BY LIST (id);
 CREATE TABLE part PARTITION OF t (CHECK (id < 2500 OR rows_in_t() = 0)) DEFAULT;
 COPY t FROM :'rows';
+SELECT state('part');
 ROLLBACK;
 BEGIN;
 CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'saw rows'; END $$;
