@@ -3,6 +3,7 @@
 -- A writer changes t, and then the same rows of the twin in the same transaction.  So every
 -- snapshot must see the same rows in both, and whatever does not raises "DIFFERENCE".
 -- Values come from small sets, so that keys come back, and equal keys differ in their bytes.
+-- Most episodes keep to three indexes, and all favour a few rows, so that sessions collide.
 \ir warm.sql
 SET client_min_messages = warning;
 SELECT EXISTS (SELECT FROM pg_collation WHERE collname = 'und-x-icu') AS has_icu \gset
@@ -45,7 +46,7 @@ INSERT INTO columns VALUES
     ('handle', 'text',      1,  true,  $$nth(#, '{h, H}') || id + # % 9 / 8$$),
     ('code',   'int',       1,  true,  'id + # % 4 / 3'),
     ('live',   'boolean',   1,  true,  '# % 5 = 0'),
-    ('v',      'int',       10, false, '# % 1000');
+    ('v',      'int',       3,  false, '# % 1000');
 
 SELECT format('CREATE TABLE twin (id int PRIMARY KEY, %s) USING heap',
               string_agg(name || ' ' || type, ', ' ORDER BY ctid))
@@ -54,8 +55,9 @@ CREATE TABLE t (LIKE twin INCLUDING INDEXES) USING thermos WITH (fillfactor = 35
 ALTER TABLE t ALTER big SET STORAGE external;
 
 -- In a condition, {column} is one of that column's values.
-CREATE TABLE indexes (name text, definition text, outputs text, conditions text[]) USING heap;
-INSERT INTO indexes VALUES
+CREATE TABLE all_indexes (name text, definition text, outputs text, conditions text[],
+                          queries text[], number serial) USING heap;
+INSERT INTO all_indexes VALUES
     ('t_k', 'INDEX t_k ON t (k)', 'k',
      ARRAY['k = {k}', 'k >= {k}', 'k IN ({k}, {k})']),
     ('t_pair', 'INDEX t_pair ON t (j DESC NULLS LAST, word)', 'j, trim(word)',
@@ -96,9 +98,44 @@ INSERT INTO indexes VALUES
     ('t_code', 'UNIQUE INDEX t_code ON t (code) WHERE live', 'code',
      ARRAY['live']);
 
--- Half of all picks go to a few rows.
+-- In a query, @@ is the table.
+UPDATE all_indexes SET queries = ARRAY[
+    'SELECT min(k), max(k) FROM @@',
+    'SELECT k FROM @@ ORDER BY k DESC LIMIT 25',
+    'SELECT i, (SELECT sum(id) FROM @@ WHERE k = i) FROM generate_series(0, 6) i',
+    'SELECT count(*), sum(a.id * b.id) FROM @@ a JOIN @@ b USING (k)'] WHERE name = 't_k';
+UPDATE all_indexes SET queries = ARRAY['SELECT trim(word) FROM @@ ORDER BY word LIMIT 25']
+WHERE name = 't_word';
+UPDATE all_indexes SET queries = ARRAY[$$SELECT k, c FROM @@ WHERE state = 'ready' ORDER BY k, c LIMIT 5$$]
+WHERE name = 't_ready';
+
+-- Those of the current episode.
+CREATE TABLE indexes (LIKE all_indexes, columns text[]) USING heap;
+
+-- Every seventh has all the indexes.  The first 13 can hold stale entries.
+CREATE PROCEDURE begin_episode(seed int) LANGUAGE plpgsql SET client_min_messages = warning AS $$
+DECLARE
+    statement text;
+BEGIN
+    FOR statement IN SELECT 'DROP INDEX ' || name FROM indexes LOOP
+        EXECUTE statement;
+    END LOOP;
+    -- Rows that came while there was no unique index may clash.
+    UPDATE t SET handle = 'h' || id, code = id WHERE lower(handle) <> 'h' || id OR code <> id;
+    UPDATE twin SET handle = 'h' || id, code = id WHERE lower(handle) <> 'h' || id OR code <> id;
+    TRUNCATE indexes;
+    INSERT INTO indexes
+    SELECT *, ARRAY(SELECT name FROM columns WHERE definition ~ ('\m' || name || '\M'))
+    FROM all_indexes
+    WHERE seed % 7 = 0 OR number IN (1 + seed % 13, 1 + (seed + 6) % 13, 14 + seed % 6)
+    ORDER BY number;
+    FOR statement IN SELECT 'CREATE ' || definition FROM indexes LOOP
+        EXECUTE statement;
+    END LOOP;
+END $$;
+
 CREATE FUNCTION some_id() RETURNS int LANGUAGE sql
-RETURN CASE WHEN random() < 0.5 THEN below(10) * 12 ELSE below(120) END;
+RETURN CASE WHEN random() < 0.6 THEN below(5) * 25 ELSE below(120) END;
 
 CREATE FUNCTION some_condition(index indexes) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
@@ -116,9 +153,8 @@ BEGIN
 END $$;
 
 CREATE FUNCTION some_index() RETURNS indexes LANGUAGE sql
-RETURN (SELECT i FROM indexes i ORDER BY random() LIMIT 1);
+RETURN (SELECT i FROM indexes i ORDER BY random() - (number <= 13)::int * 0.3 LIMIT 1);
 
--- In a query, @@ is the table.
 CREATE FUNCTION some_query() RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     index indexes := some_index();
@@ -133,14 +169,7 @@ BEGIN
     RETURN CASE
         WHEN dice < 10 THEN format('SELECT id, v, %s FROM @@ WHERE %s', index.outputs, condition)
         WHEN dice < 17 THEN format('SELECT %s FROM @@ WHERE %s', index.outputs, condition)
-        ELSE one_of(
-            'SELECT count(*) FROM @@ WHERE ' || condition,
-            'SELECT min(k), max(k), trim(min(word)), trim(max(word)) FROM @@',
-            'SELECT k FROM @@ ORDER BY k DESC LIMIT 25',
-            'SELECT trim(word) FROM @@ ORDER BY word LIMIT 25',
-            $q$SELECT k, c FROM @@ WHERE state = 'ready' ORDER BY k, c LIMIT 5$q$,
-            'SELECT i, (SELECT sum(id) FROM @@ WHERE k = i) FROM generate_series(0, 6) i',
-            'SELECT count(*), sum(a.id * b.id) FROM @@ a JOIN @@ b ON a.k = b.c')
+        ELSE one_of(VARIADIC index.queries || ('SELECT count(*) FROM @@ WHERE ' || condition))
     END;
 END $$;
 
@@ -183,13 +212,20 @@ RETURN compare(some_query(), some_plan());
 CREATE FUNCTION require_sound() RETURNS void LANGUAGE sql
 RETURN require_same('thermos_check', (SELECT string_agg(f::text, E'\n') FROM thermos_check('t') f), NULL);
 
+-- With nobody else at work.  If t has let a duplicate in, the twin's index is refused.
 CREATE FUNCTION compare_everything() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    statement text;
 BEGIN
     PERFORM require_sound();
     PERFORM compare('SELECT id, md5(r::text) FROM @@ r', 'sequential');
     PERFORM compare(format('SELECT %s FROM @@ WHERE %s', outputs, some_condition(i)),
                     'bitmap', 'index-only', 'index')
     FROM indexes i;
+    FOR statement IN SELECT replace(definition, name || ' ON t', 'on_twin ON twin')
+                     FROM indexes WHERE definition ~ 'UNIQUE' LOOP
+        EXECUTE 'CREATE ' || statement || '; DROP INDEX on_twin';
+    END LOOP;
 END $$;
 
 CREATE FUNCTION fetch_rows(held refcursor, count int) RETURNS text[] LANGUAGE plpgsql AS $$
@@ -221,6 +257,9 @@ CREATE FUNCTION finish_cursor() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     held refcursor := 'held';
 BEGIN
+    IF NOT EXISTS (SELECT FROM pg_cursors WHERE name = 'held') THEN
+        RETURN;
+    END IF;
     PERFORM require_same(current_setting('held.what'),
                          coalesce(string_agg(r, ' ' ORDER BY r COLLATE "C"), 'no rows'),
                          current_setting('held.expected'))
@@ -233,7 +272,8 @@ CREATE FUNCTION some_assignments(one_row boolean) RETURNS text LANGUAGE sql
 RETURN (SELECT string_agg(format('%s = %s', name,
                    replace(value, '#', format('(@@.id * %s + %s)', below(2), below(1000)))), ', ')
         FROM (SELECT name, regexp_replace(value, '\mid\M', '@@.id') AS value FROM columns
-              WHERE one_row OR NOT is_unique
+              WHERE (one_row OR NOT is_unique) AND
+                    name IN (SELECT 'v' UNION SELECT unnest(columns) FROM indexes)
               ORDER BY -ln(1 - random()) / weight LIMIT 1 + below(3) * below(2)) chosen);
 
 CREATE FUNCTION new_row(id text, n text) RETURNS text LANGUAGE sql
@@ -291,7 +331,6 @@ BEGIN
     END CASE;
 END $$;
 
--- Duplicates that t lets through show when the twin's are counted, at the end.
 CREATE FUNCTION try_write() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM write();
@@ -315,11 +354,10 @@ BEGIN
     CASE
         WHEN dice >= 90 THEN PERFORM try_write();
         WHEN dice >= 80 THEN PERFORM write();
-        WHEN dice >= 25 THEN PERFORM compare(some_query(), some_plan(), some_plan());
-        WHEN dice >= 23 THEN PERFORM compare_in_parallel();
-        WHEN dice >= 20 THEN PERFORM require_sound();
-        WHEN EXISTS (SELECT FROM pg_cursors WHERE name = 'held') THEN PERFORM finish_cursor();
-        ELSE PERFORM start_cursor(some_query(), some_plan());
+        WHEN dice >= 15 THEN PERFORM compare(some_query(), some_plan(), some_plan());
+        WHEN dice >= 14 THEN PERFORM compare_in_parallel();
+        WHEN dice >= 10 THEN PERFORM require_sound();
+        ELSE PERFORM finish_cursor(), start_cursor(some_query(), some_plan());
     END CASE;
 EXCEPTION WHEN unique_violation THEN
 END $$;
@@ -332,7 +370,7 @@ CREATE FUNCTION repair() RETURNS text LANGUAGE sql RETURN coalesce(
      FROM indexes WHERE to_regclass(name) IS NULL));
 
 -- A maintenance statement.  Only one session may run them.
-CREATE FUNCTION some_chore(seed int) RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION some_chore(seed int, only_vacuum boolean) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     index indexes;
     dice int;
@@ -342,25 +380,24 @@ BEGIN
         RETURN one_of(repair(), repair(), 'VACUUM t');
     END IF;
     index := some_index();
-    dice := below(40);
+    dice := below(CASE WHEN only_vacuum THEN 14 ELSE 40 END);
     RETURN CASE
-        WHEN dice < 22 THEN format('VACUUM (%s) t, twin', one_of(
+        WHEN dice < 14 THEN format('VACUUM (%s) t, twin', one_of(
             'INDEX_CLEANUP on', 'INDEX_CLEANUP on', 'INDEX_CLEANUP auto', 'INDEX_CLEANUP off',
             'FREEZE', 'DISABLE_PAGE_SKIPPING', 'ANALYZE', 'PARALLEL 1'))
-        WHEN dice < 24 THEN 'ALTER TABLE t SET (fillfactor = 35)'
-        WHEN dice < 26 THEN format('SELECT bt_index_check(%L, true)',
+        WHEN dice < 16 THEN 'ALTER TABLE t SET (fillfactor = 35)'
+        WHEN dice < 18 THEN format('SELECT bt_index_check(%L, true)',
                                    (SELECT i FROM btrees('t') i ORDER BY random() LIMIT 1))
-        WHEN dice < 30 THEN 'REINDEX INDEX ' || index.name
-        WHEN dice < 32 THEN 'REINDEX TABLE t'
-        WHEN dice < 35 THEN 'REINDEX INDEX CONCURRENTLY ' || index.name
-        WHEN dice < 38 AND index.definition !~ 'UNIQUE' THEN
+        WHEN dice < 24 THEN 'REINDEX INDEX ' || index.name
+        WHEN dice < 30 THEN 'REINDEX TABLE t'
+        WHEN dice < 33 THEN 'REINDEX INDEX CONCURRENTLY ' || index.name
+        WHEN dice < 36 AND index.definition !~ 'UNIQUE' THEN
             one_of('DROP INDEX ', 'DROP INDEX CONCURRENTLY ') || index.name
-        ELSE one_of('VACUUM FULL t', 'CLUSTER t USING t_k', 'CLUSTER t USING t_pkey',
-                    'CLUSTER t USING t_email', 'CLUSTER t USING t_span')
+        WHEN index.definition !~ 'WHERE|gin|hash|brin' THEN 'CLUSTER t USING ' || index.name
+        ELSE one_of('VACUUM FULL t', 'CLUSTER t USING t_pkey')
     END;
 END $$;
 
 SELECT 'INSERT INTO twin ' || new_row('generate_series(0, 119)', '(id * 36)') \gexec
 INSERT INTO t TABLE twin;
-SELECT 'CREATE ' || definition FROM indexes \gexec
 ANALYZE t, twin;

@@ -2,7 +2,7 @@
 # seeds, and the final reckoning.
 #
 #   THERMOS_SEED   the first seed, 1 by default; a soak takes one from the clock
-#   THERMOS_SEEDS  how many to run; 50 in a soak
+#   THERMOS_SEEDS  how many to run, an episode each; 500 in a soak
 package Differential;
 
 use strict;
@@ -32,31 +32,27 @@ sub new_differential_node
 sub seeds
 {
 	my $first = $ENV{THERMOS_SEED} // ($ENV{THERMOS_SOAK} ? time % 1_000_000 * 1000 : 1);
-	my $count = $ENV{THERMOS_SEEDS} // ($ENV{THERMOS_SOAK} ? 50 : $ENV{THERMOS_FULL} ? 2 : 1);
+	my $count = $ENV{THERMOS_SEEDS} // ($ENV{THERMOS_SOAK} ? 500 : $ENV{THERMOS_FULL} ? 13 : 7);
 
 	return $first .. $first + $count - 1;
 }
 
-# Tests, with nobody else at work, that t equals its twin before and after vacuum, and
-# that vacuum leaves nothing to suspect.
+# Two tests, in a session while nobody else is at work: t is sound, and has its twin's
+# rows before and after vacuum.
 sub is_like_its_twin
 {
-	my ($node, $name) = @_;
+	my ($session, $name) = @_;
 
-	while (my $repair = $node->safe_psql('postgres', 'SELECT repair()'))
+	while (my $repair = $session->query_safe('SELECT repair()'))
 	{
-		$node->safe_psql('postgres', $repair);
+		$session->query_safe($repair);
 	}
-	is_sound($node, 't', "$name: the table is sound");
-	my (undef, $output, $errors) = $node->psql('postgres', <<'SQL');
+	is_sound($session, 't', "$name: the table is sound");
+	return is($session->query(<<'SQL') . $session->{stderr}, q{}, "$name: it has its twin's rows");
 SELECT FROM compare_everything();
 VACUUM (INDEX_CLEANUP on) t;
 SELECT FROM compare_everything();
-SELECT count(handle) - count(DISTINCT lower(handle)),
-       count(*) FILTER (WHERE live) - count(DISTINCT code) FILTER (WHERE live)
-FROM twin;
 SQL
-	return is("$output$errors", '0|0', "$name: it has its twin's rows, and no duplicates");
 }
 
 # One test: the run was no idle one.

@@ -9,8 +9,10 @@ use Differential qw(new_differential_node seeds is_like_its_twin did_much);
 use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
+use ThermosTest qw(new_session);
 
 my $node = new_differential_node();
+my $referee = new_session($node);
 my $script = $node->basedir . '/work.sql';
 
 $node->append_conf('postgresql.conf', "autovacuum = on\nautovacuum_naptime = 1s");
@@ -20,7 +22,7 @@ $node->reload;
 append_to_file($script, <<'PGBENCH');
 \set seed random(0, 2000000000)
 \if :client_id = 0
-	SELECT some_chore(:seed) AS chore \gset
+	SELECT some_chore(:seed, :only_vacuum = 1) AS chore \gset
 	:chore;
 	\sleep 10 ms
 \else
@@ -40,7 +42,7 @@ append_to_file($script, <<'PGBENCH');
 	SELECT act(:seed + 1, :may_write);
 	SELECT act(:seed + 2, :may_write);
 	SELECT act(:seed + 3, :may_write);
-	SELECT finish_cursor() FROM pg_cursors WHERE name = 'held';
+	SELECT finish_cursor();
 	\if :seed % 7 = 0
 		ROLLBACK;
 	\else
@@ -51,15 +53,17 @@ PGBENCH
 
 for my $seed (seeds())
 {
+	$referee->query_safe("CALL begin_episode($seed)");
 	IPC::Run::run(
-		[ 'pgbench', '--no-vacuum', '--client=6', '--transactions=50', "--random-seed=$seed",
-			"--file=$script", $node->connstr('postgres') ],
+		[ 'pgbench', '--no-vacuum', '--client=6', '--transactions=10', "--random-seed=$seed",
+			'--define=only_vacuum=' . $seed % 2, "--file=$script", $node->connstr('postgres') ],
 		'>', \my $report, '2>', \my $errors);
 
 	note $report;
 	is($errors =~ s/.*setting random seed.*\n//r, q{}, "seed $seed: no difference from heap")
 	  or BAIL_OUT("seed $seed");
-	is_like_its_twin($node, "seed $seed");
+	is_like_its_twin($referee, "seed $seed");
 }
+$referee->quit;
 did_much($node);
 done_testing;

@@ -12,12 +12,12 @@ use Test::More;
 use ThermosTest qw(:all);
 use Time::HiRes qw(time usleep);
 
-my $TURNS = 1200;
+my $TURNS = 220;
 my @WORK_EVENTS = qw(
   update-before-heap update-after-heap update-after-marks update-after-index
   scan-before-fetch stale-before-delete check-after-indexes check-after-leaf);
 my @CHORE_EVENTS = qw(
-  vacuum-in-scan vacuum-after-scan sweep-after-leaf stale-before-delete
+  vacuum-in-scan vacuum-after-scan sweep-after-leaf stale-before-delete stale-before-delete
   vacuum-after-indexes vacuum-in-finish vacuum-before-truncate);
 
 # Serialization failure, deadlock and cancel.
@@ -25,7 +25,11 @@ my $HARMLESS_ERROR = qr/ERROR:  (?:40001|40P01|57014):/;
 
 my $node = new_differential_node();
 my $referee = new_session($node);
-my (@players, @failures, %times);
+my (@players, @failures);
+my %times = (chores => 0, waited => 0, cancelled => 0);
+
+# Old snapshots keep vacuum from its work, so only every other episode has them, and rebuilds.
+my $only_vacuum;
 
 sub one_of
 {
@@ -69,6 +73,7 @@ sub has_finished
 	push @failures, "$player->{busy}\n$session->{stderr}" if grep { !/$HARMLESS_ERROR/ } @complaints;
 	$player->{failed} = @complaints;
 	$player->{busy} = undef;
+	$times{chores}++ if $player->{role} eq 'janitor';
 	$session->{stdout} = $session->{stderr} = q{};
 	return 1;
 }
@@ -127,17 +132,21 @@ sub stopping_at
 	return "SET thermos.stop_at = '$player->{event}'; $sql";
 }
 
+# A reader often takes a snapshot or starts a scan, and dozes until a chore is done.
 sub begin_transaction
 {
 	my ($player) = @_;
 	my @levels = ('REPEATABLE READ', 'SERIALIZABLE');
+	my $dozes = $player->{role} eq 'reader' && rand() < 0.7;
+	my $first = 'SELECT';
 
 	push @levels, ('READ COMMITTED') x 3 if $player->{role} eq 'writer';
-	$player->{turns_left} = int rand($player->{role} eq 'writer' ? 7 : 10);
-	# A snapshot without a lock on the table outlasts its rebuilds.
-	$player->{dozes} = $player->{role} eq 'reader' && rand() < 0.5 ? int rand 12 : 0;
+	$player->{turns_left} = int rand 4;
+	$player->{dozes} = $dozes ? 12 : 0;
+	$player->{chores_seen} = $times{chores};
 	$player->{has_savepoint} = 0;
-	return 'BEGIN ISOLATION LEVEL ' . one_of(@levels) . '; SELECT';
+	$first = 'SELECT setseed(' . rand() . '), start_cursor(some_query(), some_plan())' if $dozes && $only_vacuum;
+	return 'BEGIN ISOLATION LEVEL ' . one_of(@levels) . "; $first";
 }
 
 sub next_in_transaction
@@ -146,7 +155,8 @@ sub next_in_transaction
 	my $dice = rand 20;
 
 	return begin_transaction($player) if !defined $player->{turns_left};
-	return 'SELECT' if $player->{dozes}-- > 0;
+	return q{} if $player->{dozes}-- > 0 && $times{chores} < $player->{chores_seen} + 1;
+	$player->{dozes} = 0;
 	if ($player->{failed} && $player->{has_savepoint} && $dice < 10)
 	{
 		return 'ROLLBACK TO s; CLOSE ALL';
@@ -154,7 +164,7 @@ sub next_in_transaction
 	if ($player->{failed} || $player->{turns_left}-- < 0)
 	{
 		$player->{turns_left} = undef;
-		return $dice < 4 ? 'ROLLBACK' : 'COMMIT';
+		return $dice < 5 || $player->{failed} ? 'ROLLBACK' : 'SELECT finish_cursor(); COMMIT';
 	}
 	if ($dice < 2)
 	{
@@ -168,7 +178,7 @@ sub next_chore
 {
 	my ($player) = @_;
 
-	return stopping_at($player, 0.6, 'SELECT some_chore(' . some_seed() . ') \gexec', @CHORE_EVENTS);
+	return stopping_at($player, 0.5, 'SELECT some_chore(' . some_seed() . ", '$only_vacuum') \\gexec", @CHORE_EVENTS);
 }
 
 sub take_turn
@@ -178,19 +188,20 @@ sub take_turn
 
 	if (!$player->{busy})
 	{
-		send_statement($player,
-			$player->{role} eq 'janitor' ? next_chore($player) : next_in_transaction($player));
+		my $sql = $player->{role} eq 'janitor' ? next_chore($player) : next_in_transaction($player);
+
+		send_statement($player, $sql) if $sql ne q{};
 		return;
 	}
 	$times{waited}++;
-	if ($dice < 1)
+	if ($dice < 0.7)
 	{
 		$times{cancelled}++;
 		$referee->query_safe("SELECT pg_cancel_backend($player->{pid})");
 	}
-	elsif ($player->{event} && $dice < 14)
+	elsif ($player->{event} && $dice < 10)
 	{
-		pass_event($player->{event}, $dice < 5);
+		pass_event($player->{event}, $dice < 3);
 	}
 	return;
 }
@@ -216,6 +227,8 @@ sub play
 	my %events = map { $_ => 1 } @WORK_EVENTS, @CHORE_EVENTS;
 
 	srand $seed;
+	$only_vacuum = $seed % 2;
+	$referee->query_safe("CALL begin_episode($seed)");
 	hold_events(keys %events);
 	for (1 .. $TURNS)
 	{
@@ -232,7 +245,7 @@ for my $seed (seeds())
 {
 	play($seed);
 	is(join("\n", @failures), q{}, "seed $seed: no difference from heap") or BAIL_OUT("seed $seed");
-	is_like_its_twin($node, "seed $seed");
+	is_like_its_twin($referee, "seed $seed");
 }
 $_->quit for $referee, map { $_->{session} } @players;
 
