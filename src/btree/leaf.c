@@ -31,6 +31,34 @@ leaf_may_be_emptied(Relation index, Buffer leaf)
 		   (split_during == 0 || split_during != _bt_vacuum_cycleid(index));
 }
 
+/* Is the TID in a posting list of this unlocked leaf, other than that at offset? */
+bool
+leaf_lists_tid_elsewhere(Relation index, BlockNumber block, OffsetNumber offset,
+						 ItemPointer tid)
+{
+	Buffer leaf = ReadBuffer(index, block);
+	Page page = BufferGetPage(leaf);
+	bool found = false;
+
+	_bt_lockbuf(index, leaf, BT_READ);
+	if (leaf_is_live(page))
+	{
+		OffsetNumber last = PageGetMaxOffsetNumber(page);
+
+		for (OffsetNumber other = leaf_first_offset(page); other <= last; other++)
+		{
+			IndexTuple tuple = leaf_tuple_at(page, other);
+
+			if (other == offset || !BTreeTupleIsPosting(tuple))
+				continue;
+			for (int i = 0; i < BTreeTupleGetNPosting(tuple); i++)
+				found |= ItemPointerEquals(BTreeTupleGetPostingN(tuple, i), tid);
+		}
+	}
+	_bt_relbuf(index, leaf);
+	return found;
+}
+
 static Size
 size_without_posting(IndexTuple tuple)
 {

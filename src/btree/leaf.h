@@ -39,6 +39,8 @@ leaf_tuple_tids(IndexTuple tuple, int *count)
 
 extern bool leaf_is_live(Page page);
 extern bool leaf_may_be_emptied(Relation index, Buffer leaf);
+extern bool leaf_lists_tid_elsewhere(Relation index, BlockNumber block,
+									 OffsetNumber offset, ItemPointer tid);
 extern IndexTuple leaf_copy_key(IndexTuple tuple);
 extern bool leaf_same_key_bytes(IndexTuple a, IndexTuple b);
 extern void leaf_delete_entries(Relation index, Relation table, Buffer leaf,

@@ -15,6 +15,7 @@
 #include "utils/inval.h"
 #include "utils/snapmgr.h"
 
+#include "btree/leaf.h"
 #include "btree/position.h"
 #include "compat/table.h"
 #include "debug/stop_event.h"
@@ -130,11 +131,30 @@ standby_can_trust_entry(WarmFetch *fetch)
 	return trusted;
 }
 
+/*
+ * nbtree looks for a dead TID from its own tuple rightwards, and asserts that no
+ * other posting list has it.  A chain with two keys can be in two.  Hinting either is
+ * right, as the whole chain is dead, so only a server with assertions is spared it.
+ * If the leaf changes after this look, nbtree hints nothing or asserts nothing.
+ */
+static inline void
+withhold_ambiguous_hint(WarmFetch *fetch, IndexScanDesc scan)
+{
+#ifdef USE_ASSERT_CHECKING
+	if (fetch != NULL && fetch->capable && scan->kill_prior_tuple &&
+		leaf_lists_tid_elsewhere(scan->indexRelation, btree_scan_leaf_block(scan),
+								 btree_scan_item(scan)->indexOffset,
+								 btree_scan_root(scan)))
+		scan->kill_prior_tuple = false;
+#endif
+}
+
 static bool
 btree_next_entry(IndexScanDesc scan, ScanDirection direction)
 {
 	WarmFetch *fetch = fetch_of(scan);
 
+	withhold_ambiguous_hint(fetch, scan);
 	if (fetch == NULL || !fetch->on_standby || !scan->xs_want_itup ||
 		!IsMVCCSnapshot(scan->xs_snapshot))
 		return btgettuple(scan, direction);

@@ -126,6 +126,17 @@ is_by_every_plan($other, 'SELECT id FROM t WHERE k = 10', q{}, 'a new snapshot p
 is_by_every_plan($third, 'SELECT id FROM t WHERE k = 10', 2, 'and leaves it to an old one');
 $third->query_safe('COMMIT');
 
+# The rebuild puts both rows in two posting lists.  nbtree asserts that none is in two.
+new_table($other, '((k::int))');
+$other->query_safe(<<'SQL');
+UPDATE t SET k = 5;
+VACUUM (INDEX_CLEANUP on) t;
+BEGIN; UPDATE t SET k = 6; REINDEX INDEX t_k; COMMIT;
+DELETE FROM t WHERE id = 1;
+SQL
+is($other->query_safe(q{SELECT FROM prefer('index'); SELECT count(id) FROM t WHERE k::int = 5}),
+	0, 'a scan passes a dead chain that is in two posting lists');
+
 # The duplicate is found under the leaf's lock, where no deadlock would be detected.
 table_with_stale_entry();
 my $fresh = new_session($node);
