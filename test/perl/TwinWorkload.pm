@@ -8,7 +8,7 @@ use warnings FATAL => 'all';
 
 use Carp qw(croak);
 use IPC::Run;
-use List::Util qw(sum0);
+use List::Util qw(any sum0);
 use PostgreSQL::Test::Utils;
 use Test::More;
 use ThermosTest qw(is_by_every_plan is_sound new_session);
@@ -89,14 +89,15 @@ sub copy
 	return bless { %{$self}, in_doubt => [ @{ $self->{in_doubt} } ] }, ref $self;
 }
 
-sub _any
+sub _pick
 {
 	my @choices = @_;
 
 	return $choices[ rand @choices ];
 }
 
-# An updater changes only the ids of its parity, so the twins end alike.
+# An updater changes only the ids of its parity, so the twins end alike, and no
+# two deadlock.
 sub _update
 {
 	my ($parity) = @_;
@@ -105,22 +106,22 @@ sub _update
 	my $last = $first + $width;
 	my $own = "id % 2 = $parity";
 	my $range = "id BETWEEN $first AND $last AND $own";
-	my $change = _any(
+	my $change = _pick(
 		"a = (id + $key) % 1000", "a = (id + $key) % 1000", 'a = 999 - a',
-		"b = (id + $key) % 5", "price = $key % 100" . _any(q{}, '.0', '.00'),
+		"b = (id + $key) % 5", "price = $key % 100" . _pick(q{}, '.0', '.00'),
 		"name = 'n' || $key", 'name = upper(name)', "due = $key, b = 0",
-		"a = $key, note = repeat('x', " . _any(0, 50, 3000) . ')', "note = '$key'");
+		"a = $key, note = repeat('x', " . _pick(0, 50, 3000) . ')', "note = '$key'");
 	my $update = on_twins("UPDATE updated@ SET $change WHERE $range;");
 
-	return _any(
+	return _pick(
 		($update) x 6,
 		"$update$update",
 		"SAVEPOINT s; $update ROLLBACK TO s;",
 		on_twins("UPDATE updated@ SET $change WHERE a BETWEEN $key AND $key + 20 AND $own;"),
 		on_twins("DELETE FROM updated@ WHERE $range;"),
 		on_twins(_new_rows($first, $last + 20, 2)),
-		# Only one of them takes locks on the other's rows, so they never deadlock.
-		$parity ? $update : "SELECT FROM updated WHERE id BETWEEN $first AND $last FOR KEY SHARE SKIP LOCKED;");
+		# This makes multixacts.
+		"SELECT FROM updated WHERE $range FOR KEY SHARE; SAVEPOINT s; $update RELEASE s;");
 }
 
 # COPY of new rows into the twins of a table.
@@ -140,25 +141,25 @@ sub _load
 	my $trim = on_twins(
 		'DELETE FROM appended@ WHERE batch NOT IN (SELECT DISTINCT batch FROM appended@ ORDER BY 1 DESC LIMIT 2);');
 
-	return _any(
+	return _pick(
 		$trim . on_twins(
 			"INSERT INTO appended@ SELECT $batch, i, repeat('s', 100) FROM generate_series(1, $rows) i;"),
 		$trim . copy_into('appended', $batch, $rows, 100),
-		on_twins('TRUNCATE reloaded@;') . copy_into('reloaded', $batch, $rows, _any(100, 5000)),
+		on_twins('TRUNCATE reloaded@;') . copy_into('reloaded', $batch, $rows, _pick(100, 5000)),
 		on_twins('REFRESH MATERIALIZED VIEW copied@;'));
 }
 
 sub _start_client
 {
 	my ($self, $node, $script, @ids) = @_;
-	my $path = "$PostgreSQL::Test::Utils::tmp_check/client" . @{ $self->{clients} } . '.sql';
-	my $client = { ids => \@ids, output => q{}, errors => q{} };
+	my $path = "$PostgreSQL::Test::Utils::tmp_check/client" . @{ $self->{clients} };
+	my $client = { ids => \@ids, output => "$path.out", errors => "$path.err" };
 
 	unlink $path;
 	append_to_file($path, $script);
 	$client->{process} = IPC::Run::start(
 		[ $node->installed_command('psql'), qw(-XAtq -v ON_ERROR_STOP=1 -f), $path, $node->connstr('postgres') ],
-		'>', \$client->{output}, '2>', \$client->{errors});
+		'>', $client->{output}, '2>', $client->{errors});
 	push @{ $self->{clients} }, $client;
 	return;
 }
@@ -198,7 +199,7 @@ sub start
 		$self->_start_writer($node, $transactions, sub { join q{}, map { _update($parity) } 0 .. rand 2 });
 	}
 	$self->_start_writer($node, $transactions / 3, \&_load);
-	$self->_start_client($node, join q{}, map { _any(@upkeep) . ";\n" } 1 .. $transactions / 2);
+	$self->_start_client($node, join q{}, map { _pick(@upkeep) . ";\n" } 1 .. $transactions / 2);
 	return;
 }
 
@@ -206,16 +207,14 @@ sub _acknowledged
 {
 	my ($client) = @_;
 
-	return $client->{output} =~ /^committed (\d+)\n/mg;
+	return slurp_file($client->{output}) =~ /^committed (\d+)\n/mg;
 }
 
 sub is_running
 {
 	my ($self) = @_;
-	my @running = grep { $_->{process}->pumpable } @{ $self->{clients} };
 
-	$_->{process}->pump_nb for @running;
-	return @running > 0;
+	return any { $_->{process}->pumpable } @{ $self->{clients} };
 }
 
 # Returns once that many transactions have committed, or all have ended.
@@ -236,9 +235,10 @@ sub finish
 	{
 		my $succeeded = $client->{process}->finish;
 		my @acknowledged = _acknowledged($client);
+		my $errors = slurp_file($client->{errors});
 
-		croak "a client failed: $client->{errors}"
-		  if $client->{errors} =~ /\b(?:ERROR|PANIC):|WARNING: (?! terminating connection)/
+		croak "a client failed: $errors"
+		  if $errors =~ /\b(?:ERROR|PANIC):|WARNING: (?! terminating connection)/
 		  || !($succeeded || $options{crashed});
 		$self->_record(@acknowledged);
 		push @{ $self->{in_doubt} }, $client->{ids}[ scalar @acknowledged ] // ();
