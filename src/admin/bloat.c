@@ -14,7 +14,6 @@
 
 #include "admin/relam.h"
 #include "compat/admin.h"
-#include "compat/block_stream.h"
 #include "stats/result_row.h"
 #include "warm/chain.h"
 #include "warm/marks.h"
@@ -27,8 +26,7 @@ typedef struct Versions
 
 typedef struct Space
 {
-	BlockNumber next_block;
-	BlockNumber end_block;
+	BlockNumber pages;
 	Versions live;
 	Versions dead;
 	int64 free_bytes;
@@ -98,31 +96,22 @@ measure_page(Space *space, Relation table, Buffer buffer)
 	}
 }
 
-static BlockNumber
-next_block(void *state)
-{
-	Space *space = state;
-
-	return space->next_block < space->end_block ? space->next_block++ :
-												  InvalidBlockNumber;
-}
-
 static Space
 measure(Relation table)
 {
-	Space space = {.end_block = RelationGetNumberOfBlocks(table)};
+	Space space = {.pages = RelationGetNumberOfBlocks(table)};
 	BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKREAD);
-	BlockStream *stream = block_stream_begin(table, strategy, next_block, &space);
-	Buffer buffer;
 
-	while ((buffer = block_stream_read(stream)) != InvalidBuffer)
+	for (BlockNumber block = 0; block < space.pages; block++)
 	{
+		Buffer buffer =
+			ReadBufferExtended(table, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
+
 		LockBuffer(buffer, BUFFER_LOCK_SHARE);
 		measure_page(&space, table, buffer);
 		UnlockReleaseBuffer(buffer);
 		CHECK_FOR_INTERRUPTS();
 	}
-	block_stream_end(stream);
 	FreeAccessStrategy(strategy);
 	return space;
 }
@@ -137,7 +126,7 @@ percent(int64 part, int64 whole)
 static Datum
 result_row(FunctionCallInfo call, const Space *space)
 {
-	int64 bytes = (int64) space->end_block * BLCKSZ;
+	int64 bytes = (int64) space->pages * BLCKSZ;
 	Datum values[] = {Int64GetDatum(bytes),
 					  Int64GetDatum(space->live.count),
 					  Int64GetDatum(space->live.bytes),

@@ -37,6 +37,7 @@ is(counts('orders', 'warm_updates, entries_avoided, stale_entries_met, stale_ent
 sql('UPDATE orders SET price = price + 1 WHERE id = 1;' x 100);
 is( counts('orders', 'ordinary_updates > 0, ordinary_updates - not_warm_old_snapshot'),
 	't|0', 'updates that an old snapshot made ordinary');
+$old->query_safe('COMMIT');
 $old->quit;
 
 sql('VACUUM orders; SELECT pg_stat_thermos_reset();' . update_orders());
