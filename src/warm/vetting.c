@@ -11,11 +11,13 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "catalog/pg_proc_d.h"
 #include "catalog/pg_type_d.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "warm/entry.h"
@@ -68,49 +70,88 @@ prints_alike(Oid type)
 }
 
 static bool
-has_time_zone(Oid type)
+is_immutable_built_in(Oid function)
 {
-	return type == TIMESTAMPTZOID || type == TIMETZOID;
+	return OidIsValid(function) && is_built_in(function) &&
+		   func_volatile(function) == PROVOLATILE_IMMUTABLE;
 }
 
 static bool
-names_utc(Node *argument)
-{
-	Const *name = (Const *) argument;
-
-	return IsA(argument, Const) && !name->constisnull &&
-		   pg_strcasecmp(TextDatumGetCString(name->constvalue), "UTC") == 0;
-}
-
-/* The rules of other zones change with tzdata and timezone_abbreviations. */
-static bool
-takes_changing_zone(Oid result_type, List *arguments)
-{
-	bool zoned = has_time_zone(result_type);
-	bool named = false;
-	ListCell *cell;
-
-	foreach(cell, arguments)
-	{
-		Oid type = exprType(lfirst(cell));
-
-		if (type == TEXTOID && names_utc(lfirst(cell)))
-			return false;
-		named |= type == TEXTOID;
-		zoned |= has_time_zone(type);
-	}
-	return zoned && named;
-}
-
-static bool
-call_is_vetted(Oid function, Oid result_type, List *arguments)
+operator_is_vetted(Oid function, List *arguments)
 {
 	if (function == F_TEXTANYCAT || function == F_ANYTEXTCAT)
 		return prints_alike(exprType(linitial(arguments))) &&
 			   prints_alike(exprType(lsecond(arguments)));
-	return OidIsValid(function) && is_built_in(function) && function != F_QUOTE_IDENT &&
-		   function != F_CASH_WORDS && function != F_PG_PARTITION_ROOT &&
-		   result_type != CSTRINGOID && !takes_changing_zone(result_type, arguments);
+	return is_immutable_built_in(function);
+}
+
+/* Casts and operators can be taken at their word, but age() and others cannot. */
+static bool
+call_is_vetted(const FuncExpr *call)
+{
+	static const char *const names[] = {"abs",
+										"array_length",
+										"btrim",
+										"cardinality",
+										"casefold",
+										"ceil",
+										"char_length",
+										"date",
+										"date_bin",
+										"date_part",
+										"date_trunc",
+										"encode",
+										"extract",
+										"floor",
+										"hashint4",
+										"hashint8",
+										"hashtext",
+										"hashtextextended",
+										"initcap",
+										"jsonb_array_length",
+										"jsonb_extract_path",
+										"jsonb_extract_path_text",
+										"jsonb_typeof",
+										"left",
+										"length",
+										"lower",
+										"lpad",
+										"ltrim",
+										"md5",
+										"mod",
+										"octet_length",
+										"position",
+										"regexp_replace",
+										"repeat",
+										"replace",
+										"reverse",
+										"right",
+										"round",
+										"rpad",
+										"rtrim",
+										"sha256",
+										"sign",
+										"split_part",
+										"strpos",
+										"substr",
+										"substring",
+										"translate",
+										"trunc",
+										"upper"};
+	const char *name;
+
+	/* A named zone's rules change with tzdata, and even "UTC" with settings. */
+	if (!is_immutable_built_in(call->funcid) ||
+		call->funcid == F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT)
+		return false;
+	if (call->funcformat == COERCE_EXPLICIT_CAST ||
+		call->funcformat == COERCE_IMPLICIT_CAST)
+		return true;
+	name = get_func_name(call->funcid);
+	for (Size i = 0; i < lengthof(names); i++)
+		if (strcmp(names[i], name) == 0)
+			return true;
+	return false;
 }
 
 /* The node itself, whatever is below it. */
@@ -120,25 +161,22 @@ node_is_vetted(Node *node)
 	switch (nodeTag(node))
 	{
 		case T_FuncExpr:
-			return call_is_vetted(((FuncExpr *) node)->funcid, exprType(node),
-								  ((FuncExpr *) node)->args);
+			return call_is_vetted((FuncExpr *) node);
 		case T_OpExpr:
 		case T_DistinctExpr:
 		case T_NullIfExpr:
-			return call_is_vetted(((OpExpr *) node)->opfuncid, exprType(node),
-								  ((OpExpr *) node)->args);
+			return operator_is_vetted(((OpExpr *) node)->opfuncid,
+									  ((OpExpr *) node)->args);
 		case T_ScalarArrayOpExpr:
-			return is_built_in(((ScalarArrayOpExpr *) node)->opno);
+			return is_immutable_built_in(((ScalarArrayOpExpr *) node)->opfuncid);
 		case T_CoerceViaIO:
 			return is_built_in(exprType(node)) &&
 				   prints_alike(exprType((Node *) ((CoerceViaIO *) node)->arg));
-		case T_Var:
-		case T_Const:
-			/* Text search reads dictionaries, which can be altered. */
-			return exprType(node) != REGCONFIGOID && exprType(node) != REGDICTIONARYOID;
 		case T_MinMaxExpr:
 		case T_SubscriptingRef:
 			return is_built_in(exprType(node));
+		case T_Var:
+		case T_Const:
 		case T_List:
 		case T_BoolExpr:
 		case T_NullTest:

@@ -25,9 +25,10 @@ END $$;
 \set ECHO errors
 SELECT definition, path_with(definition) FROM (VALUES
     ('(lower(t))'), ('((t || n))'), ('((n::text))'), ($$(((j ->> 'n')::int))$$), ($$((j['n']))$$),
-    ($$((at AT TIME ZONE 'UTC'))$$), ('(coalesce(nullif(n, 0), 1))'),
+    ('((n::int8 + 1))'), ('(coalesce(nullif(n, 0), 1))'),
     ($$(n) WHERE t IN ('a', 'b') OR n IS NOT NULL$$),
-    ('(md5(b::text))'), ('((f::text))'), ('(quote_ident(t))'), ($$((at AT TIME ZONE 'EST'))$$),
+    ('(md5(b::text))'), ('((f::text))'), ('(quote_ident(t))'), ($$((at AT TIME ZONE 'UTC'))$$),
+    ($$(age(at, '2000-01-01'))$$), ('(quote_nullable(b))'), ('((t || f))'),
     ($$(to_tsvector('english', t || ' b'))$$), ('(day_of(at))'),
     ('(n) WHERE day_of(at) IS NOT NULL')) v (definition);
 \set ECHO all
