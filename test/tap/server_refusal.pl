@@ -1,6 +1,6 @@
 # The library refuses a server that is too old, or whose structures are not those of
-# its headers.  No such server is at hand, so the checks are compiled against altered
-# headers, which comes to the same.
+# its headers.  No such server is at hand, so a small library changes the running one,
+# or the checks are compiled against altered headers.
 use strict;
 use warnings FATAL => 'all';
 
@@ -53,12 +53,13 @@ sub errors_of
 	return ($node->psql('postgres', "\\set VERBOSITY verbose\n$sql", on_error_stop => 0))[2];
 }
 
-my $checks = qq{#include "compat/layout.c"\n#include "compat/server.c"};
-my $old_server = build_library('compat_check_server()', prelude => <<"C");
-#include "utils/guc.h"
-#define GetConfigOption(name, ...) \\
-	GetConfigOption(strcmp(name, "server_version_num") ? name : "pretend.version", __VA_ARGS__)
-$checks
+# Makes the server report pretend.version.  On 15 the function takes no argument.
+my $old_server = build_library(<<'C', prelude => qq{#include "utils/guc.h"\n#include "utils/guc_tables.h"});
+struct config_generic **setting = ((struct config_generic **(*)(int *)) get_guc_variables)(&(int){0});
+
+while (strcmp((*setting)->name, "server_version_num") != 0)
+	setting++;
+*((struct config_int *) *setting)->variable = atoi(GetConfigOption("pretend.version", false, false))
 C
 my $oldest_safe = { 15 => 13, 16 => 9, 17 => 5, 18 => 0 }->{$major};
 
@@ -66,7 +67,7 @@ sub errors_on_minor
 {
 	my ($minor) = @_;
 
-	return errors_of('SET pretend.version = ' . ($major * 10_000 + $minor) . "; LOAD '$old_server'");
+	return errors_of('SET pretend.version = ' . ($major * 10_000 + $minor) . "; LOAD '$old_server'; LOAD 'thermos'");
 }
 
 is(errors_on_minor($oldest_safe), q{}, "$major.$oldest_safe is accepted");
@@ -98,6 +99,8 @@ my @changes = (
 	new_field('CopyFromStateData', 'commands/copyfrom_internal.h'),
 	[ 'block size', 'postgres.h', qr/^#include "c.h"/m, "#undef BLCKSZ\n#define BLCKSZ 4096" ]);
 
+my $checks = qq{#include "compat/layout.c"\n#include "compat/server.c"};
+
 for my $change ($ENV{THERMOS_FULL} ? @changes : $changes[0])
 {
 	my ($subject, @alteration) = @{$change};
@@ -109,7 +112,6 @@ for my $change ($ENV{THERMOS_FULL} ? @changes : $changes[0])
 		"another $subject is refused");
 }
 
-# This one changes the server instead, and so tries the real library.
 my $other_wal = build_library(
 	'RmgrTable[RM_BTREE_ID].rm_identify = RmgrTable[RM_HASH_ID].rm_identify',
 	prelude => '#include "access/xlog_internal.h"');
