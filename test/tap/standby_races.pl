@@ -32,7 +32,7 @@ sub replay
 	return wait_until($writer, "SELECT replay_lsn >= '$lsn' FROM pg_stat_replication");
 }
 
-# Rows 1, 2 and 3, each with its id for k and a page to itself.
+# Rows 1, 2 and 3, each with its id for k and a page to itself, too empty for a scan to prune.
 sub create_table
 {
 	my ($key) = @_;
@@ -42,6 +42,7 @@ DROP TABLE IF EXISTS t;
 CREATE TABLE t (id int PRIMARY KEY, k int, pad char(900)) USING thermos WITH (fillfactor = 10);
 CREATE INDEX t_key ON t ($key);
 INSERT INTO t SELECT i, i, '' FROM generate_series(1, 3) i;
+ALTER TABLE t RESET (fillfactor);
 VACUUM t
 SQL
 }
@@ -139,6 +140,8 @@ is(conflicts(), 0, 'changing a mark cancels nothing');
 # A scan deletes the entry and leaves the version, so only that record can conflict.
 replay('SET enable_seqscan = off; SET enable_bitmapscan = off; SELECT id FROM t WHERE k = 2');
 is(entries_and_map(), '3|f', 'a scan of the primary deletes the entry');
+is($standby->safe_psql('postgres', q{SELECT count(t_xmin) FROM heap_page_items(get_raw_page('t', 1))}),
+	2, 'and keeps the old version');
 is(conflicts(), 1, 'which cancels the snapshot that needed it');
 $reader->{run}->kill_kill;
 
