@@ -36,6 +36,7 @@ SAME_PAGE = Quantity("same_page", "updates HOT or WARM", "%", "more")
 BUFFERS_EACH = Quantity("buffers_each", "buffers read", "each", "less")
 TIME = Quantity("seconds", "time", "s", "less")
 WAL = Quantity("wal", "WAL", "MB", "less")
+OVERRUN = Quantity("overrun", "autovacuum's time after the turn", "s", "less")
 INDEX_SIZE = Quantity("index_size", "index size", "MB", "less")
 
 
@@ -127,13 +128,14 @@ class Run:
         return self.session.number(f"SELECT pg_indexes_size('{table}')") / MEGABYTE
 
     @contextlib.contextmanager
-    def autovacuuming(self, table: str, wait: bool) -> Iterator[None]:
-        """A table is vacuumed only in its own turn, which waits for the worker or cancels it."""
+    def autovacuuming(self, table: str, sample: Sample) -> Iterator[None]:
+        """A table is vacuumed only in its own turn, which waits for the worker."""
         self.sql(f"ALTER TABLE {table} SET (autovacuum_enabled = on)")
         yield
-        if wait:
-            self.session.wait_until(f"""NOT EXISTS (
-                SELECT FROM pg_stat_progress_vacuum WHERE relid = '{table}'::regclass)""")
+        ended = time.perf_counter()
+        self.session.wait_until(
+            f"NOT EXISTS (SELECT FROM pg_stat_progress_vacuum WHERE relid = '{table}'::regclass)")
+        sample["overrun"] = time.perf_counter() - ended
         self.sql(f"ALTER TABLE {table} SET (autovacuum_enabled = off)")
 
     def pgbench(
@@ -166,7 +168,7 @@ class Run:
         """pgbench, and what its transactions cost."""
         before = self.statistics(table)
         with self.logging() as sample:
-            with self.autovacuuming(table, not until) if autovacuum else contextlib.nullcontext():
+            with self.autovacuuming(table, sample) if autovacuum else contextlib.nullcontext():
                 sample |= self.pgbench(
                     table, scripts, seconds, transactions, clients, settings, until)
             self._await_statistics()

@@ -3,7 +3,7 @@
 from bench.database import Until
 from bench.options import Size
 from bench.results import Figure, Plot
-from bench.run import METHODS, RATE, SAME_PAGE, WAL_EACH, Run, Sample, Workload
+from bench.run import METHODS, OVERRUN, RATE, SAME_PAGE, WAL_EACH, Run, Sample, Workload
 from bench.servers import Needs
 from bench.tables import Table, scattered
 
@@ -42,7 +42,7 @@ def measure(run: Run) -> None:
     """{5,000,000} rows of pgbench_accounts, with four more indexed text columns and an index on the
     balance, which 8 clients change.  The throwaway server has a tenth of the data's size as
     shared_buffers and, from version 16, direct I/O.  A turn lasts until an autovacuum has come
-    and finished, so that all of its work is counted.
+    and finished, but no longer than four of U1's.
     """
     table = accounts(run.size.rows(ROWS)).create(run)
     script = table.update("abalance = abalance + :value % 10001 - 5000")
@@ -55,7 +55,7 @@ def measure(run: Run) -> None:
     def turn(method: str) -> Sample:
         name = table.named(method)
         sample = run.writes(
-            name, [script], run.size.part(20), clients=8, until=end_of_autovacuum(run, name))
+            name, [script], run.size.part(4), clients=8, until=end_of_autovacuum(run, name))
         rates[method] += run.last_rates
         return sample
 
@@ -63,6 +63,7 @@ def measure(run: Run) -> None:
     run.compare(CASE, samples, RATE, 3)
     run.compare(CASE, samples, WAL_EACH, 4)
     run.compare(CASE, samples, SAME_PAGE, 90, absolute=True)
+    run.compare(CASE, samples, OVERRUN, absolute=True)
     heap, thermos = ([sum(each["autovacuums"] for each in samples[name])] for name in METHODS)
     run.add(Figure(f"{CASE}: autovacuums", "in all", "more", heap, thermos, 3, absolute=True))
     seconds = min(map(len, rates.values()))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bench.results import Plot
 from bench.run import (
-    INDEX_SIZE, METHODS, RATE, SAME_PAGE, WAL_EACH, Run, Sample, Samples, Workload,
+    INDEX_SIZE, METHODS, OVERRUN, RATE, SAME_PAGE, WAL_EACH, Run, Sample, Samples, Workload,
 )
 from bench.tables import SCATTERED_ROWS, Table, changing, scattered_table
 from bench.wal_records import WalByRecord
@@ -38,6 +38,7 @@ def twelve_indexes(run: Run, case: str) -> None:
     run.compare(case, samples, WAL_EACH, 5)
     run.compare(case, samples, SAME_PAGE, absolute=True)
     run.compare(case, samples, INDEX_SIZE)
+    run.compare(case, samples, OVERRUN, absolute=True)
     run.compare(f"{case}, against the limit", samples, RATE, baseline=LIMIT)
     records.plot("U1: WAL by record type", "bytes for each transaction")
     run.note_counters(table.named("thermos"))
