@@ -58,18 +58,20 @@ class Sandbox:
         """A directory that run() can write to, the same one for all who name it."""
         path = self.root / name
         path.mkdir(exist_ok=True)
-        self._hand_over(path)
+        self.hand_over(path)
         return path
 
-    def _hand_over(self, path: Path) -> None:
-        if self._user:
-            os.chown(path, self._user.pw_uid, self._user.pw_gid)
+    def hand_over(self, *paths: Path) -> None:
+        """Let run() write to these."""
+        for path in paths:
+            if self._user:
+                os.lchown(path, self._user.pw_uid, self._user.pw_gid)
 
     @contextlib.contextmanager
     def workplace(self, name: str) -> Iterator[Path]:
         """A directory that run() can write to.  No server in it outlives this."""
         path = Path(tempfile.mkdtemp(prefix=name + ".", dir=self.root))
-        self._hand_over(path)
+        self.hand_over(path)
         try:
             yield path
         finally:

@@ -5,6 +5,7 @@ import re
 from functools import partial
 from typing import Iterator, Sequence
 
+from harness.delivery import DELIVERY_TESTS, Delivery
 from harness.installation import SUPPORTED_MAJORS, Installation, installations
 from harness.lint import lint_jobs
 from harness.outcome import Job, Outcome, Tally, Verdict
@@ -50,14 +51,17 @@ def main() -> int:
     available = installations()
     with Sandbox() as sandbox:
         tests = [test for test in find_tests(sandbox.tree) if re.search(wanted, test)]
-        if wanted and not tests:
+        deliveries = [test for test in DELIVERY_TESTS if re.search(wanted, test)]
+        if wanted and not tests + deliveries:
             raise Failure(f"no test matches '{wanted}'")
         tally = Tally(sandbox)
         built: list[Installation] = []
         for installation in available:
             tally.run(partial(build, sandbox, installation, built))
         linters = [] if wanted else lint_jobs(sandbox, available[0])
-        tally.run_all([*linters, *test_jobs(sandbox, built, tests)])
+        on_the_last = [partial(Delivery(sandbox, installation).run, test)
+                       for installation in built[-1:] for test in deliveries]
+        tally.run_all([*linters, *on_the_last, *test_jobs(sandbox, built, tests)])
         report_versions(tally, built)
         return tally.conclude()
 
