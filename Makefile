@@ -19,7 +19,7 @@ PG_CPPFLAGS = -I$(root)src $(if $(STOP_EVENTS),-DTHERMOS_STOP_EVENTS)
 # The server's headers are not ours to keep free of -Wextra's warnings.
 PG_CPPFLAGS += -isystem $(shell $(PG_CONFIG) --includedir-server)
 PG_CFLAGS = -MMD -MP -g -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
-EXTRA_CLEAN = $(OBJS:.o=.d)
+EXTRA_CLEAN = $(OBJS:.o=.d) results
 
 # Nothing here is called from an expression, so JIT has nothing to inline.
 override with_llvm = no
@@ -30,13 +30,8 @@ VPATH := $(root)
 $(shell mkdir -p $(sort $(dir $(OBJS))))
 endif
 
-# make installcheck leaves out the tests that need a server set up for them.
-needs_own_server := thermos\.stop_at|prepare transaction|alter system|not for installcheck
-portable_tests = $(basename $(notdir $(shell grep -sLiE '$(needs_own_server)' $(root)$(1))))
-REGRESS := $(call portable_tests,test/sql/*.sql)
-REGRESS_OPTS = --inputdir=$(root)test --load-extension=thermos
-ISOLATION := $(call portable_tests,test/isolation/specs/*.spec)
-ISOLATION_OPTS = --inputdir=$(root)test/isolation --load-extension=thermos
+# The rule for installcheck is below.
+NO_INSTALLCHECK = 1
 
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 ifeq ($(wildcard $(PGXS)),)
@@ -57,5 +52,21 @@ override CPPFLAGS += -idirafter $(root)src/compat/fallback
 
 $(OBJS): $(root)Makefile
 -include $(OBJS:.o=.d)
+
+# Each test gets a new database.  Those that need a server set up for them are left out.
+# $(call run_each,driver,directory,files)
+needs_own_server := thermos\.stop_at|prepare transaction|alter system|not for installcheck
+run_each = for test in $(basename $(notdir $(shell grep -LiE '$(needs_own_server)' $(root)$(2)/$(3)))); do \
+		$(1) --inputdir=$(root)$(2) --outputdir=results/$(notdir $(2))-$$test \
+			--dbname=thermos_regression --load-extension=thermos $$test || failed="$$failed $$test"; \
+	done
+
+.PHONY: installcheck
+installcheck:
+	@mkdir -p results; failed=; \
+	$(call run_each,$(pg_regress_installcheck),test,sql/*.sql); \
+	$(call run_each,$(pg_isolation_regress_installcheck),test/isolation,specs/*.spec); \
+	'$(bindir)/dropdb' thermos_regression; \
+	if [ -n "$$failed" ]; then echo "Failed:$$failed"; exit 1; fi; echo "Every test passed."
 
 endif

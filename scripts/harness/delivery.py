@@ -56,7 +56,7 @@ class Delivery:
 
     @contextlib.contextmanager
     def _server(self, installation: Installation) -> Iterator[Server]:
-        with running_server(self.sandbox, installation, {"fsync": "off"}) as server:
+        with running_server(self.sandbox, installation, {"fsync": "off", "autovacuum": "off"}) as server:
             yield server
         shutil.rmtree(server.home)
 

@@ -13,9 +13,7 @@ from pathlib import Path
 from typing import Callable, Iterator, Mapping, NoReturn, Sequence
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-BUILD_PRODUCTS = (
-    ".git", ".mypy_cache", "__pycache__", "*.[od]", "*.so", "build", "results", "output_iso",
-)
+BUILD_PRODUCTS = (".git", ".mypy_cache", "__pycache__", "*.[od]", "*.so", "build", "results")
 
 Command = Sequence[str | Path]
 
