@@ -1,4 +1,5 @@
 -- All that a heap table does, a thermos table does alike while it has WARM chains.
+-- It prepares transactions, so it is not for installcheck.
 \set ECHO none
 \getenv tests PG_ABS_SRCDIR
 \i :tests/include/warm.sql
