@@ -11,6 +11,10 @@ from harness.sandbox import Failure, run_as_caller
 SUPPORTED_MAJORS = (15, 16, 17, 18)
 
 
+class Immovable(Failure):
+    """A copy of the installation would still use the original's files."""
+
+
 class Installation:
     def __init__(self, prefix: Path) -> None:
         self.bindir = prefix.resolve() / "bin"
@@ -33,10 +37,15 @@ class Installation:
         """One that thermos can be installed into, leaving this one as it is."""
         top = Path(os.path.commonpath([self.bindir, self.config("sharedir")]))
         if top in (Path("/"), Path("/usr"), Path("/usr/local")):
-            raise Failure(f"the installation in {self.bindir} has no directory of its own")
+            raise Immovable(f"the installation in {self.bindir} has no directory of its own")
         shutil.copytree(top, destination / top.name, symlinks=True, copy_function=link_or_copy,
                         ignore=shutil.ignore_patterns("thermos*"))
-        return Installation(destination / top.name / self.bindir.parent.relative_to(top))
+        copy = Installation(destination / top.name / self.bindir.parent.relative_to(top))
+        # conda-forge's builds, for one, do not find their files from where they stand.
+        for item in ("pkglibdir", "sharedir"):
+            if not Path(copy.config(item)).is_relative_to(destination.resolve()):
+                raise Immovable(f"a copy of the installation in {self.bindir} keeps its {item}")
+        return copy
 
     def objects(self, tree: Path, flavour: str) -> Path:
         return tree.parent / f"objects-{self.name}-{flavour}"

@@ -6,29 +6,34 @@ import queue
 import re
 import shutil
 from functools import partial
+from pathlib import Path
 from typing import Iterator
 
-from harness.installation import Installation, installations
+from harness.installation import Immovable, Installation, installations
 from harness.mutant import Mutant, read_mutants
 from harness.outcome import Outcome, Tally, Verdict, worker_count
 from harness.sandbox import Failure, Sandbox, run_main
 from harness.suites import Suites
 
 
+def build(installation: Installation, tree: Path, *targets: str) -> None:
+    succeeded, output = installation.make_for_tests(tree, *targets)
+    if not succeeded:
+        raise Failure(f"thermos does not build:\n{output}")
+
+
 class Lane:
     """Its own source, objects and installation, so that mutants can run side by side."""
 
-    def __init__(self, sandbox: Sandbox, built: Installation, number: int) -> None:
-        home = sandbox.root / f"lane-{number}"
+    def __init__(self, sandbox: Sandbox, installation: Installation, home: Path) -> None:
         self.tree = shutil.copytree(sandbox.tree, home / sandbox.tree.name)
-        shutil.copytree(built.objects(sandbox.tree, "test"), built.objects(self.tree, "test"))
-        self.installation = built.copy(home / "prefix")
-        self.suites = Suites(sandbox, self.installation, [self.installation], fail_fast=True)
+        shutil.copytree(installation.objects(sandbox.tree, "test"),
+                        installation.objects(self.tree, "test"))
+        self.installation = installation
+        self.suites = Suites(sandbox, installation, [installation], fail_fast=True)
 
     def run(self, test: str) -> Outcome:
-        succeeded, output = self.installation.make_for_tests(self.tree, "install")
-        if not succeeded:
-            raise Failure(f"thermos does not build:\n{output}")
+        build(self.installation, self.tree, "install")
         (outcome,) = self.suites.run([test])
         return outcome
 
@@ -44,13 +49,16 @@ class Lane:
 
 class Trials:
     def __init__(self, sandbox: Sandbox, installation: Installation, lanes: int) -> None:
-        succeeded, output = installation.make_for_tests(sandbox.tree)
-        if not succeeded:
-            raise Failure(f"thermos does not build:\n{output}")
+        build(installation, sandbox.tree)
         self.unmutated: dict[str, Outcome] = {}
         self._idle: queue.SimpleQueue[Lane] = queue.SimpleQueue()
-        for number in range(lanes):
-            self._idle.put(Lane(sandbox, installation, number))
+        try:
+            for number in range(lanes):
+                home = sandbox.root / f"lane-{number}"
+                self._idle.put(Lane(sandbox, installation.copy(home / "prefix"), home))
+        except Immovable as reason:
+            print(f"One at a time, because {reason}")
+            self._idle.put(Lane(sandbox, installation, sandbox.root / "only-lane"))
 
     @contextlib.contextmanager
     def _lane(self) -> Iterator[Lane]:
@@ -92,8 +100,11 @@ def main() -> int:
                 chosen.remove(mutant)
         print(f"== Trying {len(chosen)} mutants on PostgreSQL {installation.name}", flush=True)
         trials = Trials(sandbox, installation, min(worker_count(), len(chosen)))
-        tally.run_all(partial(trials.run_unmutated, test) for test in {m.test for m in chosen})
-        tally.run_all(partial(trials.run_mutant, mutant) for mutant in chosen)
+        try:
+            tally.run_all(partial(trials.run_unmutated, test) for test in {m.test for m in chosen})
+            tally.run_all(partial(trials.run_mutant, mutant) for mutant in chosen)
+        finally:
+            build(installation, sandbox.tree, "install")
         return tally.conclude()
 
 
