@@ -7,9 +7,9 @@ import re
 import shutil
 import zipfile
 from pathlib import Path
-from typing import Callable, Iterator, Mapping
+from typing import Callable, Iterator, Mapping, Sequence
 
-from harness.installation import Installation
+from harness.installation import Immovable, Installation
 from harness.outcome import Outcome, Verdict
 from harness.sandbox import CHECKOUT, Command, Failure, Sandbox, run_as_caller
 from harness.server import Server, running_server
@@ -36,18 +36,21 @@ def query(server: Server, sql: str) -> str:
 
 
 class Delivery:
-    """The installation has thermos installed, and is left as it is."""
+    """The installations have thermos installed, and are left as they are."""
 
-    def __init__(self, sandbox: Sandbox, installation: Installation) -> None:
+    def __init__(self, sandbox: Sandbox, built: Sequence[Installation]) -> None:
         self.sandbox = sandbox
-        self.installation = installation
+        self.installation = built[-1]
+        prefix = os.environ.get("THERMOS_DEBIAN_SERVER")
+        self.debian = Installation(Path(prefix)) if prefix else None
+        self.to_copy = self.debian or built[0]
 
     def run(self, test: str) -> Iterator[Outcome]:
         with self.sandbox.workplace(test.replace("/", "-")) as home:
             try:
                 DELIVERY_TESTS[test](self, home)
                 outcome = Outcome(test, Verdict.PASSED)
-            except Skipped as reason:
+            except (Skipped, Immovable) as reason:
                 outcome = Outcome(test, Verdict.SKIPPED, str(reason))
             except Failure as failure:
                 outcome = Outcome(test, Verdict.FAILED, str(failure))
@@ -56,7 +59,8 @@ class Delivery:
 
     @contextlib.contextmanager
     def _server(self, installation: Installation) -> Iterator[Server]:
-        with running_server(self.sandbox, installation, {"fsync": "off", "autovacuum": "off"}) as server:
+        settings = {"fsync": "off", "autovacuum": "off"}
+        with running_server(self.sandbox, installation, settings) as server:
             yield server
         shutil.rmtree(server.home)
 
@@ -88,7 +92,7 @@ class Delivery:
         return home / archive.stem
 
     def from_git(self, home: Path) -> None:
-        clone, installation = self._clone(home), self.installation.copy(home / "prefix")
+        clone, installation = self._clone(home), self.to_copy.copy(home / "prefix")
         self.sandbox.hand_over(clone, *clone.rglob("*"))
         make: Command = ["make", "-s", f"PG_CONFIG={installation.bindir}/pg_config"]
         output_of(self.sandbox.run(make, clone, {}, 600))
@@ -117,11 +121,12 @@ class Delivery:
 
     def deb(self, home: Path) -> None:
         """The package is unpacked over a private copy of Debian's server."""
-        if not (prefix := os.environ.get("THERMOS_DEBIAN_SERVER")):
+        if not self.debian:
             raise Skipped("it needs PACKAGING=1, and the tools that this installs")
-        installation = Installation(Path(prefix)).copy(home / "root")
+        installation = self.debian.copy(home / "root")
         tree = self._unpack_dist(home)
-        output_of(run_as_caller(["make", "-s", "deb"], tree, {"PREFIXES": prefix}))
+        no_set_up = {"PREFIXES": str(installation.bindir.parent)}
+        output_of(run_as_caller(["make", "-s", "deb"], tree, no_set_up))
         (package,) = tree.glob(f"build/postgresql-{installation.major}-thermos_*.deb")
         depends = output_of(run_as_caller(["dpkg-deb", "--field", package, "Depends"], home))
         expect(f"postgresql-{installation.major}" in depends, f"the package depends on {depends}")

@@ -59,9 +59,8 @@ def main() -> int:
         for installation in available:
             tally.run(partial(build, sandbox, installation, built))
         linters = [] if wanted else lint_jobs(sandbox, available[0])
-        on_the_last = [partial(Delivery(sandbox, installation).run, test)
-                       for installation in built[-1:] for test in deliveries]
-        tally.run_all([*linters, *on_the_last, *test_jobs(sandbox, built, tests)])
+        as_a_user = [partial(Delivery(sandbox, built).run, test) for test in deliveries if built]
+        tally.run_all([*linters, *as_a_user, *test_jobs(sandbox, built, tests)])
         report_versions(tally, built)
         return tally.conclude()
 
