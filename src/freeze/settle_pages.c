@@ -12,7 +12,9 @@
 #include "storage/bufmgr.h"
 #include "storage/freespace.h"
 #include "storage/lmgr.h"
+#include "storage/proc.h"
 #include "storage/procarray.h"
+#include "utils/snapmgr.h"
 
 #include "compat/table.h"
 #include "debug/stop_event.h"
@@ -170,12 +172,29 @@ settle_table(Relation table, SettleJob *job, BufferAccessStrategy strategy, int 
 	return outcome;
 }
 
+/*
+ * The snapshot keeps pg_subtrans for the survey's questions.  Like a vacuum's, it
+ * keeps no rows.
+ */
+static void
+begin_transaction(void)
+{
+	StartTransactionCommand();
+	XactIsoLevel = XACT_READ_COMMITTED;
+
+	LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
+	MyProc->statusFlags |= PROC_IN_VACUUM;
+	ProcGlobal->statusFlags[MyProc->pgxactoff] = MyProc->statusFlags;
+	LWLockRelease(ProcArrayLock);
+	PushActiveSnapshot(GetTransactionSnapshot());
+}
+
 SettleOutcome
 settle_pages(SettleJob *job, BufferAccessStrategy strategy, int *budget)
 {
 	SettleOutcome outcome = SETTLE_GAVE_WAY;
 
-	StartTransactionCommand();
+	begin_transaction();
 	if (ConditionalLockRelationOid(job->range.table, SETTLE_LOCK))
 	{
 		Relation table = try_relation_open(job->range.table, NoLock);
@@ -187,6 +206,7 @@ settle_pages(SettleJob *job, BufferAccessStrategy strategy, int *budget)
 			relation_close(table, NoLock);
 		}
 	}
+	PopActiveSnapshot();
 	CommitTransactionCommand();
 	return outcome;
 }

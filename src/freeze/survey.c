@@ -111,6 +111,7 @@ note_ids(Surveyor *surveyor, HeapTupleHeader version)
 	{
 		survey->overdue = true;
 		survey->plain = false;
+		id_pair_lower(&survey->oldest, cutoffs->table);
 	}
 	else if (compat_version_is_overdue(version, cutoffs, &survey->oldest))
 		survey->overdue = true;
