@@ -52,6 +52,7 @@ my $read = 'DO $$ BEGIN PERFORM FROM t; END $$';
 
 vacuum_leaves($frozen, 'pages logged since the checkpoint', q{});
 vacuum_leaves($only_marked, 'pages not logged since', 'CHECKPOINT');
+vacuum_leaves($frozen, 'overdue ids', 'CHECKPOINT; SET vacuum_freeze_min_age = 0');
 vacuum_leaves($frozen, 'pages that vacuum prunes', 'DELETE FROM t WHERE id % 20 = 0; CHECKPOINT');
 vacuum_leaves($frozen, 'locked rows', 'DO $$ BEGIN PERFORM FROM t FOR SHARE; END $$');
 vacuum_leaves($frozen, 'an unlogged table', 'ALTER TABLE t SET UNLOGGED; DELETE FROM t;'
