@@ -61,6 +61,9 @@ add_suspects_of_page(SuspectBatch *batch, Page page, BlockNumber block)
 	{
 		ItemId item = PageGetItemId(page, offset);
 
+		/* It may be a pruned suspect, and heap expects one entry for a TID. */
+		is_suspect_root[offset] |= ItemIdIsDead(item);
+
 		/* An aborted version that no chain leads to lands on the unused element 0. */
 		if (ItemIdIsNormal(item) &&
 			warm_is_suspect((HeapTupleHeader) PageGetItem(page, item)))

@@ -7,7 +7,10 @@
 #include "storage/buf.h"
 #include "utils/rel.h"
 
-/* For both, WARM is paused and ShareUpdateExclusiveLock keeps vacuum away. */
+/*
+ * For both, WARM is paused and ShareUpdateExclusiveLock keeps vacuum away.  A dead
+ * item counts as a suspect.
+ */
 extern bool leftovers_has_suspects(Relation table, BufferAccessStrategy strategy);
 
 /*

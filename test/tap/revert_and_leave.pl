@@ -40,6 +40,33 @@ SQL
 	$reverter->quit;
 }
 
+# A suspect row is pruned away after the vacuum that had to leave its two entries.
+{
+	my $hold = hold_event($node, 'revert_vacuumed');
+	my $reverter = new_session($node, 'revert_vacuumed');
+	my $reader = new_session($node);
+
+	sql(<<'SQL');
+CREATE TABLE pruned (id int PRIMARY KEY, k int) USING thermos WITH (fillfactor = 10);
+CREATE INDEX ON pruned (abs(k));
+INSERT INTO pruned SELECT g, g FROM generate_series(1, 40) g
+SQL
+	$reader->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+	sql('UPDATE pruned SET k = 99 WHERE id = 1; DELETE FROM pruned WHERE id = 1');
+	start_query($reverter, q{SELECT thermos_revert('pruned')});
+	wait_at_event($hold);
+	$reader->query_safe('COMMIT');
+	$reader->quit;
+	sql('SET enable_indexonlyscan = off; SELECT count(*) FROM pruned');
+	is(sql(q{SELECT count(*) FROM heap_page_items(get_raw_page('pruned', 0)) WHERE lp_flags = 3}),
+		1, 'a suspect is pruned during a revert');
+	release_event($hold);
+	my $output = finish_query($reverter);
+	is(sql(q{SELECT count(*) FROM bt_page_items('pruned_abs_idx', 1)}), 39,
+		'and its entries do not reach heap');
+	$reverter->quit;
+}
+
 for my $table (qw(reverted rewritten))
 {
 	sql(<<"SQL");
