@@ -103,9 +103,7 @@ row_queue_add_slot(RowQueue *queue, TupleTableSlot *slot)
 
 	Assert(!row_queue_is_full(queue));
 
-	/* Columns that a tuple lacks would take on this table's defaults. */
-	if (tuple == NULL ||
-		HeapTupleHeaderGetNatts(tuple->t_data) != slot->tts_tupleDescriptor->natts)
+	if (tuple == NULL)
 		return form_row(queue, slot);
 
 	if (tuple->t_len > queue->longest_plain || HeapTupleHasExternal(tuple))

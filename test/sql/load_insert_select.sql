@@ -71,6 +71,11 @@ SELECT compare('(id int, body text); CREATE INDEX ON t (length(body))',
 	$$INSERT INTO t SELECT id, repeat(md5(id::text), CASE id % 50 WHEN 0 THEN 9000 ELSE 1 END) FROM source$$);
 SELECT compare('(id int, n int8); CREATE TRIGGER note AFTER INSERT ON t EXECUTE FUNCTION note_rows()');
 
+-- The source's tuples are older than its last column.
+CREATE TABLE short USING heap AS SELECT id FROM source;
+ALTER TABLE short ADD n int8;
+SELECT compare('(id int); ALTER TABLE t ADD n int8 DEFAULT 7', 'INSERT INTO t SELECT * FROM short');
+
 -- A cached plan.
 CREATE TABLE cached (id int, n int8) USING thermos;
 PREPARE load AS INSERT INTO cached SELECT * FROM source;
