@@ -153,11 +153,12 @@ freeze_chunks(Relation toast, Buffer buffer)
 {
 	Page page = BufferGetPage(buffer);
 	OffsetNumber offsets[MaxHeapTuplesPerPage];
+	OffsetNumber last;
 	int count = 0;
 
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
-	for (OffsetNumber offset = FirstOffsetNumber;
-		 offset <= PageGetMaxOffsetNumber(page); offset++)
+	last = PageGetMaxOffsetNumber(page);
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 	{
 		ItemId line = PageGetItemId(page, offset);
 
