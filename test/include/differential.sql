@@ -212,6 +212,11 @@ RETURN compare(some_query(), some_plan());
 CREATE FUNCTION require_sound() RETURNS void LANGUAGE sql
 RETURN require_same('thermos_check', (SELECT string_agg(f::text, E'\n') FROM thermos_check('t') f), NULL);
 
+CREATE FUNCTION compare_each_index() RETURNS void LANGUAGE sql AS $$
+    SELECT compare(format('SELECT id, %s FROM @@ WHERE %s', outputs, some_condition(i)), some_plan())
+    FROM (SELECT i, (i).outputs FROM indexes i ORDER BY random() LIMIT 3) s
+$$;
+
 -- With nobody else at work.  If t has let a duplicate in, the twin's index is refused.
 CREATE FUNCTION compare_everything() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -318,6 +323,8 @@ DECLARE
     several text := format('%s AND id %% 6 = %s', some_condition(some_index()), below(6));
 BEGIN
     CASE
+        WHEN dice < 6 THEN
+            PERFORM change('UPDATE @@ SET ' || some_assignments(false), 'id % 3 = ' || below(2));
         WHEN dice < 11 THEN
             PERFORM change('UPDATE @@ SET ' || some_assignments(true), 'id = ' || id)
             FROM some_id() id, generate_series(0, below(3));
@@ -350,10 +357,11 @@ BEGIN
             set_config('thermos.trust_index_functions', (below(3) > 0)::text, true),
             set_config('enable_hashjoin', 'off', true),
             set_config('enable_nestloop', one_of('on', 'off'), true);
-    dice := below(CASE WHEN may_write THEN 200 ELSE 80 END);
+    dice := below(CASE WHEN may_write THEN 400 ELSE 80 END);
     CASE
-        WHEN dice >= 90 THEN PERFORM try_write();
+        WHEN dice >= 120 THEN PERFORM try_write() FROM generate_series(0, below(2));
         WHEN dice >= 80 THEN PERFORM write();
+        WHEN dice >= 50 THEN PERFORM compare_each_index();
         WHEN dice >= 15 THEN PERFORM compare(some_query(), some_plan(), some_plan());
         WHEN dice >= 14 THEN PERFORM compare_in_parallel();
         WHEN dice >= 10 THEN PERFORM require_sound();

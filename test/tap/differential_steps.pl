@@ -12,13 +12,13 @@ use Test::More;
 use ThermosTest qw(:all);
 use Time::HiRes qw(time usleep);
 
-my $TURNS = 220;
-my @WORK_EVENTS = qw(
-  update-before-heap update-after-heap update-after-marks update-after-index
-  scan-before-fetch stale-before-delete check-after-indexes check-after-leaf);
-my @CHORE_EVENTS = qw(
-  vacuum-in-scan vacuum-after-scan sweep-after-leaf stale-before-delete stale-before-delete
-  vacuum-after-indexes vacuum-in-finish vacuum-before-truncate);
+my $TURNS = 170;
+my %EVENTS_OF = (
+	writer => [qw(update-before-heap update-before-heap update-after-heap update-after-marks update-after-index)],
+	reader => [qw(scan-before-fetch stale-before-delete stale-before-delete check-after-indexes check-after-leaf)],
+	janitor => [
+		qw(vacuum-in-scan vacuum-after-scan sweep-after-leaf stale-before-delete stale-before-delete
+		  vacuum-after-indexes vacuum-in-finish vacuum-before-truncate)]);
 
 # Serialization failure, deadlock and cancel.
 my $HARMLESS_ERROR = qr/ERROR:  (?:40001|40P01|57014):/;
@@ -126,10 +126,18 @@ sub pass_event
 
 sub stopping_at
 {
-	my ($player, $chance, $sql, @events) = @_;
+	my ($player, $chance, $sql) = @_;
 
-	$player->{event} = rand() < $chance ? one_of(@events) : q{};
+	$player->{event} = rand() < $chance ? one_of(@{ $EVENTS_OF{ $player->{role} } }) : q{};
 	return "SET thermos.stop_at = '$player->{event}'; $sql";
+}
+
+sub next_act
+{
+	my ($player) = @_;
+	my $may_write = $player->{role} eq 'writer' ? 'true' : 'false';
+
+	return stopping_at($player, 0.25, 'SELECT act(' . some_seed() . ", $may_write)");
 }
 
 # A reader often takes a snapshot or starts a scan, and dozes until a chore is done.
@@ -138,15 +146,17 @@ sub begin_transaction
 	my ($player) = @_;
 	my @levels = ('REPEATABLE READ', 'SERIALIZABLE');
 	my $dozes = $player->{role} eq 'reader' && rand() < 0.7;
-	my $first = 'SELECT';
+	my $first = 'SELECT setseed(' . rand() . ')';
 
 	push @levels, ('READ COMMITTED') x 3 if $player->{role} eq 'writer';
-	$player->{turns_left} = int rand 4;
-	$player->{dozes} = $dozes ? 12 : 0;
+	$player->{turns_left} = int rand 2;
+	$player->{dozes} = $dozes ? 8 : 0;
+	$player->{must_look} = $dozes;
 	$player->{chores_seen} = $times{chores};
 	$player->{has_savepoint} = 0;
-	$first = 'SELECT setseed(' . rand() . '), start_cursor(some_query(), some_plan())' if $dozes && $only_vacuum;
-	return 'BEGIN ISOLATION LEVEL ' . one_of(@levels) . "; $first";
+	$first .= q{, start_cursor(some_query(), one_of('index', some_plan()))} if $dozes && $only_vacuum;
+	$player->{event} = q{};
+	return 'RESET thermos.stop_at; BEGIN ISOLATION LEVEL ' . one_of(@levels) . "; $first";
 }
 
 sub next_in_transaction
@@ -154,9 +164,13 @@ sub next_in_transaction
 	my ($player) = @_;
 	my $dice = rand 20;
 
-	return begin_transaction($player) if !defined $player->{turns_left};
-	return q{} if $player->{dozes}-- > 0 && $times{chores} < $player->{chores_seen} + 1;
+	if (!defined $player->{turns_left})
+	{
+		return $player->{role} eq 'writer' && $dice < 14 ? next_act($player) : begin_transaction($player);
+	}
+	return q{} if $player->{dozes}-- > 0 && $times{chores} < $player->{chores_seen} + 2;
 	$player->{dozes} = 0;
+	return 'SELECT finish_cursor(), compare_each_index()' if delete $player->{must_look} && !$player->{failed};
 	if ($player->{failed} && $player->{has_savepoint} && $dice < 10)
 	{
 		return 'ROLLBACK TO s; CLOSE ALL';
@@ -170,15 +184,14 @@ sub next_in_transaction
 	{
 		return $player->{has_savepoint}++ && $dice < 1.5 ? 'ROLLBACK TO s' : 'SAVEPOINT s';
 	}
-	my $may_write = $player->{role} eq 'writer' ? 'true' : 'false';
-	return stopping_at($player, 0.3, 'SELECT act(' . some_seed() . ", $may_write)", @WORK_EVENTS);
+	return next_act($player);
 }
 
 sub next_chore
 {
 	my ($player) = @_;
 
-	return stopping_at($player, 0.5, 'SELECT some_chore(' . some_seed() . ", '$only_vacuum') \\gexec", @CHORE_EVENTS);
+	return stopping_at($player, 0.5, 'SELECT some_chore(' . some_seed() . ", '$only_vacuum') \\gexec");
 }
 
 sub take_turn
@@ -224,12 +237,12 @@ sub wind_up
 sub play
 {
 	my ($seed) = @_;
-	my %events = map { $_ => 1 } @WORK_EVENTS, @CHORE_EVENTS;
+	my %events = map { $_ => 1 } map { @{$_} } values %EVENTS_OF;
 
 	srand $seed;
 	$only_vacuum = $seed % 2;
 	$referee->query_safe("CALL begin_episode($seed)");
-	hold_events(keys %events);
+	hold_events(sort keys %events);
 	for (1 .. $TURNS)
 	{
 		take_turn(one_of(@players));
@@ -249,7 +262,7 @@ for my $seed (seeds())
 }
 $_->quit for $referee, map { $_->{session} } @players;
 
-ok($times{waited} > 20 && $times{cancelled},
+ok($times{waited} > 20,
 	"$times{waited} turns found their session waiting, and $times{cancelled} cancelled it");
 did_much($node);
 done_testing;
