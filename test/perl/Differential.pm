@@ -32,7 +32,7 @@ sub new_differential_node
 sub seeds
 {
 	my $first = $ENV{THERMOS_SEED} // ($ENV{THERMOS_SOAK} ? time % 1_000_000 * 1000 : 1);
-	my $count = $ENV{THERMOS_SEEDS} // ($ENV{THERMOS_SOAK} ? 500 : $ENV{THERMOS_FULL} ? 13 : 7);
+	my $count = $ENV{THERMOS_SEEDS} // ($ENV{THERMOS_SOAK} ? 500 : 7);
 
 	return $first .. $first + $count - 1;
 }

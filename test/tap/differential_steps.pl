@@ -82,7 +82,7 @@ sub waiting_pids
 {
 	return split /\n/, $referee->query_safe(<<'SQL');
 SELECT coalesce(leader_pid, pid) FROM pg_stat_activity
-WHERE wait_event = 'BufferPin' OR (wait_event_type = 'Lock' AND pg_blocking_pids(pid) <> '{}')
+WHERE wait_event IN ('BufferPin', 'VacuumTruncate') OR (wait_event_type = 'Lock' AND pg_blocking_pids(pid) <> '{}')
 SQL
 }
 
