@@ -15,11 +15,13 @@ CREATE FUNCTION is_locked(index regclass) RETURNS boolean LANGUAGE sql AS $$
     SELECT EXISTS (SELECT FROM pg_locks WHERE relation = index AND pid = pg_backend_pid())
 $$;
 SET plan_cache_mode = force_generic_plan;
+SET debug_discard_caches = 0; -- Planning again would lock every index.
 PREPARE change(int, int) AS
 UPDATE late SET k = k + 10, id = id + $2 WHERE id = $1 RETURNING is_locked('late_j');
 EXECUTE change(0, 0);
 EXECUTE change(1, 0);
 EXECUTE change(1, 10);
+RESET debug_discard_caches;
 
 -- WARM for the first rows, and then heap's path.
 SELECT effect('late', 'UPDATE late SET k = k + 100, id = CASE id WHEN 4 THEN 14 ELSE id END');
