@@ -133,6 +133,16 @@ session_allows_freezing(void)
 	return !IsolationIsSerializable() && ActiveSnapshotSet() && !other_query_is_open();
 }
 
+/*
+ * A replication slot's snapshot would see the rows through the parent, and its
+ * stream would then deliver them again.
+ */
+static bool
+is_decoded_child(Relation table)
+{
+	return RelationIsLogicallyLogged(table) && has_superclass(RelationGetRelid(table));
+}
+
 static bool
 table_allows_freezing(Relation table)
 {
@@ -207,7 +217,7 @@ born_frozen_allowed_in_copy(Relation table, CopyFromState copy, CommandId comman
 		verdict.subxact = GetCurrentSubTransactionId();
 		verdict.command = command;
 	}
-	return verdict.may_freeze;
+	return verdict.may_freeze && !is_decoded_child(table);
 }
 
 /* The memory goes with the transaction's. */

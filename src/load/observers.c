@@ -41,6 +41,10 @@ function_observes(Oid function, void *kind)
 {
 	char volatility = func_volatile(function);
 
+	/* Every aggregate is called immutable, whatever it runs. */
+	if (function >= FirstNormalObjectId &&
+		get_func_prokind(function) == PROKIND_AGGREGATE)
+		return true;
 	if (volatility == PROVOLATILE_IMMUTABLE ||
 		(volatility == PROVOLATILE_STABLE &&
 		 *(ObserverKind *) kind == OBSERVER_VOLATILE))

@@ -197,4 +197,29 @@ CREATE TABLE interrupted USING thermos AS SELECT CASE g WHEN 9 THEN peek() END F
 SQL
 like($errors, qr/cannot use table "interrupted" in a subtransaction/, 'a load does not hide rows from decoding');
 
+sql('CREATE TABLE parent (id int) PARTITION BY RANGE (id)');
+my $initial_copy = new_session($node);
+$initial_copy->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+sql(<<'SQL');
+BEGIN;
+CREATE TABLE child PARTITION OF parent DEFAULT USING thermos;
+COPY parent FROM stdin;
+1
+\.
+COMMIT;
+SQL
+is($initial_copy->query_safe('SELECT count(*) FROM parent'),
+	0, 'an older snapshot does not see rows of a new partition that decoding will deliver');
+$initial_copy->quit;
+
+sql(<<'SQL');
+CREATE TABLE counted (n int8) USING thermos;
+CREATE FUNCTION recount(int8, int) RETURNS int8 LANGUAGE plpgsql
+AS 'BEGIN RETURN (SELECT count(*) FROM counted); END';
+CREATE AGGREGATE rows_so_far(int) (sfunc = recount, stype = int8);
+INSERT INTO counted
+SELECT rows_so_far(g) FILTER (WHERE g = 100) OVER (ORDER BY g) FROM generate_series(1, 100) g;
+SQL
+is(sql('SELECT max(n) FROM counted'), 99, 'a function inside an aggregate sees every earlier row');
+
 done_testing();
