@@ -61,7 +61,7 @@ INSERT INTO all_indexes VALUES
     ('t_k', 'INDEX t_k ON t (k)', 'k',
      ARRAY['k = {k}', 'k >= {k}', 'k IN ({k}, {k})']),
     ('t_pair', 'INDEX t_pair ON t (j DESC NULLS LAST, word)', 'j, trim(word)',
-     ARRAY['j IS NULL', 'j = {j} AND word < {word}', '(j, word) > ({j}, {word})']),
+     ARRAY['j IS NULL', 'j = {j} AND word < {word}', '(j, word) > (coalesce({j}, 0), {word})']),
     ('t_word', 'INDEX t_word ON t (word) WITH (deduplicate_items = off)', 'trim(word)',
      ARRAY['word = {word}', 'word <= {word}']),
     ('t_ready', $$INDEX t_ready ON t (k, c) WHERE state = 'ready'$$, 'k, c',
