@@ -7,10 +7,10 @@
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
-#include "utils/resowner.h"
 #include "utils/tuplestore.h"
 
 #include "admin/check.h"
+#include "compat/attempt.h"
 
 static const char *const fault_names[] = {
 	[FAULT_UNREADABLE] = "unreadable page",
@@ -98,27 +98,7 @@ bool
 check_guarded(Check *check, Place place, Fault fault, void (*step)(void *),
 			  void *argument)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		step(argument);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
+	ErrorData *error = attempt(step, argument);
 
 	if (error == NULL)
 		return true;

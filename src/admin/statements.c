@@ -6,7 +6,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/pg_type_d.h"
 #include "executor/spi.h"
 #include "funcapi.h"
@@ -16,7 +15,8 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
-#include "utils/resowner.h"
+
+#include "compat/attempt.h"
 
 /* Without the library loaded, the view exists and cannot be read. */
 #define FIND_VIEW                                                                      \
@@ -88,33 +88,28 @@ find_assignments(Node *node, void *state)
 	return raw_expression_tree_walker(node, find_assignments, &statement);
 }
 
-/* The subtransaction releases whatever a failed parse leaves. */
+typedef struct Parse
+{
+	const char *query;
+	List *trees;
+} Parse;
+
+static void
+run_parser(void *argument)
+{
+	Parse *parse = argument;
+
+	parse->trees = raw_parser(parse->query, RAW_PARSE_DEFAULT);
+}
+
 static Node *
 parse_or_null(const char *query)
 {
-	MemoryContext context = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	List *volatile trees = NIL;
+	Parse parse = {query, NIL};
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		trees = raw_parser(query, RAW_PARSE_DEFAULT);
-	}
-	PG_CATCH();
-	{
-		if (geterrcode() == ERRCODE_QUERY_CANCELED)
-			PG_RE_THROW();
-		MemoryContextSwitchTo(context);
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(context);
-	CurrentResourceOwner = owner;
-
-	return trees == NIL ? NULL : linitial_node(RawStmt, trees)->stmt;
+	if (attempt(run_parser, &parse) != NULL || parse.trees == NIL)
+		return NULL;
+	return linitial_node(RawStmt, parse.trees)->stmt;
 }
 
 static void

@@ -9,12 +9,6 @@
 
 #include "compat/heap.h"
 
-#if PG_VERSION_NUM >= 160000
-typedef HeapTupleFreeze HeaderChange;
-#else
-typedef xl_heap_freeze_tuple HeaderChange;
-#endif
-
 /* Makes the relcache work the set out again. */
 void
 compat_forget_hot_blocking(Relation table)
@@ -41,7 +35,7 @@ harmless_cutoff(void)
 #endif
 
 static void
-apply_and_log(Relation table, Buffer buffer, HeaderChange *changes, int count)
+apply_and_log(Relation table, Buffer buffer, FreezePlan *changes, int count)
 {
 #if PG_VERSION_NUM >= 170000
 	START_CRIT_SECTION();
@@ -74,6 +68,24 @@ apply_and_log(Relation table, Buffer buffer, HeaderChange *changes, int count)
 #endif
 }
 
+/* Plans that would leave each of these headers as it is. */
+void
+compat_plan_no_change(Page page, const OffsetNumber *offsets, int count,
+					  FreezePlan *plans)
+{
+	memset(plans, 0, count * sizeof(FreezePlan));
+	for (int i = 0; i < count; i++)
+	{
+		HeapTupleHeader header =
+			(HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offsets[i]));
+
+		plans[i].offset = offsets[i];
+		plans[i].xmax = HeapTupleHeaderGetRawXmax(header);
+		plans[i].t_infomask = header->t_infomask;
+		plans[i].t_infomask2 = header->t_infomask2;
+	}
+}
+
 /*
  * Changes bits of t_infomask2, with a stock freeze record that restates the
  * rest of each header and cancels no standby query.  Needs the exclusive lock.
@@ -82,20 +94,11 @@ void
 compat_replace_infomask2(Relation table, Buffer buffer, const OffsetNumber *offsets,
 						 int count, uint16 remove, uint16 add)
 {
-	Page page = BufferGetPage(buffer);
-	HeaderChange changes[MaxHeapTuplesPerPage];
+	FreezePlan changes[MaxHeapTuplesPerPage];
 
 	Assert(count > 0);
-	memset(changes, 0, count * sizeof(HeaderChange));
+	compat_plan_no_change(BufferGetPage(buffer), offsets, count, changes);
 	for (int i = 0; i < count; i++)
-	{
-		HeapTupleHeader header =
-			(HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offsets[i]));
-
-		changes[i].offset = offsets[i];
-		changes[i].xmax = HeapTupleHeaderGetRawXmax(header);
-		changes[i].t_infomask = header->t_infomask;
-		changes[i].t_infomask2 = (header->t_infomask2 & ~remove) | add;
-	}
+		changes[i].t_infomask2 = (changes[i].t_infomask2 & ~remove) | add;
 	apply_and_log(table, buffer, changes, count);
 }

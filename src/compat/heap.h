@@ -11,6 +11,7 @@
 
 #if PG_VERSION_NUM >= 160000
 typedef TU_UpdateIndexes CompatUpdateIndexes;
+typedef HeapTupleFreeze FreezePlan;
 #define COMPAT_HOT_BLOCKING INDEX_ATTR_BITMAP_HOT_BLOCKING
 #define compat_hot_blocking(table) ((table)->rd_hotblockingattr)
 #define compat_hot_blocking_is_known(table) ((table)->rd_attrsvalid)
@@ -21,6 +22,7 @@ typedef TU_UpdateIndexes CompatUpdateIndexes;
 	tuplesort_getdatum(sort, true, false, value, isnull, NULL)
 #else
 typedef bool CompatUpdateIndexes;
+typedef xl_heap_freeze_tuple FreezePlan;
 #define COMPAT_HOT_BLOCKING INDEX_ATTR_BITMAP_ALL
 #define compat_hot_blocking(table) ((table)->rd_indexattr)
 #define compat_hot_blocking_is_known(table) ((table)->rd_indexattr != NULL)
@@ -50,6 +52,8 @@ compat_heap_update(Relation table, ItemPointer old_tid, HeapTuple version,
 }
 
 extern void compat_forget_hot_blocking(Relation table);
+extern void compat_plan_no_change(Page page, const OffsetNumber *offsets, int count,
+								  FreezePlan *plans);
 extern void compat_replace_infomask2(Relation table, Buffer buffer,
 									 const OffsetNumber *offsets, int count,
 									 uint16 remove, uint16 add);

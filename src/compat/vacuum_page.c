@@ -10,11 +10,10 @@
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 
+#include "compat/heap.h"
 #include "compat/vacuum_page.h"
 
 #if PG_VERSION_NUM >= 160000
-typedef HeapTupleFreeze FreezePlan;
-
 static struct VacuumCutoffs
 server_cutoffs(const Cutoffs *cutoffs)
 {
@@ -25,8 +24,6 @@ server_cutoffs(const Cutoffs *cutoffs)
 								  .FreezeLimit = cutoffs->overdue.xid,
 								  .MultiXactCutoff = cutoffs->overdue.multi};
 }
-#else
-typedef xl_heap_freeze_tuple FreezePlan;
 #endif
 
 int
@@ -199,20 +196,9 @@ void
 compat_restate_headers(Relation table, Buffer buffer, const OffsetNumber *offsets,
 					   int count, const Cutoffs *cutoffs, TransactionId horizon)
 {
-	Page page = BufferGetPage(buffer);
 	FreezePlan plans[MaxHeapTuplesPerPage];
 
-	memset(plans, 0, count * sizeof(FreezePlan));
-	for (int i = 0; i < count; i++)
-	{
-		HeapTupleHeader version =
-			(HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offsets[i]));
-
-		plans[i].offset = offsets[i];
-		plans[i].xmax = HeapTupleHeaderGetRawXmax(version);
-		plans[i].t_infomask = version->t_infomask;
-		plans[i].t_infomask2 = version->t_infomask2;
-	}
+	compat_plan_no_change(BufferGetPage(buffer), offsets, count, plans);
 	carry_out(table, buffer, plans, count, cutoffs, horizon);
 }
 

@@ -48,6 +48,16 @@ warm_version_at(Relation table, Buffer buffer, OffsetNumber offset, HeapTuple ve
 	ItemPointerSet(&version->t_self, BufferGetBlockNumber(buffer), offset);
 }
 
+/* Has any version any of these bits of t_infomask2? */
+static inline bool
+warm_chain_has_bit(Page page, const WarmChain *chain, uint16 bits)
+{
+	for (int i = 0; i < chain->length; i++)
+		if ((warm_header_at(page, chain->offsets[i])->t_infomask2 & bits) != 0)
+			return true;
+	return false;
+}
+
 extern void warm_chain_read(Page page, OffsetNumber root, WarmChain *chain);
 extern OffsetNumber warm_chain_find(Page page, OffsetNumber member, WarmChain *chain);
 extern WarmLife warm_version_life(Relation table, Buffer buffer, HeapTuple version);

@@ -5,8 +5,8 @@
 
 #include "access/xact.h"
 #include "utils/memutils.h"
-#include "utils/resowner.h"
 
+#include "compat/attempt.h"
 #include "compat/block_stream.h"
 #include "warm/conversion_state.h"
 #include "warm/vetting.h"
@@ -129,8 +129,6 @@ recover(WarmConversion *conversion, ErrorData *error)
 		conversion->capable[i].maker = NULL;
 	MemoryContextReset(conversion->makers);
 
-	if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
-		ReThrowError(error);
 	if (!conversion->warned)
 		ereport(
 			WARNING,
@@ -152,36 +150,15 @@ recover(WarmConversion *conversion, ErrorData *error)
  * TOAST while it is being read.
  */
 bool
-conversion_try(WarmConversion *conversion, bool may_fetch_toast, ConversionStep step,
+conversion_try(WarmConversion *conversion, bool may_fetch_toast, void (*step)(void *),
 			   void *argument)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
+	ErrorData *error = NULL;
 
-	if ((!conversion->any_computes && !may_fetch_toast) || IsInParallelMode())
-	{
-		step(conversion, argument);
-		return true;
-	}
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(caller);
-	PG_TRY();
-	{
-		step(conversion, argument);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
+	if ((conversion->any_computes || may_fetch_toast) && !IsInParallelMode())
+		error = attempt(step, argument);
+	else
+		step(argument);
 
 	if (error == NULL)
 		return true;

@@ -43,15 +43,6 @@ xmin_is_over(HeapTupleHeader version, TransactionId oldest_xmin)
 	return TransactionIdPrecedes(HeapTupleHeaderGetXmin(version), oldest_xmin);
 }
 
-static bool
-chain_is_suspect(Page page, const WarmChain *chain)
-{
-	for (int i = 0; i < chain->length; i++)
-		if (warm_is_suspect(warm_header_at(page, chain->offsets[i])))
-			return true;
-	return false;
-}
-
 static void
 note_chain(WarmConversion *conversion, Buffer buffer, OffsetNumber root,
 		   Suspect *suspect)
@@ -96,7 +87,7 @@ warm_conversion_note_page(WarmConversion *conversion, Buffer buffer)
 		WarmChain chain;
 
 		warm_chain_read(page, root, &chain);
-		if (chain_is_suspect(page, &chain))
+		if (warm_chain_has_bit(page, &chain, WARM_SUSPECT))
 			roots[count++] = root;
 	}
 	if (count == 0)
@@ -130,9 +121,10 @@ noted_version(WarmConversion *conversion, const Suspect *suspect, HeapTuple vers
 }
 
 static void
-hash_entries(WarmConversion *conversion, void *argument)
+hash_entries(void *argument)
 {
-	SuspectPage *noted = argument;
+	WarmConversion *conversion = argument;
+	SuspectPage *noted = suspects_page(&conversion->suspects, conversion->noted_block);
 
 	for (int n = 0; n < noted->count; n++)
 	{
@@ -179,7 +171,7 @@ warm_conversion_digest_page(WarmConversion *conversion)
 						  &version))
 			toasted |= HeapTupleHasExternal(&version);
 	}
-	(void) conversion_try(conversion, toasted, hash_entries, noted);
+	(void) conversion_try(conversion, toasted, hash_entries, conversion);
 	conversion->noted_block = InvalidBlockNumber;
 }
 

@@ -97,9 +97,10 @@ next_table_block(void *state)
 }
 
 static void
-judge_cases(WarmConversion *conversion, void *state)
+judge_cases(void *state)
 {
 	IndexSweep *sweep = state;
+	WarmConversion *conversion = sweep->conversion;
 	BlockStream *stream;
 	Buffer buffer;
 	int n = 0;

@@ -40,11 +40,9 @@ struct WarmConversion
 	BlockNumber next_to_certify;
 };
 
-typedef void (*ConversionStep)(WarmConversion *conversion, void *argument);
-
 extern WarmEntryMaker *conversion_maker(WarmConversion *conversion, int position);
 extern uint32 conversion_hash(WarmEntryMaker *maker, const WarmEntry *entry);
 extern bool conversion_try(WarmConversion *conversion, bool may_fetch_toast,
-						   ConversionStep step, void *argument);
+						   void (*step)(void *), void *argument);
 
 #endif

@@ -13,15 +13,6 @@
 #include "warm/marks.h"
 #include "warm/serializable.h"
 
-static bool
-chain_is_marked(Page page, const WarmChain *chain)
-{
-	for (int i = 0; i < chain->length; i++)
-		if (warm_is_marked(warm_header_at(page, chain->offsets[i])))
-			return true;
-	return false;
-}
-
 /* Under a share lock.  Returns its position, or -1. */
 static int
 find_visible(Relation table, Buffer buffer, const WarmChain *chain, Snapshot snapshot,
@@ -103,7 +94,7 @@ warm_search_serializable(Relation table, Buffer buffer, OffsetNumber root,
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	warm_chain_read(BufferGetPage(buffer), root, &chain);
-	if (!chain_is_marked(BufferGetPage(buffer), &chain))
+	if (!warm_chain_has_bit(BufferGetPage(buffer), &chain, WARM_MARKS))
 	{
 		HeapTupleData version;
 		ItemPointerData tid;
