@@ -25,6 +25,12 @@ if ($has_incremental)
 }
 my $workload = TwinWorkload->new($main);
 
+# The server merges WAL summaries in directory order, so an incremental backup can lose the
+# blocks of any table, heap's too, that vacuum truncated and that then grew again.
+$main->safe_psql('postgres',
+	TwinWorkload::on_twins("ALTER TABLE $_\@ SET (vacuum_truncate = off, toast.vacuum_truncate = off);"))
+  for $has_incremental ? qw(updated appended reloaded) : ();
+
 sub back_up_beside_writers
 {
 	my ($name, @options) = @_;
