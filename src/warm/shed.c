@@ -19,8 +19,11 @@
 #define PAGES_ON_CREDIT 6
 #define PAGES_PER_STALE_ENTRY 3
 #define MOST_PAGES 128
-/* A page that is not in memory counts as this many more: vacuum can read it ahead. */
-#define PAGES_PER_MISS 6
+/*
+ * A page that is not in memory counts as this many more, as vacuum can read it ahead.
+ * It must still pay if most entries are stale: that bounds the index when vacuum lags.
+ */
+#define PAGES_PER_MISS 1
 
 struct ShedLeaf
 {
