@@ -74,8 +74,9 @@ INSERT INTO all_indexes VALUES
      ARRAY['ratio = {ratio}', 'ratio >= 0']),
     ('t_nick', 'INDEX t_nick ON t (nick)', 'nick',
      ARRAY['nick = {nick}', 'nick >= {nick}']),
-    -- Posting lists would mix up trailing blanks, on heap too.
-    ('t_padded', 'INDEX t_padded ON t (padded, label) WITH (deduplicate_items = off)', 'padded, label',
+    -- Without INCLUDE, nbtree takes equal bpchars for identical.  On heap too, its posting lists
+    -- then mix up trailing blanks, and its splits fail an assertion.
+    ('t_padded', 'INDEX t_padded ON t (padded, label) INCLUDE (id)', 'padded, label',
      ARRAY['padded = {padded}', 'padded >= {padded} AND label = {label}']),
     ('t_email', 'INDEX t_email ON t (lower(email))', 'lower(email)',
      ARRAY['lower(email) = lower({email})', $$lower(email) > ''$$]),
@@ -87,8 +88,9 @@ INSERT INTO all_indexes VALUES
      ARRAY['big = {big}', $$big > 'q'$$]),
     ('t_tags', $$INDEX t_tags ON t USING gin ((doc -> 'tags'))$$, 'doc',
      ARRAY[$$doc -> 'tags' ? ({k} % 3)::text$$]),
+    -- On heap too, GiST's index-only scans return dead rows that vacuum removes meanwhile.
     ('t_span', 'INDEX t_span ON t USING gist (span)', 'span',
-     ARRAY['span @> {k} % 3']),
+     ARRAY['span @> {k} % 3 AND id >= 0']),
     ('t_hashed', 'INDEX t_hashed ON t USING hash (hashed)', 'hashed',
      ARRAY['hashed = {hashed}']),
     ('t_at', 'INDEX t_at ON t USING brin (at) WITH (pages_per_range = 1)', 'at',
@@ -320,7 +322,9 @@ END $$;
 CREATE FUNCTION write() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     dice int := below(20);
-    several text := format('%s AND id %% 6 = %s', some_condition(some_index()), below(6));
+    -- On heap too, a row that changed meanwhile is rechecked by its key before its predicate.
+    several text := format('%s AND id %% 6 = %s',
+                           replace(some_condition(some_index()), '/ n', '/ nullif(n, 0)'), below(6));
 BEGIN
     CASE
         WHEN dice < 6 THEN
