@@ -181,10 +181,14 @@ compat_freeze_page(Relation table, Buffer buffer, const Cutoffs *cutoffs,
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 	{
 		ItemId item = PageGetItemId(page, offset);
+		HeapTupleHeader version;
 
-		if (ItemIdIsNormal(item) &&
-			plan_freeze((HeapTupleHeader) PageGetItem(page, item), cutoffs,
-						&plans[count]))
+		if (!ItemIdIsNormal(item))
+			continue;
+		version = (HeapTupleHeader) PageGetItem(page, item);
+		if (HeapTupleHeaderXminFrozen(version) && version_is_untouched(version))
+			continue;
+		if (plan_freeze(version, cutoffs, &plans[count]))
 			plans[count++].offset = offset;
 	}
 	if (count > 0)

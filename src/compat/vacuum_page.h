@@ -4,7 +4,7 @@
 #ifndef THERMOS_COMPAT_VACUUM_PAGE_H
 #define THERMOS_COMPAT_VACUUM_PAGE_H
 
-#include "access/htup.h"
+#include "access/htup_details.h"
 #include "utils/snapmgr.h"
 
 #include "compat/vacuum_api.h"
@@ -40,5 +40,14 @@ extern void compat_restate_headers(Relation table, Buffer buffer,
 
 /* The newest xid that compat_freeze_page() can freeze. */
 extern TransactionId compat_freeze_horizon(const Cutoffs *cutoffs);
+
+/* Has nobody ever locked, updated or deleted it, since it was last frozen? */
+static inline bool
+version_is_untouched(HeapTupleHeader version)
+{
+	return HeapTupleHeaderGetRawXmax(version) == InvalidTransactionId &&
+		   (version->t_infomask &
+			(HEAP_XMAX_INVALID | HEAP_XMAX_IS_MULTI | HEAP_MOVED)) == HEAP_XMAX_INVALID;
+}
 
 #endif

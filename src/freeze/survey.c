@@ -22,15 +22,6 @@ typedef struct Surveyor
 	int suspect_versions;
 } Surveyor;
 
-/* Has nobody ever locked, updated or deleted it, since it was last frozen? */
-static inline bool
-is_untouched(HeapTupleHeader version)
-{
-	return HeapTupleHeaderGetRawXmax(version) == InvalidTransactionId &&
-		   (version->t_infomask &
-			(HEAP_XMAX_INVALID | HEAP_XMAX_IS_MULTI | HEAP_MOVED)) == HEAP_XMAX_INVALID;
-}
-
 /*
  * An xmin without its hint committed asynchronously and could yet be lost, so
  * it does not count as visible to all.
@@ -55,7 +46,7 @@ fate_of(Surveyor *surveyor, HeapTupleHeader version, OffsetNumber offset)
 	HeapTupleData tuple = {.t_data = version,
 						   .t_tableOid = RelationGetRelid(surveyor->table)};
 
-	if (HeapTupleHeaderXminCommitted(version) && is_untouched(version))
+	if (HeapTupleHeaderXminCommitted(version) && version_is_untouched(version))
 		return HEAPTUPLE_LIVE;
 
 	tuple.t_len =
@@ -145,7 +136,7 @@ note_version(Surveyor *surveyor, HeapTupleHeader version, OffsetNumber offset,
 			 bool *hinted)
 {
 	PageSurvey *survey = surveyor->survey;
-	bool untouched = is_untouched(version);
+	bool untouched = version_is_untouched(version);
 
 	if (untouched && adds_nothing(surveyor, version, *hinted))
 		survey->live++;
