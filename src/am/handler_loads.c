@@ -12,7 +12,6 @@
 #include "load/frozen_pages.h"
 #include "load/heap_path.h"
 #include "load/immediate_load.h"
-#include "load/insert_select.h"
 #include "load/pending_marks.h"
 #include "load/settings.h"
 
@@ -132,7 +131,6 @@ handler_add_loads(TableAmRoutine *routine)
 	routine->relation_copy_for_cluster = copy_for_cluster;
 
 	load_define_settings();
-	insert_select_install_hooks();
 	RegisterXactCallback(at_transaction_event, NULL);
 	RegisterSubXactCallback(at_subtransaction_event, NULL);
 }

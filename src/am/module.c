@@ -6,6 +6,7 @@
 #include "fmgr.h"
 #include "utils/guc.h"
 
+#include "am/executor.h"
 #include "am/handler.h"
 #include "compat/server.h"
 #include "debug/stop_event.h"
@@ -27,6 +28,7 @@ _PG_init(void)
 	warm_init();
 	thermos_vacuum_init();
 	handler_init();
+	executor_init();
 
 	MarkGUCPrefixReserved("thermos");
 }

@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 
 #include "compat/load.h"
+#include "compat/modify_table.h"
 #include "debug/stop_event.h"
 #include "load/heap_path.h"
 #include "load/insert_select.h"
@@ -142,11 +143,24 @@ insert_rows(InsertBatch *batch, TupleTableSlot *slot)
 	return slot;
 }
 
+/* The statement's CTEs, and its subqueries that run once, hang from the top node. */
+static bool
+observer_in_source(const InsertBatch *batch)
+{
+	ListCell *cell;
+
+	foreach(cell, batch->insert->ps.initPlan)
+		if (observer_in_plan(lfirst_node(SubPlanState, cell)->planstate,
+							 OBSERVER_VOLATILE))
+			return true;
+	return observer_in_plan(batch->source, OBSERVER_VOLATILE);
+}
+
 /* These are known, or worth finding out, only once some rows are in. */
 static bool
 rest_can_be_batched(const InsertBatch *batch)
 {
-	return batch->target->ri_projectNew == NULL &&
+	return batch->target->ri_projectNew == NULL && !observer_in_source(batch) &&
 		   !observer_in_checks(batch->target->ri_RelationDesc, OBSERVER_VOLATILE);
 }
 
@@ -169,8 +183,9 @@ next_row_for_modify_table(PlanState *stand_in)
 
 /* Without RETURNING, one call of the loop runs the whole statement. */
 TupleTableSlot *
-insert_batch_run(ModifyTableState *insert, ExecProcNodeMtd stock_loop)
+insert_batch_run(PlanState *node)
 {
+	ModifyTableState *insert = castNode(ModifyTableState, node);
 	InsertBatch *batch = palloc0(sizeof(InsertBatch));
 	TupleTableSlot *result;
 
@@ -182,7 +197,7 @@ insert_batch_run(ModifyTableState *insert, ExecProcNodeMtd stock_loop)
 
 	/* After an error the executor's nodes are freed, and not visited. */
 	outerPlanState(insert) = &batch->stand_in;
-	result = stock_loop(&insert->ps);
+	result = modify_table_run(insert);
 	outerPlanState(insert) = batch->source;
 	return result;
 }

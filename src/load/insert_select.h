@@ -6,11 +6,10 @@
 
 #include "nodes/execnodes.h"
 
-/* Decides which statements are batched. */
-extern void insert_select_install_hooks(void);
+/* For the top node of a query that is starting. */
+extern void insert_select_arrange(ModifyTableState *writer);
 
-/* Runs such a statement; stock_loop is the node's own way to do so. */
-extern TupleTableSlot *insert_batch_run(ModifyTableState *insert,
-										ExecProcNodeMtd stock_loop);
+/* Stands in for the loop of a statement that may be batched. */
+extern TupleTableSlot *insert_batch_run(PlanState *node);
 
 #endif

@@ -56,19 +56,16 @@ function_observes(Oid function, void *kind)
 static bool
 node_observes(Node *node, void *kind)
 {
-	if (node == NULL)
+	if (node == NULL || IsA(node, Const) || IsA(node, Var))
 		return false;
 	if (check_functions_in_node(node, function_observes, kind))
 		return true;
 	if (IsA(node, CoerceToDomain) &&
 		type_observes(exprType(node), *(ObserverKind *) kind))
 		return true;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, node_observes, kind, 0);
 	return expression_tree_walker(node, node_observes, kind);
 }
 
-/* Takes a whole Query too. */
 bool
 observer_in_expression(Node *expression, ObserverKind kind)
 {

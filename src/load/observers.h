@@ -4,7 +4,7 @@
 #ifndef THERMOS_LOAD_OBSERVERS_H
 #define THERMOS_LOAD_OBSERVERS_H
 
-#include "nodes/nodes.h"
+#include "nodes/execnodes.h"
 #include "utils/rel.h"
 
 typedef enum ObserverKind
@@ -16,6 +16,7 @@ typedef enum ObserverKind
 } ObserverKind;
 
 extern bool observer_in_expression(Node *expression, ObserverKind kind);
+extern bool observer_in_plan(PlanState *node, ObserverKind kind);
 extern bool observer_in_checks(Relation table, ObserverKind kind);
 extern bool observer_in_columns(Relation table, ObserverKind kind);
 

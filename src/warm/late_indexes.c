@@ -10,11 +10,11 @@
 
 #include "executor/executor.h"
 
+#include "compat/modify_table.h"
 #include "compat/table.h"
 #include "warm/late_indexes.h"
 
 static Relation no_indexes[1];
-static ExecProcNodeMtd modify_table = NULL;
 static ModifyTableState *innermost = NULL;
 
 static TupleTableSlot *
@@ -29,7 +29,7 @@ modify_table_with_late_indexes(PlanState *node)
 	innermost = writer;
 	PG_TRY();
 	{
-		slot = modify_table(node);
+		slot = modify_table_run(writer);
 	}
 	PG_FINALLY();
 	{
@@ -44,20 +44,13 @@ modify_table_with_late_indexes(PlanState *node)
  * which would believe the empty list.
  */
 void
-late_indexes_arrange(PlanState *node)
+late_indexes_arrange(ModifyTableState *writer)
 {
-	ModifyTableState *writer = (ModifyTableState *) node;
-
-	if (!IsA(node, ModifyTableState) || writer->operation != CMD_UPDATE ||
-		writer->mt_nrels != 1 || writer->rootResultRelInfo != writer->resultRelInfo ||
-		!is_thermos_table(writer->resultRelInfo->ri_RelationDesc))
+	if (writer->mt_nrels != 1 || writer->rootResultRelInfo != writer->resultRelInfo)
 		return;
-
-	/* PostgreSQL does not export this function, and another hook may replace it. */
-	if (modify_table == NULL)
-		modify_table = node->ExecProcNodeReal;
-	if (node->ExecProcNodeReal == modify_table)
-		ExecSetExecProcNode(node, modify_table_with_late_indexes);
+	if (writer->operation == CMD_UPDATE &&
+		is_thermos_table(writer->resultRelInfo->ri_RelationDesc))
+		modify_table_wrap(writer, modify_table_with_late_indexes);
 }
 
 /* A statement that a trigger or a function runs has a later command id. */

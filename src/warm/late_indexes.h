@@ -7,7 +7,7 @@
 #include "nodes/execnodes.h"
 
 /* For the top node of a query that is starting. */
-extern void late_indexes_arrange(PlanState *node);
+extern void late_indexes_arrange(ModifyTableState *writer);
 
 /* Must be called before an update tells the executor to insert entries. */
 extern void late_indexes_open(Relation table, CommandId command);

@@ -8,14 +8,11 @@
 #include "utils/guc.h"
 
 #include "compat/table.h"
-#include "warm/late_indexes.h"
 #include "warm/narrow.h"
 #include "warm/table.h"
 #include "warm/vetting.h"
 #include "warm/warm.h"
 #include "warm/wrap.h"
-
-static ExecutorStart_hook_type next_executor_start = NULL;
 
 static bool
 prepare_node(PlanState *node, void *unused)
@@ -37,18 +34,9 @@ prepare_node(PlanState *node, void *unused)
 	return planstate_tree_walker(node, prepare_node, NULL);
 }
 
-/* Queries are right without this; it only makes them more exact and faster. */
-static void
-start_query(QueryDesc *query, int flags)
+void
+warm_prepare_query(QueryDesc *query)
 {
-	if (next_executor_start != NULL)
-		next_executor_start(query, flags);
-	else
-		standard_ExecutorStart(query, flags);
-	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0)
-		return;
-
-	late_indexes_arrange(query->planstate);
 	(void) prepare_node(query->planstate, NULL);
 	if (query->dest != NULL &&
 		(query->dest->mydest == DestIntoRel || query->dest->mydest == DestTransientRel))
@@ -73,7 +61,4 @@ warm_init(void)
 	warm_table_init();
 	warm_narrow_init();
 	warm_wrap_init();
-
-	next_executor_start = ExecutorStart_hook;
-	ExecutorStart_hook = start_query;
 }

@@ -5,7 +5,7 @@
 #define THERMOS_WARM_H
 
 #include "access/tableam.h"
-#include "nodes/execnodes.h"
+#include "executor/execdesc.h"
 
 #include "compat/bitmap.h"
 #include "compat/heap.h"
@@ -14,6 +14,7 @@ extern bool warm_updates;
 extern bool warm_trust_index_functions;
 
 extern void warm_init(void);
+extern void warm_prepare_query(QueryDesc *query);
 
 extern TM_Result warm_tuple_update(Relation relation, ItemPointer old_tid,
 								   TupleTableSlot *slot, CommandId command,

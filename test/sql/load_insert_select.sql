@@ -70,6 +70,10 @@ SELECT compare('(gone text, id int, n int8, sum int8 GENERATED ALWAYS AS (id + n
 SELECT compare('(id int, body text); CREATE INDEX ON t (length(body))',
 	$$INSERT INTO t SELECT id, repeat(md5(id::text), CASE id % 50 WHEN 0 THEN 9000 ELSE 1 END) FROM source$$);
 SELECT compare('(id int, n int8); CREATE TRIGGER note AFTER INSERT ON t EXECUTE FUNCTION note_rows()');
+SELECT compare(:'plain', $$INSERT INTO t
+	WITH RECURSIVE r (id) AS (VALUES (1) UNION SELECT id + 1 FROM r WHERE id < 600)
+	SELECT id, sum(count(*)) OVER (ORDER BY id) FROM r JOIN source USING (id) GROUP BY id
+	EXCEPT SELECT 0, 0 LIMIT 599$$);
 
 -- The source's tuples are older than its last column.
 CREATE TABLE short USING heap AS SELECT id FROM source;
@@ -111,6 +115,22 @@ SELECT compare(:'plain', 'WITH first AS (INSERT INTO t VALUES (0, 0)) INSERT INT
 
 -- Functions that would miss the rows in the queue, however late they first run.
 SELECT compare(:'plain', 'INSERT INTO t SELECT id, CASE id WHEN 500 THEN rows_by_now() END FROM source');
+\set late 'CASE id WHEN 500 THEN rows_by_now() ELSE 1 END'
+CREATE TABLE keys (k int8 PRIMARY KEY) USING heap;
+INSERT INTO keys SELECT generate_series(1, 600);
+SELECT place, compare(:'plain', 'INSERT INTO t ' || format(query, :'late')) FROM (VALUES
+	('filter', 'SELECT * FROM source WHERE %s <> 499'),
+	('subquery', 'SELECT id, (SELECT %s) FROM source'),
+	('CTE', 'WITH c AS MATERIALIZED (SELECT id, %s FROM source) SELECT * FROM c'),
+	('join', 'SELECT id, k FROM source LEFT JOIN keys ON k = id AND k + %s <> 999'),
+	('function', 'SELECT id, k FROM source, unnest(ARRAY[%s]) k'),
+	('values', 'SELECT id, k FROM source, LATERAL (VALUES (0), (%s)) v (k)'),
+	('limit', 'SELECT id, k FROM source, LATERAL (SELECT k FROM keys LIMIT %s) l'),
+	('one-time filter', 'SELECT id, (SELECT 1 WHERE %s <> 499) FROM source'),
+	('sample', 'SELECT id, (SELECT count(*) FROM keys TABLESAMPLE system (100 * (%s <> 499)::int)) FROM source'),
+	('frame', 'SELECT id, (SELECT sum(k) OVER (ROWS %s PRECEDING) FROM keys OFFSET 599) FROM source')
+) places (place, query);
+SELECT compare(:'plain', format('WITH c AS (SELECT id, %s FROM source) INSERT INTO t SELECT * FROM c', :'late'));
 SELECT compare('(id int, n int8 CHECK (id < 600 OR rows_by_now() = 599))');
 CREATE DOMAIN in_turn AS int CHECK (VALUE < 600 OR rows_by_now() = 599);
 SELECT compare('(id in_turn, n int8)');

@@ -1,0 +1,9 @@
+/*
+ * The one hook into the executor.
+ */
+#ifndef THERMOS_EXECUTOR_H
+#define THERMOS_EXECUTOR_H
+
+extern void executor_init(void);
+
+#endif

@@ -1,0 +1,26 @@
+/*
+ * Putting a loop of our own around ModifyTable's.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+
+#include "compat/modify_table.h"
+
+/* PostgreSQL does not export it, so it is taken from the first node. */
+static ExecProcNodeMtd stock_loop = NULL;
+
+void
+modify_table_wrap(ModifyTableState *node, ExecProcNodeMtd wrapper)
+{
+	if (stock_loop == NULL)
+		stock_loop = node->ps.ExecProcNodeReal;
+	if (node->ps.ExecProcNodeReal == stock_loop)
+		ExecSetExecProcNode(&node->ps, wrapper);
+}
+
+TupleTableSlot *
+modify_table_run(ModifyTableState *node)
+{
+	return stock_loop(&node->ps);
+}
