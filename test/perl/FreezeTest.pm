@@ -32,15 +32,19 @@ sub new_compact_pair
 
 # "0|0|0" for a table that is frozen through and through: the rows that are not
 # frozen, and the pages that lack their flag, and their bit in the map.
+#
+# Writers that compete to extend a table add more pages than they use.  As on heap,
+# vacuum never marks those, so after such writers pass spare_pages => 1.
 sub unfrozen
 {
-	my ($node, $table) = @_;
+	my ($node, $table, %allowed) = @_;
+	my $counts = $allowed{spare_pages} ? "(page_header(get_raw_page('$table', blkno))).upper > 0" : 'true';
 
 	return $node->safe_psql('postgres', <<"SQL");
 SELECT sum((SELECT count(*) FROM heap_page_items(get_raw_page('$table', blkno))
 			WHERE t_infomask & 768 <> 768)),
 	count(*) FILTER (WHERE NOT pd_all_visible), count(*) FILTER (WHERE NOT all_frozen)
-FROM pg_visibility('$table')
+FROM pg_visibility('$table') WHERE $counts
 SQL
 }
 

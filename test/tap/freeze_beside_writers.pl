@@ -66,6 +66,7 @@ is_sound($primary, 't');
 
 $primary->safe_psql('postgres', 'VACUUM (FREEZE, INDEX_CLEANUP on) t');
 catch_up($primary, $standby);
-is(unfrozen($_, 't'), '0|0|0', $_->name . ' ends up frozen') for $primary, $standby;
+is(unfrozen($_, 't', spare_pages => 1), '0|0|0', $_->name . ' ends up frozen')
+  for $primary, $standby;
 
 done_testing();
