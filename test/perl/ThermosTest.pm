@@ -40,6 +40,9 @@ sub new_node
 	my @conf = ('autovacuum = off', 'log_statement = none');
 
 	push @conf, q{shared_preload_libraries = 'thermos'} if delete $options{preload};
+
+	# No slot keeps a checkpoint from removing WAL that a standby or a backup has yet to read.
+	push @conf, 'wal_keep_size = 1GB' if $options{allows_streaming};
 	push @conf, @{ delete $options{conf} // [] };
 
 	my $node = PostgreSQL::Test::Cluster->new($name);

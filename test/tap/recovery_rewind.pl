@@ -9,11 +9,7 @@ use TwinWorkload;
 
 plan skip_all => 'runs only with THERMOS_FULL' if !$ENV{THERMOS_FULL};
 
-my $former = new_node(
-	'former',
-	preload => 1,
-	allows_streaming => 1,
-	conf => [ 'shared_buffers = 8MB', 'wal_keep_size = 1GB' ]);
+my $former = new_node('former', preload => 1, allows_streaming => 1, conf => ['shared_buffers = 8MB']);
 my $successor = new_standby($former, 'successor');
 my $workload = TwinWorkload->new($former);
 

@@ -13,10 +13,7 @@ my $primary = new_node(
 	'primary',
 	preload => 1,
 	allows_streaming => 1,
-	conf => [
-		'wal_consistency_checking = all', 'wal_log_hints = off',
-		'shared_buffers = 8MB', 'wal_keep_size = 1GB'
-	]);
+	conf => [ 'wal_consistency_checking = all', 'wal_log_hints = off', 'shared_buffers = 8MB' ]);
 
 # Replay waits for each query that it would otherwise cancel.
 my $standby = new_standby($primary, 'standby', conf => ['max_standby_streaming_delay = -1']);
