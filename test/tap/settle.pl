@@ -157,13 +157,22 @@ is(marked_pages('suspect'), 0, 'and so is a frozen suspect');
 	is_sound($sql, 'abandoned');
 }
 
-# Returns once the database's worker runs.  Its job is not due for an hour.
+# A backend outlives its client, and DROP DATABASE may not end a superuser's for the owner.
+sub as_keeper
+{
+	my ($database, $statement) = @_;
+
+	return $node->safe_psql($database, $statement, extra_params => ['--username=keeper']);
+}
+
+# Returns once the database's worker has taken its job, which is not due for an hour.  One
+# that is sent away before that is not replaced for a second.
 sub start_worker_in
 {
 	my ($database) = @_;
 
-	$node->safe_psql($database, 'INSERT INTO t VALUES (1)');
-	wait_until($sql, "SELECT count(*) > 0 $workers AND datname = '$database'");
+	as_keeper($database, 'INSERT INTO t VALUES (1)');
+	wait_until($sql, "SELECT count(*) > 0 $workers AND datname = '$database' AND state = 'idle'");
 	return;
 }
 
@@ -171,12 +180,13 @@ wait_until($sql, "SELECT count(*) = 0 $workers");
 $node->append_conf('postgresql.conf', q{thermos.settle_delay = '1h'});
 $node->reload;
 wait_until($sql, q{SELECT current_setting('thermos.settle_delay') = '1h'});
-run('CREATE ROLE keeper; CREATE DATABASE first OWNER keeper STRATEGY file_copy');
-$node->safe_psql('first', 'CREATE EXTENSION thermos; CREATE TABLE t (id int) USING thermos');
+run('CREATE ROLE keeper LOGIN; CREATE DATABASE first OWNER keeper STRATEGY file_copy');
+$node->safe_psql('first',
+	'CREATE EXTENSION thermos; SET ROLE keeper; CREATE TABLE t (id int) USING thermos');
 start_worker_in('first');
 is($node->psql('postgres', 'ALTER DATABASE first RENAME TO second'), 0, 'it lets a database be renamed');
 start_worker_in('second');
-is($node->safe_psql('second', 'SELECT pages_settled FROM pg_stat_thermos'), 0, 'it keeps to its delay');
+is(as_keeper('second', 'SELECT pages_settled FROM pg_stat_thermos'), 0, 'it keeps to its delay');
 is($node->psql('postgres', 'SET ROLE keeper; DROP DATABASE second WITH (FORCE)'),
 	0, 'and lets its owner drop the database');
 
