@@ -99,7 +99,7 @@ for my $case (
 	like($reader->query_safe("EXPLAIN $query"), qr/^$plan /, "$plan on $key");
 	$reader->query_safe("BEGIN; DECLARE c CURSOR FOR $query; MOVE 1 IN c");
 	certify();
-	is($reader->query_safe('FETCH ALL c'), 3, "$plan on $key drops the entry that it held");
+	is($reader->query_safe('FETCH ALL c; COMMIT'), 3, "$plan on $key drops the entry that it held");
 	$reader->quit;
 }
 
