@@ -66,7 +66,7 @@ scalar while_stopped(
 	q{UPDATE t SET k = 2, body = repeat('y', 3000) WHERE id = 1},
 	sub {
 		start_query($third, 'CREATE INDEX CONCURRENTLY t_v ON t (v)');
-		wait_until($other, q{SELECT to_regclass('t_v') IS NOT NULL});
+		wait_until($other, q{SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'virtualxid' AND NOT granted});
 	});
 like(effect($writer, 'UPDATE t SET v = 1 WHERE id = 2'),
 	qr/new chain/, 'an index that appeared during an update holds back the next');
