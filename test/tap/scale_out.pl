@@ -8,7 +8,8 @@ use ThermosTest qw(:all);
 
 plan skip_all => 'THERMOS_FULL is not set' if !$ENV{THERMOS_FULL};
 
-my @shards = map { new_node("shard$_", allows_streaming => 1) } 0, 1;
+# Every update is to be WARM, and a page that the background writer has pinned is not pruned.
+my @shards = map { new_node("shard$_", allows_streaming => 1, conf => ['bgwriter_lru_maxpages = 0']) } 0, 1;
 my $replica = new_standby($shards[0], 'replica');
 my $coordinator = new_node('coordinator');
 

@@ -13,7 +13,9 @@ plan skip_all => 'THERMOS_TOOLS is not set' if !$ENV{THERMOS_TOOLS};
 
 my $work = PostgreSQL::Test::Utils::tempdir;
 my @pgbackrest = ('pgbackrest', "--config=$work/pgbackrest.conf", '--stanza=test');
-my $node = new_node('source', allows_streaming => 1, extra => ['--data-checksums']);
+
+# Every update is to be WARM, and a page that the background writer has pinned is not pruned.
+my $node = new_node('source', allows_streaming => 1, checksums => 1, conf => ['bgwriter_lru_maxpages = 0']);
 
 sub sql { my ($sql) = @_; return $node->safe_psql('postgres', $sql); }
 
