@@ -116,3 +116,8 @@ BEGIN
             WHERE key ~ '^(Shared|Local) (Hit|Read) Blocks');
 END $$;
 RESET client_min_messages;
+
+-- A SQL test turns ECHO off to read this file.  What it prints from here on is compared.
+\pset format unaligned
+\pset tuples_only on
+\set ECHO all

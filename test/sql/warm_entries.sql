@@ -2,9 +2,6 @@
 \set ECHO none
 \getenv tests PG_ABS_SRCDIR
 \i :tests/include/warm.sql
-\pset format unaligned
-\pset tuples_only on
-\set ECHO all
 
 -- One of twelve indexes changes: one entry, and few WAL records.
 CREATE TABLE wide (id int PRIMARY KEY, c1 int, c2 int, c3 int, c4 int, c5 int, c6 int,

@@ -2,9 +2,6 @@
 \set ECHO none
 \getenv tests PG_ABS_SRCDIR
 \i :tests/include/warm.sql
-\pset format unaligned
-\pset tuples_only on
-\set ECHO all
 
 -- Takes one row through the values, and tells what each update did and what scans see.
 CREATE FUNCTION journey(type text, opclass text, VARIADIC keys text[]) RETURNS SETOF text

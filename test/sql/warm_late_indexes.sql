@@ -2,9 +2,6 @@
 \set ECHO none
 \getenv tests PG_ABS_SRCDIR
 \i :tests/include/warm.sql
-\pset format unaligned
-\pset tuples_only on
-\set ECHO all
 
 CREATE TABLE late (id int PRIMARY KEY, k int, j int, v int) WITH (fillfactor = 30);
 CREATE INDEX ON late (k);

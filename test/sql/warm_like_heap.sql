@@ -3,9 +3,6 @@
 \set ECHO none
 \getenv tests PG_ABS_SRCDIR
 \i :tests/include/warm.sql
-\pset format unaligned
-\pset tuples_only on
-\set ECHO all
 
 CREATE TABLE seen (n serial, method name DEFAULT current_schema, step text, result text) USING heap;
 

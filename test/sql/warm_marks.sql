@@ -2,9 +2,6 @@
 \set ECHO none
 \getenv tests PG_ABS_SRCDIR
 \i :tests/include/warm.sql
-\pset format unaligned
-\pset tuples_only on
-\set ECHO all
 
 -- Temporary, so that no other session's snapshot holds vacuum back.
 CREATE TEMP TABLE t (id int PRIMARY KEY, k int, v int);

@@ -2,9 +2,6 @@
 \set ECHO none
 \getenv tests PG_ABS_SRCDIR
 \i :tests/include/warm.sql
-\pset format unaligned
-\pset tuples_only on
-\set ECHO all
 
 CREATE TABLE t (id int PRIMARY KEY, k int, email text, doc jsonb, span int4range,
                 spot point, word text, live boolean, code int);

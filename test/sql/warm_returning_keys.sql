@@ -2,9 +2,6 @@
 \set ECHO none
 \getenv tests PG_ABS_SRCDIR
 \i :tests/include/warm.sql
-\pset format unaligned
-\pset tuples_only on
-\set ECHO all
 
 CREATE TABLE t (id int PRIMARY KEY, k int) WITH (fillfactor = 30, autovacuum_enabled = off);
 CREATE INDEX t_k ON t (k);

@@ -2,9 +2,6 @@
 \set ECHO none
 \getenv tests PG_ABS_SRCDIR
 \i :tests/include/warm.sql
-\pset format unaligned
-\pset tuples_only on
-\set ECHO all
 
 CREATE FUNCTION day_of(timestamptz) RETURNS date IMMUTABLE LANGUAGE sql AS 'SELECT $1::date';
 CREATE TABLE vetted (id int PRIMARY KEY, n int, t text, b bytea, f float8, j jsonb, at timestamptz);
