@@ -100,9 +100,12 @@ has_keys('3 10', 'an update that another has overtaken');
 new_table($other, '((1 / (k - 2)), k)');
 $other->query_safe('BEGIN; UPDATE t SET k = 5 WHERE id = 1');
 start_query($writer, 'UPDATE t SET k = k + 1 WHERE id = 1 RETURNING k');
-wait_until($third, 'SELECT count(*) > 0 FROM pg_locks WHERE NOT granted');
+wait_until($third, <<'SQL');
+SELECT count(*) > 0 FROM pg_stat_activity
+WHERE query ~ '^UPDATE.*RETURNING k' AND (state = 'idle' OR wait_event_type = 'Lock')
+SQL
 $other->query_safe('COMMIT');
-is(scalar finish_query($writer), '6', 'no expression fails for a version that is overtaken');
+is(join(q{}, finish_query($writer)), '6', 'no expression fails for a version that is overtaken');
 
 for my $plan (qw(index bitmap))
 {
