@@ -1,10 +1,13 @@
 /*
  * Does the running server agree with the headers that thermos was built with?
+ * Each function returns what the two disagree about, or NULL.
  */
 #ifndef THERMOS_COMPAT_LAYOUT_H
 #define THERMOS_COMPAT_LAYOUT_H
 
-/* What the two disagree about, or NULL. */
 extern const char *compat_layout_mismatch(void);
+
+/* For what is in shared memory, which must have been set up. */
+extern const char *compat_shared_layout_mismatch(void);
 
 #endif

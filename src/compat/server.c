@@ -3,6 +3,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+#include "storage/ipc.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
@@ -24,6 +26,8 @@
 #define OLDEST_SAFE_MINOR 0
 #endif
 
+static shmem_startup_hook_type next_startup_hook = NULL;
+
 /* Asks the running server, which may be older than the headers were. */
 static void
 check_version(void)
@@ -42,10 +46,8 @@ check_version(void)
 }
 
 static void
-check_layout(void)
+refuse_any(const char *mismatch)
 {
-	const char *mismatch = compat_layout_mismatch();
-
 	if (mismatch != NULL)
 		ereport(
 			ERROR,
@@ -58,9 +60,26 @@ check_layout(void)
 				 "Build thermos again with this server's pg_config, or update it.")));
 }
 
+static void
+check_new_shared_memory(void)
+{
+	refuse_any(compat_shared_layout_mismatch());
+	if (next_startup_hook != NULL)
+		next_startup_hook();
+}
+
 void
 compat_check_server(void)
 {
 	check_version();
-	check_layout();
+	refuse_any(compat_layout_mismatch());
+
+	/* A library that is preloaded comes before shared memory. */
+	if (process_shared_preload_libraries_in_progress)
+	{
+		next_startup_hook = shmem_startup_hook;
+		shmem_startup_hook = check_new_shared_memory;
+	}
+	else
+		refuse_any(compat_shared_layout_mismatch());
 }

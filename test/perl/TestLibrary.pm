@@ -36,6 +36,9 @@ sub build_library
 		$altered =~ s/$where/\n$text\n/ or croak "$header has no $where";
 		make_path(dirname("$directory/$header"));
 		append_to_file("$directory/$header", $altered);
+
+		# The headers that this one includes are looked for beside it first.
+		append_to_file("$directory/postgres.h", slurp_file("$headers/postgres.h")) if $header ne 'postgres.h';
 	}
 	append_to_file("$directory/library.c", <<"C");
 #include "postgres.h"

@@ -4,47 +4,13 @@
 use strict;
 use warnings FATAL => 'all';
 
-use File::Basename qw(dirname);
-use File::Path qw(make_path);
 use PostgreSQL::Test::Utils;
 use Test::More;
+use TestLibrary qw(build_library source_directory);
 use ThermosTest qw(:all);
 
-my $source = dirname(__FILE__) . '/../../src';
-my ($headers) = run_command([ 'pg_config', '--includedir-server' ]);
 my $node = new_node('main');
 my $major = $node->pg_version->major;
-
-# Builds a library whose _PG_init() is the given C, and returns its path.
-#
-#   alter => [header, regex, text]   appends the text to the regex's first match
-#   prelude => C                     comes before _PG_init()
-sub build_library
-{
-	my ($init, %options) = @_;
-	my $directory = PostgreSQL::Test::Utils::tempdir;
-
-	if ($options{alter})
-	{
-		my ($header, $where, $text) = @{ $options{alter} };
-		my $altered = slurp_file("$headers/$header");
-
-		$altered =~ s/$where\K/\n$text\n/ or die "$header has no $where";
-		make_path(dirname("$directory/$header"));
-		append_to_file("$directory/$header", $altered);
-	}
-	append_to_file("$directory/library.c", <<"C");
-#include "postgres.h"
-#include "fmgr.h"
-$options{prelude}
-PG_MODULE_MAGIC;
-PGDLLEXPORT void _PG_init(void) { $init; }
-C
-	system_or_bail(
-		qw(cc -w -shared -fPIC -D_GNU_SOURCE), "-I$directory", "-I$headers", "-I$source",
-		'-idirafter', "$source/compat/fallback", '-o', "$directory/library.so", "$directory/library.c");
-	return "$directory/library.so";
-}
 
 sub errors_of
 {
@@ -76,41 +42,120 @@ like(
 	qr/0A000: thermos is not safe on PostgreSQL $major\.\d+\n.*\nHINT:  Update the server to $major\.$oldest_safe /,
 	'the release before it is refused') if $oldest_safe > 0;
 
-# A new field in a structure, after the regex if one is given.
+# Matches inside a structure's definition, and keeps what comes before.
+sub inside
+{
+	my ($struct, $where) = @_;
+
+	return qr/^(?:typedef[ ])?struct[ ]$struct\s*(?=\{)(?:(?!^\}).)*?$where/xms;
+}
+
+# Headers in which a structure has one more field than the server's, after the regex if
+# one is given.
 sub new_field
 {
-	my ($struct, $header, $after) = @_;
+	my ($struct, $header, $after, $subject) = @_;
 
 	$after //= qr/\{/;
-	return [ $struct, $header, qr/^typedef struct $struct\n.*?$after/ms, 'void *added;' ];
+	return [ $subject // $struct, "a field more in $struct", $header, inside($struct, qr/$after\K/), 'void *added;' ];
 }
 
+# Headers in which it has one less, as when a later release has added that field.
+sub lost_field
+{
+	my ($struct, $header, $field, $subject) = @_;
+
+	return [
+		$subject // $struct, "no $field in $struct",
+		$header, inside($struct, qr/^\t\K[\w *\t]+\b$field\b[^;\n]*;/m), q{} ];
+}
+
+# The changes come as late in each structure as its probe is meant to see.
 my @changes = (
 	new_field('BTScanOpaqueData', 'access/nbtree.h'),
+	lost_field('PGPROC', 'storage/proc.h', 'waitLock'),
+	new_field('PROC_HDR', 'storage/proc.h', qr/\*xids;/),
+	[ 'block size', 'another block size', 'postgres.h', qr/^#include "c.h"\K/m, "#undef BLCKSZ\n#define BLCKSZ 4096" ],
+
+	new_field('Query', 'nodes/parsenodes.h', qr/stmt_len.*?;/),
+	lost_field('PlannedStmt', 'nodes/plannodes.h', 'relationOids'),
+	lost_field('Plan', 'nodes/plannodes.h', 'allParam', 'BitmapAnd'),
+
+	new_field('List', 'nodes/pg_list.h', qr/\*elements;/),
+	new_field('StringInfoData', 'lib/stringinfo.h', qr/cursor;/),
+	new_field('HASHCTL', 'utils/hsearch.h', qr/alloc;/),
+	[ 'HASH_SEQ_STATUS', 'a field more in HASH_SEQ_STATUS', 'utils/hsearch.h', qr/curBucket;\K/, 'void *added[2];' ],
+	new_field('pairingheap_node', 'lib/pairingheap.h', qr/next_sibling;/),
+	new_field('MemoryContextCallback', 'utils/palloc.h', qr/\*arg;/),
+	new_field('ErrorData', 'utils/elog.h', qr/sqlerrcode;/),
+	new_field('FmgrInfo', 'fmgr.h', qr/fn_mcxt;/),
+	new_field('LOCKTAG', 'storage/lock.h', qr/locktag_field3;/),
+	lost_field('LWLock', 'storage/lwlock.h', 'waiters'),
+	lost_field('BufferUsage', 'executor/instrument.h', 'temp_blks_written'),
+	new_field('WalUsage', 'executor/instrument.h', qr/wal_bytes;/),
+	lost_field('PGRUsage', 'utils/pg_rusage.h', 'tv'),
+	$major >= 18 ? lost_field('PgBackendStatus', 'utils/backend_status.h', 'st_activity_raw') : (),
+
+	new_field('TupleDescData', 'access/tupdesc.h', qr/tdrefcount;/),
+	lost_field('TupleConstr', 'access/tupdesc.h', 'missing'),
+	new_field('ConstrCheck', 'access/tupdesc.h', qr/ccname;/),
 	new_field('RelationData', 'utils/rel.h', qr/rd_indexlist;/),
+	lost_field('RelationData', 'utils/rel.h', 'rd_exclstrats'),
+	new_field('StdRdOptions', 'utils/rel.h', qr/autovacuum;/),
+	new_field('TriggerDesc', 'utils/reltrigger.h', qr/numtriggers;/),
+	new_field('SMgrRelationData', 'storage/smgr.h'),
+
 	new_field('TableAmRoutine', 'access/tableam.h', qr/\(\*relation_vacuum\).*?;/s),
-	new_field('IndexAmRoutine', 'access/amapi.h'),
+	lost_field('SnapshotData', 'utils/snapshot.h', 'vistest'),
+	new_field('SnapshotData', 'utils/snapshot.h', qr/regd_count;/),
 	new_field('IndexFetchHeapData', 'access/heapam.h', qr/xs_cbuf;/),
+	new_field('ParallelBlockTableScanDescData', 'access/relscan.h', qr/phs_mutex;/),
 	new_field('HeapScanDescData', 'access/heapam.h', qr/rs_base;/),
+	new_field('HeapScanDescData', 'access/heapam.h', qr/rs_ntuples;/),
+	lost_field('HeapScanDescData', 'access/heapam.h', 'rs_parallelworkerdata'),
+	new_field('TBMIterateResult', 'nodes/tidbitmap.h', qr/blockno;/),
+	new_field('BulkInsertStateData', 'access/hio.h'),
+	$major <= 16 ? new_field('VacDeadItems', 'commands/vacuum.h', qr/num_items;/) : (),
+	$major >= 16 ? new_field('VacuumCutoffs', 'commands/vacuum.h', qr/OldestMxact;/) : (),
+	$major >= 16 ? new_field('HeapTupleFreeze', 'access/heapam.h', qr/frzflags;/) : (),
+	$major >= 16 ? lost_field('HeapPageFreeze', 'access/heapam.h', 'FreezePageRelminMxid') : (),
+
+	new_field('IndexAmRoutine', 'access/amapi.h'),
+	new_field('IndexInfo', 'nodes/execnodes.h', qr/ii_Concurrent;/),
 	new_field('IndexScanDescData', 'access/relscan.h', qr/numberOfKeys;/),
+	new_field('IndexScanDescData', 'access/relscan.h', qr/xs_heaptid;/),
+	lost_field('IndexScanDescData', 'access/relscan.h', 'xs_hitupdesc'),
 	new_field('BTVacState', 'access/nbtree.h'),
+	new_field('BTVacuumPostingData', 'access/nbtree.h', qr/ndeletedtids;/),
+
+	new_field('TM_IndexDeleteOp', 'access/tableam.h', qr/ndeltids;/),
+	lost_field('TM_IndexStatus', 'access/tableam.h', 'freespace', 'TM_IndexDeleteOp'),
+	$major >= 17 ? new_field('PruneFreezeResult', 'access/heapam.h', qr/lpdead_items;/) : (),
+
+	new_field('TupleTableSlot', 'executor/tuptable.h', qr/tts_tid;/),
+	new_field('EState', 'nodes/execnodes.h', qr/es_processed;/),
+	lost_field('ExprContext', 'nodes/execnodes.h', 'ecxt_innertuple'),
 	new_field('PlanState', 'nodes/execnodes.h', qr/\*plan;/),
+	lost_field('PlanState', 'nodes/execnodes.h', 'subPlan'),
+	new_field('ScanState', 'nodes/execnodes.h', qr/ss_currentScanDesc;/),
+	new_field('BitmapAndState', 'nodes/execnodes.h', qr/bitmapplans;/),
+	new_field('BitmapOrState', 'nodes/execnodes.h', qr/bitmapplans;/),
+	lost_field('BitmapIndexScanState', 'nodes/execnodes.h', 'biss_RuntimeContext'),
 	new_field('ResultRelInfo', 'nodes/execnodes.h', qr/ri_RelationDesc;/),
+	new_field('ModifyTableState', 'nodes/execnodes.h', qr/\*resultRelInfo;/),
+	lost_field('EPQState', 'nodes/execnodes.h', 'recheckplanstate', 'ModifyTableState'),
+	new_field('_DestReceiver', 'tcop/dest.h', qr/\{/, 'DestReceiver'),
+	lost_field('QueryDesc', 'executor/execdesc.h', 'estate'),
+	lost_field('PortalData', 'utils/portal.h', 'holdContext'),
+	new_field('ReturnSetInfo', 'nodes/execnodes.h', qr/\*setResult;/),
 	new_field('CopyFromStateData', 'commands/copyfrom_internal.h'),
-	[ 'block size', 'postgres.h', qr/^#include "c.h"/m, "#undef BLCKSZ\n#define BLCKSZ 4096" ]);
 
-my $checks = qq{#include "compat/layout.c"\n#include "compat/server.c"};
+	new_field('RmgrData', 'access/xlog_internal.h', qr/\(\*rm_mask\).*?;/),
+	lost_field('XLogReaderState', 'access/xlogreader.h', 'PrevRecPtr'),
+	new_field('DecodedXLogRecord', 'access/xlogreader.h', qr/main_data_len;/, 'XLogReaderState'));
 
-for my $change ($ENV{THERMOS_FULL} ? @changes : $changes[0])
-{
-	my ($subject, @alteration) = @{$change};
-	my $library = build_library('compat_check_server()', prelude => $checks, alter => \@alteration);
-
-	like(
-		errors_of("LOAD '$library'"),
-		qr/0A000: this build of thermos does not fit this server\nDETAIL:  The server's $subject is not/,
-		"another $subject is refused");
-}
+my @sources = map { source_directory() . "/compat/$_" } 'layout*.c', 'server.c';
+my $checks = join "\n", map { qq{#include "$_"} } map { glob } @sources;
 
 my $other_wal = build_library(
 	'RmgrTable[RM_BTREE_ID].rm_identify = RmgrTable[RM_HASH_ID].rm_identify',
@@ -121,9 +166,60 @@ my @refusals = errors_of("LOAD '$other_wal'; TABLE t; DELETE FROM t") =~ /The se
 is(scalar @refusals, 2, 'each use of a table is refused');
 is($node->safe_psql('postgres', 'TABLE t'), 1, 'and changes nothing');
 
+# Makes the array of processes seem longer: at once, or when there is one.
+my $other_processes = build_library(<<'INIT', prelude => <<'PRELUDE');
+next = shmem_startup_hook;
+if (ProcGlobal == NULL)
+	shmem_startup_hook = lengthen;
+else
+	lengthen()
+INIT
+#include "storage/ipc.h"
+#include "storage/proc.h"
+static shmem_startup_hook_type next;
+static void lengthen(void) { PreparedXactProcs++; if (next != NULL) next(); }
+PRELUDE
+
+like(
+	errors_of("LOAD '$other_processes'; TABLE t"),
+	qr/The server's PGPROC is not/,
+	'a backend checks shared memory too');
+
+# The postmaster runs most probes as it loads the library, and the rest once it has shared memory.
 $node->stop;
-$node->append_conf('postgresql.conf', "shared_preload_libraries = '$other_wal, thermos'");
-ok(!$node->start(fail_ok => 1), 'a server that preloads the library does not start');
-ok($node->log_contains(qr/FATAL:  this build of thermos does not fit/), 'and says why');
+for my $case ([ 'WAL format', "$other_wal, thermos" ], [ 'PGPROC', "thermos, $other_processes" ])
+{
+	my ($subject, $libraries) = @{$case};
+
+	$node->append_conf('postgresql.conf', "shared_preload_libraries = '$libraries'");
+	ok(!$node->start(fail_ok => 1), "a server with another $subject does not start if it preloads the library");
+	ok($node->log_contains(qr/FATAL:  this build of thermos does not fit.*\n.*The server's $subject is not/),
+		'and says why');
+}
+
+$node->append_conf('postgresql.conf', q{shared_preload_libraries = 'thermos'});
+$node->start;
+is($node->safe_psql('postgres', 'TABLE t'), 1, 'the server that thermos was built for starts');
+
+$node->append_conf('postgresql.conf', q{shared_preload_libraries = ''});
+$node->restart;
+
+# The probes borrow the session's local buffers, resource owner and portal.
+is($node->safe_psql('postgres', <<'SQL'), "1\n2", 'loading in the middle of a query disturbs nothing');
+CREATE TEMP TABLE numbers AS SELECT generate_series(1, 2) n;
+CREATE FUNCTION load_thermos() RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN LOAD 'thermos'; RETURN true; END $$;
+SELECT n FROM numbers WHERE load_thermos();
+SQL
+
+for my $change ($ENV{THERMOS_FULL} ? @changes : $changes[0])
+{
+	my ($subject, $name, @alteration) = @{$change};
+	my $library = build_library('compat_check_server()', prelude => $checks, alter => \@alteration);
+
+	like(
+		errors_of("LOAD '$library'"),
+		qr/0A000: this build of thermos does not fit this server\nDETAIL:  The server's $subject is not/,
+		"headers with $name are refused");
+}
 
 done_testing();

@@ -1,0 +1,250 @@
+/*
+ * Probes of the server's general-purpose structures; see layout_probe.h.
+ */
+#include "postgres.h"
+
+#include "executor/instrument.h"
+#include "fmgr.h"
+#include "lib/pairingheap.h"
+#include "lib/stringinfo.h"
+#include "storage/lmgr.h"
+#include "storage/lwlock.h"
+#include "utils/backend_progress.h"
+#include "utils/backend_status.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+#include "utils/pg_rusage.h"
+
+#include "compat/layout_probe.h"
+
+static bool
+block_size_agrees(void)
+{
+	return pg_strtoint32(GetConfigOption("block_size", false, false)) == BLCKSZ;
+}
+
+static bool
+list_agrees(void)
+{
+	List *list = lappend_int(NIL, TELLTALE);
+
+	return list_length(list) == 1 && list->elements == list->initial_elements &&
+		   linitial_int(list) == TELLTALE;
+}
+
+static bool
+string_agrees(void)
+{
+	StringInfo string = makeStringInfo();
+
+	appendStringInfoSpaces(string, TELLTALE);
+	return layout_has_size(string, sizeof(StringInfoData)) && string->len == TELLTALE;
+}
+
+static HTAB *
+empty_hash_table(void)
+{
+	HASHCTL *options = STAND_IN(HASHCTL);
+
+	options->keysize = options->entrysize = sizeof(Oid);
+	options->hcxt = CurrentMemoryContext;
+	return hash_create("thermos probe", 1, options,
+					   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+}
+
+static bool
+hash_options_agree(void)
+{
+	return MemoryContextGetParent(GetMemoryChunkContext(empty_hash_table())) ==
+		   CurrentMemoryContext;
+}
+
+static bool
+hash_scan_agrees(void)
+{
+	HASH_SEQ_STATUS *scan = BLANK_STAND_IN(HASH_SEQ_STATUS);
+
+	hash_seq_init(scan, empty_hash_table());
+	hash_seq_term(scan);
+	return scan->curEntry == NULL && IS_BLANK_AFTER(scan);
+}
+
+static int
+all_equal(const pairingheap_node *a, const pairingheap_node *b, void *unused)
+{
+	return 0;
+}
+
+/* A load walks the heap of registered snapshots. */
+static bool
+pairing_heap_agrees(void)
+{
+	pairingheap *heap = pairingheap_allocate(all_equal, NULL);
+	pairingheap_node *root;
+	pairingheap_node *nodes[3];
+
+	for (Size i = 0; i < lengthof(nodes); i++)
+	{
+		nodes[i] = STAND_IN(pairingheap_node);
+		pairingheap_add(heap, nodes[i]);
+	}
+	root = pairingheap_first(heap);
+	return root->first_child == nodes[2] && nodes[2]->next_sibling == nodes[1] &&
+		   nodes[2]->prev_or_parent == root;
+}
+
+/* The context is a stand-in too, so that the callbacks are never called. */
+static bool
+reset_callback_agrees(void)
+{
+	MemoryContext context = STAND_IN(MemoryContextData);
+	MemoryContextCallback *first = BLANK_STAND_IN(MemoryContextCallback);
+	MemoryContextCallback *second = BLANK_STAND_IN(MemoryContextCallback);
+
+	NodeSetTag(context, nodeTag(CurrentMemoryContext));
+	MemoryContextRegisterResetCallback(context, first);
+	MemoryContextRegisterResetCallback(context, second);
+	return second->next == first && IS_BLANK_AFTER(second);
+}
+
+static void
+copy_telltale_error(void *copy)
+{
+	(void) errcode(TELLTALE);
+	(void) errmsg_internal("telltale");
+	*(ErrorData **) copy = CopyErrorData();
+}
+
+/* While it collects the context, the server has an error open that it never raises. */
+static bool
+error_agrees(void)
+{
+	ErrorData *error = NULL;
+	ErrorContextCallback *outer = error_context_stack;
+	ErrorContextCallback only = {.callback = copy_telltale_error, .arg = &error};
+
+	error_context_stack = &only;
+	(void) GetErrorContextStack();
+	error_context_stack = outer;
+	return error != NULL && error->sqlerrcode == TELLTALE && error->message != NULL &&
+		   strcmp(error->message, "telltale") == 0;
+}
+
+/* A copy names its memory context in the field before fn_expr, and ends with that. */
+static bool
+function_info_agrees(void)
+{
+	FmgrInfo *copy = BLANK_STAND_IN(FmgrInfo);
+
+	fmgr_info_copy(copy, STAND_IN(FmgrInfo), CurrentMemoryContext);
+	return copy->fn_mcxt == CurrentMemoryContext && copy->fn_expr == NULL &&
+		   IS_BLANK_AFTER(copy);
+}
+
+static bool
+lock_tag_agrees(void)
+{
+	LOCKTAG *tag = STAND_IN(LOCKTAG);
+	StringInfo description = makeStringInfo();
+
+	SET_LOCKTAG_ADVISORY(*tag, 0, 0, 0, TELLTALE);
+	DescribeLockTag(description, tag);
+	return strstr(description->data, CppAsString2(TELLTALE)) != NULL;
+}
+
+static bool
+lightweight_lock_agrees(void)
+{
+	LWLock *lock = BLANK_STAND_IN(LWLock);
+
+	LWLockInitialize(lock, LWTRANCHE_BUFFER_CONTENT);
+	return lock->tranche == LWTRANCHE_BUFFER_CONTENT && IS_BLANK_AFTER(lock);
+}
+
+static void *
+counters_at_one(Size size)
+{
+	int64 *counters = palloc(size);
+
+	for (Size i = 0; i < size / sizeof(int64); i++)
+		counters[i] = 1;
+	return counters;
+}
+
+/* Did the server add one to every counter in that size, and to none after? */
+static bool
+counted_exactly(const void *sum, Size size)
+{
+	return memcmp(sum, counters_at_one(size), size) == 0 &&
+		   ((const int64 *) sum)[size / sizeof(int64)] == 0;
+}
+
+static bool
+buffer_usage_agrees(void)
+{
+	BufferUsage *sum = STAND_IN(BufferUsage);
+
+	BufferUsageAccumDiff(sum, counters_at_one(STAND_IN_SIZE(BufferUsage)),
+						 STAND_IN(BufferUsage));
+	return counted_exactly(sum, sizeof(BufferUsage));
+}
+
+static bool
+wal_usage_agrees(void)
+{
+	WalUsage *sum = STAND_IN(WalUsage);
+
+	WalUsageAccumDiff(sum, counters_at_one(STAND_IN_SIZE(WalUsage)),
+					  STAND_IN(WalUsage));
+	return counted_exactly(sum, sizeof(WalUsage));
+}
+
+/* Thermos only holds this for the server. */
+static bool
+resource_usage_agrees(void)
+{
+	PGRUsage *usage = BLANK_STAND_IN(PGRUsage);
+
+	pg_rusage_init(usage);
+	return IS_BLANK_AFTER(usage);
+}
+
+#if PG_VERSION_NUM >= 180000
+static bool
+backend_status_agrees(void)
+{
+	PgBackendStatus *status = STAND_IN(PgBackendStatus);
+	PgBackendStatus *own = MyBEEntry;
+	bool tracking = pgstat_track_activities;
+
+	MyBEEntry = status;
+	pgstat_track_activities = true;
+	pgstat_progress_update_param(0, TELLTALE);
+	pgstat_track_activities = tracking;
+	MyBEEntry = own;
+	return status->st_progress_param[0] == TELLTALE;
+}
+#endif
+
+const LayoutProbe layout_basic_probes[] = {
+	{"block size", block_size_agrees},
+	{"List", list_agrees},
+	{"StringInfoData", string_agrees},
+	{"HASHCTL", hash_options_agree},
+	{"HASH_SEQ_STATUS", hash_scan_agrees},
+	{"pairingheap_node", pairing_heap_agrees},
+	{"MemoryContextCallback", reset_callback_agrees},
+	{"ErrorData", error_agrees},
+	{"FmgrInfo", function_info_agrees},
+	{"LOCKTAG", lock_tag_agrees},
+	{"LWLock", lightweight_lock_agrees},
+	{"BufferUsage", buffer_usage_agrees},
+	{"WalUsage", wal_usage_agrees},
+	{"PGRUsage", resource_usage_agrees},
+#if PG_VERSION_NUM >= 180000
+	{"PgBackendStatus", backend_status_agrees},
+#endif
+	{NULL, NULL},
+};
