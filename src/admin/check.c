@@ -19,6 +19,7 @@
 #include "admin/check_entries.h"
 #include "compat/table.h"
 #include "debug/stop_event.h"
+#include "warm/rights.h"
 
 #define LEAST_SORT_MEMORY_KB 64
 
@@ -108,11 +109,14 @@ check_one_table(Check check)
 	return check.faults_seen;
 }
 
+/* As in amcheck, the indexes' comparison functions too run as the table's owner. */
 static void
 check_table_and_toast(ReturnSetInfo *result, Relation table, bool is_partition)
 {
 	Check check = {.result = result, .table = table, .name_table = is_partition};
+	SavedRights saved;
 
+	warm_become_owner(table->rd_rel->relowner, true, &saved);
 	if (OidIsValid(table->rd_rel->reltoastrelid))
 	{
 		Relation toast = relation_open(table->rd_rel->reltoastrelid, AccessShareLock);
@@ -122,6 +126,7 @@ check_table_and_toast(ReturnSetInfo *result, Relation table, bool is_partition)
 		relation_close(toast, AccessShareLock);
 	}
 	check_one_table(check);
+	warm_restore_rights(&saved);
 }
 
 /* Says at the given level why a relation cannot be checked, if so. */
@@ -130,7 +135,9 @@ is_checkable(Relation table, int level)
 {
 	const char *name = RelationGetRelationName(table);
 
-	if (!is_thermos_table(table) && table->rd_tableam != heap_routine)
+	/* A sequence has heap's routine too. */
+	if (!RELKIND_HAS_TABLE_AM(table->rd_rel->relkind) ||
+		(!is_thermos_table(table) && table->rd_tableam != heap_routine))
 		ereport(level, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("cannot check \"%s\"", name),
 						errdetail("It is not a thermos or heap table."),

@@ -182,7 +182,8 @@ note_entries_due(SuspectBatch *batch, Relation index)
 {
 	WarmEntryMaker *maker = NULL;
 
-	if (RelationGetIndexPredicate(index) != NIL)
+	/* RelationGetIndexPredicate() could run functions under the caller's search_path. */
+	if (!heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
 		maker = warm_maker_create(batch->table, index, WARM_AS_OWNER);
 
 	for (Size number = 0; number < batch->count; number++)

@@ -6,6 +6,7 @@
 #include "optimizer/optimizer.h"
 
 #include "warm/columns.h"
+#include "warm/vetting.h"
 
 /* The whole row, column 0, always counts as changed. */
 static bool
@@ -62,7 +63,11 @@ warm_any_column_toasted(TupleDesc desc, HeapTuple version, const Bitmapset *colu
 	return false;
 }
 
-/* Every column that the index's keys, included columns or predicate read. */
+/*
+ * Every column that the index's keys, included columns or predicate name, as in
+ * the set that heap_update consults.  The relcache's expressions will not do: it
+ * simplifies them first, which runs the owner's functions as the current user.
+ */
 Bitmapset *
 warm_index_columns(Relation index)
 {
@@ -75,7 +80,7 @@ warm_index_columns(Relation index)
 		if (attnum != InvalidAttrNumber)
 			columns = bms_add_member(columns, COLUMN_MEMBER(attnum));
 	}
-	pull_varattnos((Node *) RelationGetIndexExpressions(index), 1, &columns);
-	pull_varattnos((Node *) RelationGetIndexPredicate(index), 1, &columns);
+	pull_varattnos(warm_index_definition(index, Anum_pg_index_indexprs), 1, &columns);
+	pull_varattnos(warm_index_definition(index, Anum_pg_index_indpred), 1, &columns);
 	return columns;
 }

@@ -28,6 +28,13 @@ SELECT * FROM thermos_check('v');
 SELECT * FROM thermos_check('t_pkey');
 SELECT * FROM thermos_check(0);
 
+-- A sequence has heap's pages, but is a table to none of the functions.
+CREATE SEQUENCE s;
+SELECT * FROM thermos_check('s');
+SELECT * FROM thermos_bloat('s');
+SELECT thermos_convert('s');
+SELECT thermos_revert('s');
+
 -- It takes the right to read every row.
 SET ROLE regress_check_reader;
 SELECT * FROM thermos_check('t');
