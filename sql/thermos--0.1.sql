@@ -48,16 +48,6 @@ CREATE FUNCTION pg_stat_get_thermos(
     OUT stats_since timestamptz)
 AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL RESTRICTED;
 
-CREATE VIEW pg_stat_thermos AS
-SELECT c.oid AS relid, n.nspname AS schemaname, c.relname, counts.*
-FROM pg_catalog.pg_class c
-JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-CROSS JOIN LATERAL pg_stat_get_thermos(c.oid) counts
-WHERE c.relkind IN ('r', 'm')
-  AND c.relam = (SELECT oid FROM pg_catalog.pg_am WHERE amname = 'thermos');
-COMMENT ON VIEW pg_stat_thermos IS 'what thermos did to each table';
-GRANT SELECT ON pg_stat_thermos TO PUBLIC;
-
 CREATE FUNCTION pg_stat_thermos_reset() RETURNS void
 AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
 CREATE FUNCTION pg_stat_thermos_reset(relation regclass) RETURNS void
@@ -85,13 +75,42 @@ CREATE FUNCTION thermos_statement_updates(
     OUT calls bigint, OUT rows bigint)
 RETURNS SETOF record
 AS 'MODULE_PATHNAME' LANGUAGE C SET search_path = pg_catalog, pg_temp;
-COMMENT ON FUNCTION thermos_statement_updates IS 'for thermos_advise()';
+COMMENT ON FUNCTION thermos_statement_updates() IS 'for thermos_advise()';
 
 CREATE FUNCTION thermos_index_is_trusted(index regclass) RETURNS boolean
 AS 'MODULE_PATHNAME' LANGUAGE C STRICT STABLE;
-COMMENT ON FUNCTION thermos_index_is_trusted IS 'for thermos_advise()';
+COMMENT ON FUNCTION thermos_index_is_trusted(regclass) IS 'for thermos_advise()';
 
-CREATE FUNCTION thermos_advise(
+CREATE FUNCTION thermos_option_as_integer(value text) RETURNS integer
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT IMMUTABLE;
+COMMENT ON FUNCTION thermos_option_as_integer(text) IS 'for thermos_advise()';
+
+-- Definitions that contain queries
+--
+-- Their names are bound now.  With our schema on the path, a function or operator
+-- that someone else has put there would win by fitting its arguments better than
+-- pg_catalog's.  So they are parsed without it, and call our own functions through
+-- @schema@ with arguments of exactly the declared types.  The server fills in no
+-- schema for a relocatable extension, hence the DO.
+
+DO LANGUAGE plpgsql $do$
+DECLARE
+    our_schema pg_catalog.name := pg_catalog.current_schema();
+BEGIN
+SET LOCAL search_path = pg_catalog, pg_temp;
+EXECUTE replace($definitions$
+
+CREATE VIEW @schema@.pg_stat_thermos AS
+SELECT c.oid AS relid, n.nspname AS schemaname, c.relname, counts.*
+FROM pg_catalog.pg_class c
+JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+CROSS JOIN LATERAL @schema@.pg_stat_get_thermos(c.oid) counts
+WHERE c.relkind IN ('r', 'm')
+  AND c.relam = (SELECT oid FROM pg_catalog.pg_am WHERE amname = 'thermos');
+COMMENT ON VIEW @schema@.pg_stat_thermos IS 'what thermos did to each table';
+GRANT SELECT ON @schema@.pg_stat_thermos TO PUBLIC;
+
+CREATE FUNCTION @schema@.thermos_advise(
     OUT relation regclass,
     OUT entries_avoidable bigint,
     OUT reason text,
@@ -103,7 +122,8 @@ WITH tables AS (
     SELECT c.oid, c.relkind, c.relpages, c.reltuples, c.relnatts, n.nspname, c.relname,
            format('%I.%I', n.nspname, c.relname) AS name,
            am.amname = 'heap' AS is_heap,
-           coalesce((SELECT option_value::int FROM pg_options_to_table(c.reloptions)
+           coalesce((SELECT @schema@.thermos_option_as_integer(option_value)
+                     FROM pg_options_to_table(c.reloptions)
                      WHERE option_name = 'fillfactor'), 100) AS fillfactor,
            pg_stat_get_tuples_inserted(c.oid) AS inserts,
            pg_stat_get_tuples_deleted(c.oid) AS deletes,
@@ -124,7 +144,8 @@ indexes AS (
                 WHEN i.indisexclusion THEN 'exclusion'
                 WHEN i.indisunique THEN 'unique'
                 WHEN i.indexprs IS NULL AND i.indpred IS NULL THEN NULL
-                WHEN NOT thermos_index_is_trusted(i.indexrelid) THEN 'unvetted' END AS forbids
+                WHEN NOT @schema@.thermos_index_is_trusted(i.indexrelid::regclass)
+                THEN 'unvetted' END AS forbids
     FROM tables t
     JOIN pg_catalog.pg_index i ON i.indrelid = t.oid
     JOIN pg_catalog.pg_class c ON c.oid = i.indexrelid
@@ -149,7 +170,7 @@ assignments AS (
     LATERAL (SELECT t.oid UNION SELECT relid FROM pg_partition_ancestors(t.oid)) named (oid)
     JOIN pg_catalog.pg_class c ON c.oid = named.oid
     JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-    JOIN thermos_statement_updates() s
+    JOIN @schema@.thermos_statement_updates() s
         ON s.relname = c.relname AND coalesce(s.schemaname = n.nspname, true),
     LATERAL (SELECT array_agg(attname::text) AS names FROM pg_catalog.pg_attribute
              WHERE attrelid = t.oid AND attnum > 0 AND NOT attisdropped) present
@@ -195,7 +216,7 @@ crowded AS (
                   WHERE schemaname = t.nspname AND tablename = t.relname AND NOT inherited),
                  CASE WHEN t.reltuples > 0 AND t.relpages > 1
                       THEN t.relpages / t.reltuples * page.bytes * t.fillfactor / 100
-                 END)::int) version (bytes)
+                 END)::bigint) version (bytes)
     WHERE t.fillfactor > 50
       AND page.bytes * (100 - t.fillfactor) / 100 < coalesce(version.bytes, 1)
 ),
@@ -227,7 +248,7 @@ obstacles (oid, text) AS (
     FROM crowded c JOIN tables t ON t.oid = c.oid
     UNION
     SELECT t.oid, format('%s kept %s updates from being WARM', cause, missed)
-    FROM tables t, pg_stat_get_thermos(t.oid) s,
+    FROM tables t, @schema@.pg_stat_get_thermos(t.oid) s,
     LATERAL (VALUES ('old snapshots', s.not_warm_old_snapshot),
                     ('full pages', s.not_warm_page_full)) causes (cause, missed)
     WHERE NOT t.is_heap AND missed * 10 > s.warm_updates + s.ordinary_updates
@@ -262,9 +283,16 @@ SELECT oid::regclass, entries,
        coalesce(texts, '{}'),
        nullif(concat_ws(' ',
            'ALTER TABLE ' || name || ' SET (fillfactor = ' || better_fillfactor || ');',
+           -- Without the cast, a thermos_convert(text) would be preferred.
            CASE WHEN gain IS NOT NULL
-                THEN format('SELECT %s(%L);', 'thermos_convert'::regproc, name) END), '')
-FROM advice
+                THEN format('SELECT %s.thermos_convert(%L::regclass);', our.schema, name) END), '')
+FROM advice,
+     (SELECT extnamespace::regnamespace FROM pg_catalog.pg_extension
+      WHERE extname = 'thermos') our (schema)
 WHERE gain IS NOT NULL OR texts IS NOT NULL
 ORDER BY entries DESC, gain IS NULL, CASE WHEN gain IS NULL THEN cold_updates ELSE inserts END DESC, name;
 END;
+
+$definitions$, '@schema@', quote_ident(our_schema));
+END
+$do$;

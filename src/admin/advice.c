@@ -1,10 +1,12 @@
 /*
- * What thermos_advise cannot learn of an index from the catalogs.
+ * What thermos_advise cannot work out in SQL.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
 #include "fmgr.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
 
 #include "warm/vetting.h"
 #include "warm/warm.h"
@@ -29,4 +31,20 @@ thermos_index_is_trusted(PG_FUNCTION_ARGS)
 	if (!is_index)
 		PG_RETURN_NULL();
 	PG_RETURN_BOOL(is_trusted);
+}
+
+PG_FUNCTION_INFO_V1(thermos_option_as_integer);
+
+/*
+ * A storage parameter is kept as it was typed, and no cast reads it as the server
+ * does: 70.4, 0x46 and 0106 all mean 70.  Null if it is no integer.
+ */
+Datum
+thermos_option_as_integer(PG_FUNCTION_ARGS)
+{
+	int value;
+
+	if (!parse_int(text_to_cstring(PG_GETARG_TEXT_PP(0)), &value, 0, NULL))
+		PG_RETURN_NULL();
+	PG_RETURN_INT32(value);
 }

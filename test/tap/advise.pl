@@ -127,6 +127,29 @@ SQL
 like(advice('events', 'reason'), qr/written once/, 'a table that only grows');
 like(advice('report', 'reason'), qr/refreshes wrote 20000 rows/, 'a materialized view');
 
+for my $seventy ('70.0', '70.4', '7e1', q{' +70 '}, q{'0x46'}, q{'0106'})
+{
+	work(<<"SQL");
+CREATE TABLE spelled (id int PRIMARY KEY, k int, body text) WITH (fillfactor = $seventy);
+CREATE INDEX ON spelled (k);
+ALTER TABLE spelled ALTER body SET STORAGE PLAIN;
+INSERT INTO spelled SELECT g, g, repeat('x', 3000) FROM generate_series(1, 5) g;
+ANALYZE spelled;
+UPDATE spelled SET k = 0
+SQL
+	like(advice('spelled', 'obstacles'), qr/fillfactor 70 leaves/, "fillfactor = $seventy is 70");
+	sql('DROP TABLE spelled');
+}
+
+make_table('emptied');
+work(<<'SQL');
+UPDATE emptied SET a = 0;
+ALTER TABLE emptied RESET (fillfactor);
+UPDATE pg_class SET relpages = 1000000, reltuples = 1 WHERE relname = 'emptied'
+SQL
+is(advice('emptied', 'entries_avoidable'), 200, 'gigabytes for each row overflow nothing');
+sql('DROP TABLE emptied');
+
 make_table('forms');
 work(<<'SQL');
 INSERT INTO forms (id) VALUES (1) ON CONFLICT (id) DO UPDATE SET a = 7;
