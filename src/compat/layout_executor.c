@@ -116,7 +116,7 @@ result_relation_agrees(void)
 	return target->ri_RelationDesc == table && target->ri_RootResultRelInfo == root;
 }
 
-/* A lookup notes its table's OID, after every field we use but mt_transition_capture. */
+/* A lookup notes its table's OID, after every field that we use. */
 static bool
 modify_table_agrees(void)
 {

@@ -15,24 +15,24 @@
 #type, T_##type, sizeof(type)                                                  \
 	}
 
-/* The bitmap nodes stand for Plan too. */
 static const struct
 {
 	const char *name;
 	NodeTag tag;
 	Size size;
 } node_types[] = {
-	NODE(RawStmt),			NODE(PrepareStmt),
-	NODE(InsertStmt),		NODE(UpdateStmt),
-	NODE(MergeStmt),		NODE(MergeWhenClause),
-	NODE(OnConflictClause), NODE(RangeVar),
-	NODE(ResTarget),		NODE(Query),
-	NODE(RangeTblEntry),	NODE(FromExpr),
-	NODE(TargetEntry),		NODE(FuncExpr),
-	NODE(OpExpr),			NODE(ScalarArrayOpExpr),
-	NODE(CoerceViaIO),		NODE(PlannedStmt),
-	NODE(PlanInvalItem),	NODE(BitmapAnd),
-	NODE(BitmapOr),			NODE(BitmapIndexScan),
+	NODE(RawStmt),			 NODE(PrepareStmt),	  NODE(InsertStmt),
+	NODE(UpdateStmt),		 NODE(MergeStmt),	  NODE(MergeWhenClause),
+	NODE(OnConflictClause),	 NODE(RangeVar),	  NODE(ResTarget),
+	NODE(TargetEntry),		 NODE(FuncExpr),	  NODE(OpExpr),
+	NODE(ScalarArrayOpExpr), NODE(CoerceViaIO),	  NODE(PlannedStmt),
+	NODE(BitmapAnd),		 NODE(BitmapOr),	  NODE(BitmapIndexScan),
+	NODE(ModifyTable),		 NODE(Result),		  NODE(SampleScan),
+	NODE(IndexScan),		 NODE(IndexOnlyScan), NODE(BitmapHeapScan),
+	NODE(TidScan),			 NODE(TidRangeScan),  NODE(FunctionScan),
+	NODE(TableFuncScan),	 NODE(ValuesScan),	  NODE(ForeignScan),
+	NODE(NestLoop),			 NODE(MergeJoin),	  NODE(HashJoin),
+	NODE(Memoize),			 NODE(Limit),		  NODE(WindowAgg),
 };
 
 const char *

@@ -37,13 +37,19 @@ has_row_trigger(const ResultRelInfo *target)
 }
 
 static bool
+has_transition_table(const ResultRelInfo *target)
+{
+	return target->ri_TrigDesc != NULL && target->ri_TrigDesc->trig_insert_new_table;
+}
+
+static bool
 target_allows_batching(const ModifyTableState *insert)
 {
 	Relation table = insert->resultRelInfo->ri_RelationDesc;
 
 	return is_thermos_table(table) && page_builder_can_write(table, 0) &&
 		   !has_row_trigger(insert->resultRelInfo) &&
-		   insert->mt_transition_capture == NULL;
+		   !has_transition_table(insert->resultRelInfo);
 }
 
 void

@@ -77,7 +77,7 @@ my @changes = (
 	new_field('PROC_HDR', 'storage/proc.h', qr/\*xids;/),
 	[ 'block size', 'another block size', 'postgres.h', qr/^#include "c.h"\K/m, "#undef BLCKSZ\n#define BLCKSZ 4096" ],
 
-	new_field('Query', 'nodes/parsenodes.h', qr/stmt_len.*?;/),
+	new_field('ModifyTable', 'nodes/plannodes.h', qr/returningLists;/),
 	lost_field('PlannedStmt', 'nodes/plannodes.h', 'relationOids'),
 	lost_field('Plan', 'nodes/plannodes.h', 'allParam', 'BitmapAnd'),
 
