@@ -17,6 +17,7 @@
 #include "warm/certified.h"
 #include "warm/chain.h"
 #include "warm/fetch.h"
+#include "warm/pruning.h"
 #include "warm/serializable.h"
 #include "warm/vetting.h"
 #include "warm/warm.h"
@@ -190,11 +191,20 @@ look_up_again(WarmFetch *fetch, HeapTuple version)
 	return verdict;
 }
 
+static bool
+index_is_vetted(WarmFetch *fetch)
+{
+	if (!fetch->knows_if_vetted)
+		fetch->vetted = warm_index_is_vetted(fetch->scan->indexRelation);
+	fetch->knows_if_vetted = true;
+	return fetch->vetted;
+}
+
 /* For a marked version on the fetch's page, found through a capable index. */
 static bool
 passes_recheck(WarmFetch *fetch, HeapTuple version)
 {
-	bool vetted = warm_index_is_vetted(fetch->scan->indexRelation);
+	bool vetted = index_is_vetted(fetch);
 
 	if (warm_certified_before(fetch->heap.xs_base.rel, fetch->heap.xs_cbuf,
 							  version->t_data, vetted, fetch->read_after))
@@ -220,6 +230,24 @@ read_page(WarmFetch *fetch, BlockNumber block)
 
 	fetch->heap.xs_cbuf = ReleaseAndReadBuffer(before, table, block);
 	if (fetch->heap.xs_cbuf != before)
+		heap_page_prune_opt(table, fetch->heap.xs_cbuf);
+}
+
+/*
+ * Heap prunes a page only as it pins it.  A scan that goes on to other pages may
+ * update many rows on each, so only its first is spared.
+ */
+static void
+read_first_page(WarmFetch *fetch, ItemPointer tid)
+{
+	Relation table = fetch->heap.xs_base.rel;
+
+	fetch->has_read_page = true;
+	if (BufferIsValid(fetch->heap.xs_cbuf))
+		return;
+	fetch->heap.xs_cbuf = ReadBuffer(table, ItemPointerGetBlockNumber(tid));
+	if (!warm_pruning_can_wait(table, fetch->heap.xs_cbuf,
+							   ItemPointerGetOffsetNumber(tid)))
 		heap_page_prune_opt(table, fetch->heap.xs_cbuf);
 }
 
@@ -305,6 +333,8 @@ warm_index_fetch_tuple(IndexFetchTableData *base, ItemPointer tid, Snapshot snap
 
 	if (fetch->scan != NULL)
 		STOP_EVENT("scan-before-fetch");
+	if (!fetch->has_read_page)
+		read_first_page(fetch, tid);
 	if (unlikely(IsolationIsSerializable()) && fetch->scan != NULL &&
 		IsMVCCSnapshot(snapshot))
 		return fetch_serializable(fetch, tid, snapshot, slot, all_dead);

@@ -13,6 +13,7 @@ typedef struct WarmFetch
 {
 	IndexFetchHeapData heap; /* first: heap's callbacks work on it */
 	MemoryContext memory;
+	bool has_read_page;
 
 	/* Set by the index's wrapper.  NULL for a unique check, which is no scan. */
 	IndexScanDesc scan;
@@ -24,6 +25,8 @@ typedef struct WarmFetch
 	Buffer map;
 
 	/* Made when the first mark is met. */
+	bool knows_if_vetted;
+	bool vetted;
 	WarmJudge judge;
 	MemoryContext judge_memory;
 

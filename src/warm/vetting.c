@@ -18,6 +18,7 @@
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "warm/entry.h"
@@ -211,6 +212,23 @@ warm_index_definition(Relation index, AttrNumber column)
 	return isnull ? NULL : stringToNode(TextDatumGetCString(stored));
 }
 
+/* Indexes that share a place in the cache come here often, so nothing may leak. */
+static bool
+definition_is_vetted(Relation index)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "thermos vetting", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	bool vetted =
+		!has_unvetted_node(warm_index_definition(index, Anum_pg_index_indexprs),
+						   NULL) &&
+		!has_unvetted_node(warm_index_definition(index, Anum_pg_index_indpred), NULL);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return vetted;
+}
+
 bool
 warm_index_is_vetted(Relation index)
 {
@@ -220,13 +238,6 @@ warm_index_is_vetted(Relation index)
 	if (!warm_index_computes(index))
 		return true;
 	if (verdict->index != oid)
-	{
-		bool vetted = !has_unvetted_node(
-						  warm_index_definition(index, Anum_pg_index_indexprs), NULL) &&
-					  !has_unvetted_node(
-						  warm_index_definition(index, Anum_pg_index_indpred), NULL);
-
-		*verdict = (Verdict){oid, vetted};
-	}
+		*verdict = (Verdict){oid, definition_is_vetted(index)};
 	return verdict->vetted;
 }
