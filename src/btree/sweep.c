@@ -21,14 +21,14 @@
 #include "compat/btree.h"
 #include "debug/stop_event.h"
 
-typedef struct Sweep
+struct BtreeSweep
 {
 	Relation index;
 	const BtreeSweeper *sweeper;
 	BTVacState vacuum;
 	BlockNumber next_block;
 	BlockNumber end_block;
-} Sweep;
+};
 
 /* What goes from one leaf. */
 typedef struct Removal
@@ -41,8 +41,10 @@ typedef struct Removal
 } Removal;
 
 static void
-sweep_tuple(Sweep *sweep, IndexTuple tuple, OffsetNumber offset, Removal *removal)
+sweep_tuple(BtreeSweep *sweep, Buffer leaf, OffsetNumber offset, Removal *removal)
 {
+	IndexTuple tuple = leaf_tuple_at(BufferGetPage(leaf), offset);
+	BlockNumber block = BufferGetBlockNumber(leaf);
 	BTVacState *vacuum = &sweep->vacuum;
 	uint16 dead[MaxTIDsPerBTreePage];
 	int dead_count = 0;
@@ -56,7 +58,7 @@ sweep_tuple(Sweep *sweep, IndexTuple tuple, OffsetNumber offset, Removal *remova
 			vacuum->callback(&tids[i], vacuum->callback_state))
 			dead[dead_count++] = (uint16) i;
 		else
-			sweep->sweeper->see_entry(sweep->sweeper->state, tuple, &tids[i]);
+			sweep->sweeper->see_entry(sweep->sweeper->state, block, tuple, &tids[i]);
 	}
 	vacuum->stats->num_index_tuples += count - dead_count;
 	removal->entries += dead_count;
@@ -79,7 +81,7 @@ sweep_tuple(Sweep *sweep, IndexTuple tuple, OffsetNumber offset, Removal *remova
 
 /* Needs the cleanup lock.  Clears the cycle id, so that the leaf is not revisited. */
 static void
-remove_dead_entries(Sweep *sweep, Buffer leaf)
+remove_dead_entries(BtreeSweep *sweep, Buffer leaf)
 {
 	Page page = BufferGetPage(leaf);
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
@@ -87,7 +89,7 @@ remove_dead_entries(Sweep *sweep, Buffer leaf)
 
 	removal.entries = removal.whole_count = removal.partial_count = 0;
 	for (OffsetNumber offset = leaf_first_offset(page); offset <= last; offset++)
-		sweep_tuple(sweep, leaf_tuple_at(page, offset), offset, &removal);
+		sweep_tuple(sweep, leaf, offset, &removal);
 
 	if (removal.entries > 0)
 	{
@@ -109,11 +111,10 @@ remove_dead_entries(Sweep *sweep, Buffer leaf)
  * scan to which a split has moved entries from it, or P_NONE.
  */
 static BlockNumber
-sweep_leaf(Sweep *sweep, Buffer leaf, BlockNumber reached)
+sweep_leaf(BtreeSweep *sweep, Buffer leaf, BlockNumber reached)
 {
 	BTPageOpaque opaque = BTPageGetOpaque(BufferGetPage(leaf));
 	BlockNumber behind = P_NONE;
-	int deleted;
 
 	_bt_upgradelockbufcleanup(sweep->index, leaf);
 	/* While it was unlocked, a root that was a leaf stayed one: roots split upwards. */
@@ -122,17 +123,13 @@ sweep_leaf(Sweep *sweep, Buffer leaf, BlockNumber reached)
 		behind = opaque->btpo_next;
 	remove_dead_entries(sweep, leaf);
 	_bt_unlockbuf(sweep->index, leaf);
-
-	deleted = sweep->sweeper->finish_leaf(sweep->sweeper->state, leaf);
-	sweep->vacuum.stats->tuples_removed += deleted;
-	sweep->vacuum.stats->num_index_tuples -= deleted;
 	STOP_EVENT("sweep-after-leaf");
 	return behind;
 }
 
 /* Releases the pinned leaf, and takes it out of the tree if it is empty. */
 static void
-release_leaf(Sweep *sweep, Buffer leaf)
+release_leaf(BtreeSweep *sweep, Buffer leaf)
 {
 	Page page = BufferGetPage(leaf);
 	MemoryContext caller;
@@ -149,8 +146,19 @@ release_leaf(Sweep *sweep, Buffer leaf)
 	MemoryContextReset(sweep->vacuum.pagedelcontext);
 }
 
+void
+btree_sweep_leave_leaf(BtreeSweep *sweep, Buffer leaf, int deleted)
+{
+	sweep->vacuum.stats->tuples_removed += deleted;
+	sweep->vacuum.stats->num_index_tuples -= deleted;
+	if (deleted > 0)
+		release_leaf(sweep, leaf);
+	else
+		ReleaseBuffer(leaf);
+}
+
 static void
-follow_splits(Sweep *sweep, BlockNumber behind, BlockNumber reached)
+follow_splits(BtreeSweep *sweep, BlockNumber behind, BlockNumber reached)
 {
 	while (behind != P_NONE)
 	{
@@ -175,7 +183,7 @@ follow_splits(Sweep *sweep, BlockNumber behind, BlockNumber reached)
 
 /* Takes a pinned buffer, and releases it. */
 static void
-sweep_block(Sweep *sweep, Buffer buffer)
+sweep_block(BtreeSweep *sweep, Buffer buffer)
 {
 	IndexBulkDeleteResult *stats = sweep->vacuum.stats;
 	BlockNumber block = BufferGetBlockNumber(buffer);
@@ -215,7 +223,7 @@ sweep_block(Sweep *sweep, Buffer buffer)
 static BlockNumber
 next_block(void *state)
 {
-	Sweep *sweep = state;
+	BtreeSweep *sweep = state;
 
 	return sweep->next_block < sweep->end_block ? sweep->next_block++ :
 												  InvalidBlockNumber;
@@ -235,25 +243,37 @@ index_length(Relation index)
 	return length;
 }
 
+/* Goes on to end_block, or until the sweeper must catch up. */
+static void
+sweep_stretch(BtreeSweep *sweep)
+{
+	BlockNumber unswept = sweep->next_block;
+	BlockStream *stream = block_stream_begin(sweep->index, sweep->vacuum.info->strategy,
+											 next_block, sweep);
+	bool must_catch_up = false;
+
+	while (unswept < sweep->end_block && !must_catch_up)
+	{
+		sweep_block(sweep, block_stream_read(stream));
+		unswept++;
+		compat_btree_vacuum_delay();
+		must_catch_up = sweep->sweeper->must_catch_up(sweep->sweeper->state);
+	}
+	block_stream_end(stream);
+	sweep->next_block = unswept;
+	if (must_catch_up)
+		sweep->sweeper->catch_up(sweep->sweeper->state, sweep);
+}
+
 /* Splits also move entries to new blocks, so go on until the index stops growing. */
 static void
-sweep_all_blocks(Sweep *sweep)
+sweep_all_blocks(BtreeSweep *sweep)
 {
 	sweep->vacuum.cycleid = _bt_start_vacuum(sweep->index);
 	sweep->next_block = BTREE_METAPAGE + 1;
 	while ((sweep->end_block = index_length(sweep->index)) > sweep->next_block)
-	{
-		BlockStream *stream = block_stream_begin(
-			sweep->index, sweep->vacuum.info->strategy, next_block, sweep);
-		Buffer buffer;
-
-		while ((buffer = block_stream_read(stream)) != InvalidBuffer)
-		{
-			sweep_block(sweep, buffer);
-			compat_btree_vacuum_delay();
-		}
-		block_stream_end(stream);
-	}
+		sweep_stretch(sweep);
+	sweep->sweeper->catch_up(sweep->sweeper->state, sweep);
 }
 
 /* Does the work of index_bulk_delete(), and gives the same statistics. */
@@ -262,7 +282,7 @@ btree_sweep(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
 			IndexBulkDeleteCallback is_dead, void *is_dead_state,
 			const BtreeSweeper *sweeper)
 {
-	Sweep sweep = {.index = info->index, .sweeper = sweeper};
+	BtreeSweep sweep = {.index = info->index, .sweeper = sweeper};
 	BTVacState *vacuum = &sweep.vacuum;
 
 	vacuum->info = info;

@@ -6,16 +6,21 @@
 
 #include "access/nbtree.h"
 
+typedef struct BtreeSweep BtreeSweep;
+
 typedef struct BtreeSweeper
 {
 	/* Shown each entry that is not dead, under its leaf's cleanup lock. */
-	void (*see_entry)(void *state, IndexTuple tuple, ItemPointer tid);
+	void (*see_entry)(void *state, BlockNumber leaf, IndexTuple tuple, ItemPointer tid);
+
+	/* Asked between leaves. */
+	bool (*must_catch_up)(void *state);
 
 	/*
-	 * Called after each leaf, which is pinned and not locked.  Returns how many
-	 * more entries it deleted there.
+	 * Called when it must, and at the end, with nothing pinned.  It may go back to
+	 * leaves that it was shown, and delete entries there under a cleanup lock.
 	 */
-	int (*finish_leaf)(void *state, Buffer leaf);
+	void (*catch_up)(void *state, BtreeSweep *sweep);
 
 	void *state;
 } BtreeSweeper;
@@ -25,5 +30,8 @@ extern IndexBulkDeleteResult *btree_sweep(IndexVacuumInfo *info,
 										  IndexBulkDeleteCallback is_dead,
 										  void *is_dead_state,
 										  const BtreeSweeper *sweeper);
+
+/* For catch_up().  Takes a block that it went back to, pinned and not locked. */
+extern void btree_sweep_leave_leaf(BtreeSweep *sweep, Buffer leaf, int deleted);
 
 #endif

@@ -39,7 +39,7 @@ may_use_workers(const Vacuum *vacuum)
 						RelationGetRelationName(vacuum->table))));
 		return false;
 	}
-	return !warm_conversion_runs_user_code(vacuum->conversion);
+	return !warm_conversion_needs_subtransactions(vacuum->conversion);
 }
 
 static DeadSet *
@@ -139,7 +139,7 @@ remove_from_index(Vacuum *vacuum, int index)
 
 	if (needs_sweep(vacuum, index))
 		*stats = warm_conversion_sweep(vacuum->conversion, index, &info, *stats,
-									   is_dead, dead);
+									   is_dead, dead, round_spare_bytes(vacuum));
 	else if (is_dead != NULL)
 		*stats = index_bulk_delete(&info, *stats, is_dead, dead);
 }

@@ -51,18 +51,31 @@ is_empty(const Vacuum *vacuum)
 		   warm_conversion_counts(vacuum->conversion)->suspects == 0;
 }
 
+static Size
+bytes_held(const Vacuum *vacuum)
+{
+	const Round *round = &vacuum->round;
+
+	return dead_set_bytes(round->dead) + warm_conversion_bytes(vacuum->conversion) +
+		   round->block_capacity * sizeof(BlockNumber);
+}
+
+Size
+round_spare_bytes(const Vacuum *vacuum)
+{
+	Size limit = (Size) vacuum->kilobytes * 1024;
+
+	return limit - Min(bytes_held(vacuum), limit);
+}
+
+/* The sweeps are left half as much as the suspects take. */
 bool
 round_is_full(const Vacuum *vacuum)
 {
-	const Round *round = &vacuum->round;
-	Size bytes;
-
 	if (is_empty(vacuum))
 		return false;
-	bytes = dead_set_bytes(round->dead) + warm_conversion_bytes(vacuum->conversion) +
-			round->block_capacity * sizeof(BlockNumber);
-	return bytes >= (Size) vacuum->kilobytes * 1024 ||
-		   !dead_set_has_room_for_page(round->dead);
+	return round_spare_bytes(vacuum) <= warm_conversion_bytes(vacuum->conversion) / 2 ||
+		   !dead_set_has_room_for_page(vacuum->round.dead);
 }
 
 /*

@@ -190,6 +190,7 @@ extern void report_end(const Vacuum *vacuum, double rows, IdPair stored);
 extern void round_begin(Vacuum *vacuum);
 extern void round_add_block(Vacuum *vacuum, BlockNumber block,
 							const PageSurvey *survey);
+extern Size round_spare_bytes(const Vacuum *vacuum);
 extern bool round_is_full(const Vacuum *vacuum);
 extern void round_finish(Vacuum *vacuum, bool is_only_round);
 

@@ -3,11 +3,13 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/xact.h"
 #include "utils/memutils.h"
 
 #include "compat/attempt.h"
 #include "compat/block_stream.h"
+#include "warm/columns.h"
 #include "warm/conversion_state.h"
 #include "warm/vetting.h"
 
@@ -17,6 +19,20 @@ may_fail(Relation index)
 {
 	return warm_index_computes(index) &&
 		   (!index->rd_index->indisvalid || !warm_index_is_vetted(index));
+}
+
+static bool
+may_read_toast(Relation table, Relation index)
+{
+	Bitmapset *columns = warm_index_columns(index);
+	int member = -1;
+
+	while ((member = bms_next_member(columns, member)) >= 0)
+		if (MEMBER_COLUMN(member) <= 0 ||
+			TupleDescAttr(RelationGetDescr(table), MEMBER_COLUMN(member) - 1)->attlen ==
+				-1)
+			return OidIsValid(table->rd_rel->reltoastrelid);
+	return false;
 }
 
 WarmConversion *
@@ -48,6 +64,7 @@ warm_conversion_begin(Relation table, Relation *indexes, int index_count,
 		conversion->capable[conversion->capable_count++].relation = indexes[i];
 		conversion->any_computes |= warm_index_computes(indexes[i]);
 		conversion->runs_user_code |= may_fail(indexes[i]);
+		conversion->may_read_toast |= may_read_toast(table, indexes[i]);
 	}
 	suspects_init(&conversion->suspects, conversion->capable_count);
 
@@ -74,10 +91,31 @@ warm_conversion_reset(WarmConversion *conversion)
 		conversion->capable[i].swept = false;
 }
 
-bool
-warm_conversion_runs_user_code(const WarmConversion *conversion)
+static bool
+has_toasted_values(Relation table)
 {
-	return conversion->runs_user_code;
+	Relation toast = table_open(table->rd_rel->reltoastrelid, AccessShareLock);
+	BlockNumber blocks = RelationGetNumberOfBlocks(toast);
+
+	table_close(toast, AccessShareLock);
+	return blocks > 0;
+}
+
+bool
+warm_conversion_needs_subtransactions(const WarmConversion *conversion)
+{
+	return conversion->runs_user_code ||
+		   (conversion->may_read_toast && has_toasted_values(conversion->table));
+}
+
+/*
+ * Parallel mode allows no subtransaction.  Any TOAST is then newer than this vacuum,
+ * so its row is no candidate, and nothing is lost by leaving it alone.
+ */
+bool
+conversion_shuns_toast(const WarmConversion *conversion)
+{
+	return conversion->may_read_toast && IsInParallelMode();
 }
 
 const WarmConversionCounts *
@@ -150,12 +188,13 @@ recover(WarmConversion *conversion, ErrorData *error)
  * TOAST while it is being read.
  */
 bool
-conversion_try(WarmConversion *conversion, bool may_fetch_toast, void (*step)(void *),
+conversion_try(WarmConversion *conversion, bool any_toasted, void (*step)(void *),
 			   void *argument)
 {
 	ErrorData *error = NULL;
 
-	if ((conversion->any_computes || may_fetch_toast) && !IsInParallelMode())
+	if ((conversion->any_computes || (any_toasted && conversion->may_read_toast)) &&
+		!IsInParallelMode())
 		error = attempt(step, argument);
 	else
 		step(argument);

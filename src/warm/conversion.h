@@ -29,8 +29,8 @@ extern WarmConversion *warm_conversion_begin(Relation table, Relation *indexes,
 											 BufferAccessStrategy strategy);
 extern void warm_conversion_end(WarmConversion *conversion);
 
-/* If so, it needs subtransactions, and vacuum must stay out of parallel mode. */
-extern bool warm_conversion_runs_user_code(const WarmConversion *conversion);
+/* If so, vacuum must stay out of parallel mode. */
+extern bool warm_conversion_needs_subtransactions(const WarmConversion *conversion);
 
 extern const WarmConversionCounts *
 warm_conversion_counts(const WarmConversion *conversion);
@@ -49,14 +49,15 @@ extern void warm_conversion_digest_page(WarmConversion *conversion);
 
 /*
  * Second pass.  The sweep stands in for index_bulk_delete(), and also deletes
- * stale entries.  is_dead may be NULL.
+ * stale entries.  is_dead may be NULL.  The more memory it may take, the fewer
+ * times it reads the table.
  */
 extern bool warm_conversion_sweeps(const WarmConversion *conversion, int index);
 extern IndexBulkDeleteResult *warm_conversion_sweep(WarmConversion *conversion,
 													int index, IndexVacuumInfo *info,
 													IndexBulkDeleteResult *stats,
 													IndexBulkDeleteCallback is_dead,
-													void *is_dead_state);
+													void *is_dead_state, Size memory);
 
 /*
  * Third pass.  The blocks with candidates come in ascending order, and then

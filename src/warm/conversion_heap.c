@@ -6,6 +6,7 @@
 #include "access/multixact.h"
 #include "access/transam.h"
 
+#include "debug/stop_event.h"
 #include "stats/counters.h"
 #include "warm/chain.h"
 #include "warm/conversion_state.h"
@@ -133,6 +134,8 @@ hash_entries(void *argument)
 
 		if (!noted_version(conversion, suspect, &version))
 			continue;
+		if (HeapTupleHasExternal(&version) && conversion_shuns_toast(conversion))
+			continue;
 		for (int i = 0; i < conversion->capable_count; i++)
 		{
 			WarmEntryMaker *maker = conversion_maker(conversion, i);
@@ -171,6 +174,7 @@ warm_conversion_digest_page(WarmConversion *conversion)
 						  &version))
 			toasted |= HeapTupleHasExternal(&version);
 	}
+	STOP_EVENT("vacuum-before-digest");
 	(void) conversion_try(conversion, toasted, hash_entries, conversion);
 	conversion->noted_block = InvalidBlockNumber;
 }

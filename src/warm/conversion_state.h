@@ -28,6 +28,7 @@ struct WarmConversion
 	int capable_count;
 	bool any_computes;
 	bool runs_user_code;
+	bool may_read_toast;
 	bool warned;
 
 	SuspectStore suspects;
@@ -42,7 +43,8 @@ struct WarmConversion
 
 extern WarmEntryMaker *conversion_maker(WarmConversion *conversion, int position);
 extern uint32 conversion_hash(WarmEntryMaker *maker, const WarmEntry *entry);
-extern bool conversion_try(WarmConversion *conversion, bool may_fetch_toast,
+extern bool conversion_shuns_toast(const WarmConversion *conversion);
+extern bool conversion_try(WarmConversion *conversion, bool any_toasted,
 						   void (*step)(void *), void *argument);
 
 #endif

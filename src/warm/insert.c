@@ -8,6 +8,7 @@
 #include "btree/probe.h"
 #include "warm/insert.h"
 #include "warm/shed.h"
+#include "warm/watch.h"
 
 static IndexTuple
 form_tuple(WarmIndex *index, ItemPointer root)
@@ -58,6 +59,8 @@ settle_on_leaf(WarmTable *table, WarmIndex *index, BtreeProbe *probe, IndexTuple
 
 	if (probe->found == NULL)
 		return btree_probe_insert(index->relation, probe, tuple);
+	warm_watch_disturb(index->relation, &tuple->t_tid);
+
 	/* Splitting a posting list can give an entry that is needed a neighbour's bytes. */
 	if (!probe->killed &&
 		(index->deduplicates || !found_other_bytes(index, probe, tuple)))

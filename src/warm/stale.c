@@ -9,6 +9,7 @@
 #include "stats/counters.h"
 #include "warm/chain.h"
 #include "warm/stale.h"
+#include "warm/watch.h"
 
 /* A chain without its dead versions. */
 typedef struct Survey
@@ -21,10 +22,11 @@ typedef struct Survey
 	TransactionId horizon;
 } Survey;
 
+/* Without a maker, it does not say whether the chain is suspect. */
 static void
-survey_chain(const WarmJudge *judge, Buffer buffer, OffsetNumber root, Survey *survey)
+survey_chain(Relation table, const WarmEntryMaker *maker, Buffer buffer,
+			 OffsetNumber root, Survey *survey)
 {
-	Relation table = judge->table;
 	WarmChain *chain = &survey->chain;
 	int kept = 0;
 
@@ -48,7 +50,7 @@ survey_chain(const WarmJudge *judge, Buffer buffer, OffsetNumber root, Survey *s
 		}
 		if (life == WARM_LIVE)
 			survey->live = chain->offsets[i];
-		survey->suspect |= warm_may_be_stale(judge->maker, version.t_data);
+		survey->suspect |= maker != NULL && warm_may_be_stale(maker, version.t_data);
 		survey->newest = chain->offsets[i];
 		survey->newest_xmin = HeapTupleHeaderGetRawXmin(version.t_data);
 		chain->offsets[kept++] = chain->offsets[i];
@@ -98,6 +100,8 @@ compare_versions(const WarmJudge *judge, Buffer buffer, const Survey *survey,
 	if (survey->live != InvalidOffsetNumber && survey->live != mismatch)
 	{
 		warm_version_at(judge->table, buffer, survey->live, &version);
+		if (judge->shuns_toast && HeapTupleHasExternal(&version))
+			return WARM_IN_DOUBT;
 		if (has_entry(judge, &version, &entry))
 			return WARM_NEEDED;
 	}
@@ -132,7 +136,10 @@ warm_judge(const WarmJudge *judge, Buffer buffer, WarmCase *entry,
 {
 	Survey survey;
 
-	survey_chain(judge, buffer, ItemPointerGetOffsetNumber(&entry->root), &survey);
+	/* If this fails, an earlier verdict must not pass for one on the newer chain. */
+	entry->verdict = WARM_IN_DOUBT;
+	survey_chain(judge->table, judge->maker, buffer,
+				 ItemPointerGetOffsetNumber(&entry->root), &survey);
 	entry->newest = survey.newest;
 	entry->newest_xmin = survey.newest_xmin;
 	entry->horizon = survey.horizon;
@@ -186,6 +193,14 @@ find_stale_case(WarmCase *cases, int count, IndexTuple tuple, ItemPointer tid)
 	return NULL;
 }
 
+/* Has the entry surely been neither used again nor deleted since the sweep saw it? */
+bool
+warm_is_undisturbed(const WarmJudge *judge, const WarmCase *entry)
+{
+	return judge->is_sweep && warm_watch_is_available() &&
+		   warm_watch_count(judge->index, &entry->root) == entry->disturbances;
+}
+
 /*
  * A writer adds its version first and looks for its entry afterwards.  So under
  * the leaf's lock, either we see the version or the writer will miss the entry
@@ -197,6 +212,8 @@ verdict_stands(const WarmJudge *judge, WarmCase *entry, Buffer *buffer)
 	BlockNumber block = ItemPointerGetBlockNumber(&entry->root);
 	Survey survey;
 
+	if (warm_is_undisturbed(judge, entry))
+		return true;
 	if (!BufferIsValid(*buffer) || BufferGetBlockNumber(*buffer) != block)
 	{
 		if (BufferIsValid(*buffer))
@@ -204,7 +221,8 @@ verdict_stands(const WarmJudge *judge, WarmCase *entry, Buffer *buffer)
 		*buffer = ReadBufferExtended(judge->table, MAIN_FORKNUM, block, RBM_NORMAL,
 									 judge->strategy);
 	}
-	survey_chain(judge, *buffer, ItemPointerGetOffsetNumber(&entry->root), &survey);
+	survey_chain(judge->table, NULL, *buffer, ItemPointerGetOffsetNumber(&entry->root),
+				 &survey);
 	/* With no version left, the root may have lived and died again in between. */
 	if (survey.newest == InvalidOffsetNumber)
 		entry->horizon =
@@ -249,6 +267,9 @@ warm_delete_stale(const WarmJudge *judge, Buffer leaf, WarmCase *cases, int coun
 				continue;
 			}
 			entry->verdict = WARM_DELETED;
+			/* A writer who then inserts it anew finds nothing, and tells nobody. */
+			if (!judge->is_sweep)
+				warm_watch_disturb(judge->index, &entry->root);
 			places[deleted++] = (LeafPlace){offset, tids[i]};
 			if (TransactionIdFollows(entry->horizon, horizon))
 				horizon = entry->horizon;

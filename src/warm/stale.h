@@ -4,6 +4,7 @@
  * The verdict is reached with no lock on the index, so that it may read the
  * disk, fetch TOAST and run expressions.  It can only go out of date by the
  * chain gaining a version, and that is checked again under the leaf's lock.
+ * A sweep can mostly tell so without the table; see watch.h.
  */
 #ifndef THERMOS_WARM_STALE_H
 #define THERMOS_WARM_STALE_H
@@ -24,8 +25,10 @@ typedef struct WarmJudge
 {
 	Relation table;
 	Relation index;
-	WarmEntryMaker *maker;
+	WarmEntryMaker *maker; /* for judging; deleting needs none */
 	BufferAccessStrategy strategy;
+	bool is_sweep;
+	bool shuns_toast; /* a TOASTed row is then left in doubt */
 } WarmJudge;
 
 /* One entry under examination. */
@@ -33,17 +36,20 @@ typedef struct WarmCase
 {
 	IndexTuple key; /* a private copy */
 	ItemPointerData root;
-	WarmVerdict verdict;
 
 	/* The chain's newest version that was not dead at the verdict, if any. */
 	OffsetNumber newest;
 	TransactionId newest_xmin;
 	/* What killed the newest of the dead ones, which a standby may still see. */
 	TransactionId horizon;
+
+	WarmVerdict verdict;
+	uint32 disturbances; /* in a sweep, their count when it saw the entry */
 } WarmCase;
 
 extern void warm_judge(const WarmJudge *judge, Buffer buffer, WarmCase *entry,
 					   OffsetNumber mismatch);
+extern bool warm_is_undisturbed(const WarmJudge *judge, const WarmCase *entry);
 extern void warm_sort_cases(WarmCase *cases, int count);
 extern int warm_delete_stale(const WarmJudge *judge, Buffer leaf, WarmCase *cases,
 							 int count, bool may_empty);

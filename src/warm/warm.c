@@ -12,6 +12,7 @@
 #include "warm/table.h"
 #include "warm/vetting.h"
 #include "warm/warm.h"
+#include "warm/watch.h"
 #include "warm/wrap.h"
 
 static bool
@@ -61,4 +62,5 @@ warm_init(void)
 	warm_table_init();
 	warm_narrow_init();
 	warm_wrap_init();
+	warm_watch_init();
 }

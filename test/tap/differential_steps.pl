@@ -17,8 +17,8 @@ my %EVENTS_OF = (
 	writer => [qw(update-before-heap update-before-heap update-after-heap update-after-marks update-after-index)],
 	reader => [qw(scan-before-fetch stale-before-delete stale-before-delete check-after-indexes check-after-leaf)],
 	janitor => [
-		qw(vacuum-in-scan vacuum-after-scan sweep-after-leaf stale-before-delete stale-before-delete
-		  vacuum-after-indexes vacuum-in-finish vacuum-before-truncate)]);
+		qw(vacuum-in-scan vacuum-after-scan sweep-after-leaf sweep-after-verdicts stale-before-delete
+		  stale-before-delete vacuum-after-indexes vacuum-in-finish vacuum-before-truncate)]);
 
 # Serialization failure, deadlock and cancel.
 my $HARMLESS_ERROR = qr/ERROR:  (?:40001|40P01|57014):/;
