@@ -152,22 +152,30 @@ warm_judge(const WarmJudge *judge, Buffer buffer, WarmCase *entry,
 		entry->verdict = compare_versions(judge, buffer, &survey, entry->key, mismatch);
 }
 
-static int
-compare_roots(const void *a, const void *b)
-{
-	return ItemPointerCompare(&((WarmCase *) a)->root, &((WarmCase *) b)->root);
-}
-
-void
-warm_sort_cases(WarmCase *cases, int count)
-{
-	qsort(cases, count, sizeof(WarmCase), compare_roots);
-}
-
 static inline uint64
 tid_rank(const ItemPointerData *tid)
 {
 	return (uint64) ItemPointerGetBlockNumberNoCheck(tid) << 16 | tid->ip_posid;
+}
+
+static inline int
+compare_roots(const WarmCase *a, const WarmCase *b)
+{
+	return (tid_rank(&a->root) > tid_rank(&b->root)) -
+		   (tid_rank(&a->root) < tid_rank(&b->root));
+}
+
+#define ST_SORT sort_by_root
+#define ST_ELEMENT_TYPE WarmCase
+#define ST_COMPARE compare_roots
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+void
+warm_sort_cases(WarmCase *cases, int count)
+{
+	sort_by_root(cases, count);
 }
 
 static WarmCase *
