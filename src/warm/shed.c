@@ -14,16 +14,18 @@
 #include "btree/leaf.h"
 #include "warm/shed.h"
 #include "warm/stale.h"
+#include "warm/watch.h"
 
 /* The pages that may be read for nothing, and then for each entry found stale. */
 #define PAGES_ON_CREDIT 6
 #define PAGES_PER_STALE_ENTRY 3
 #define MOST_PAGES 128
 /*
- * A page that is not in memory counts as this many more, as vacuum can read it ahead.
- * It must still pay if most entries are stale: that bounds the index when vacuum lags.
+ * A page that is not in memory counts as this many more.  Vacuum reads the table in
+ * order, so such entries are left to it.  Without preloading it cannot, and may lag; a
+ * read must then still pay if most entries are stale, as that bounds the index.
  */
-#define PAGES_PER_MISS 1
+#define PAGES_PER_MISS (warm_watch_is_available() ? PAGES_ON_CREDIT : 1)
 
 struct ShedLeaf
 {
