@@ -205,7 +205,7 @@ find_stale_case(WarmCase *cases, int count, IndexTuple tuple, ItemPointer tid)
 bool
 warm_is_undisturbed(const WarmJudge *judge, const WarmCase *entry)
 {
-	return judge->is_sweep && warm_watch_is_available() &&
+	return entry->is_watched &&
 		   warm_watch_count(judge->index, &entry->root) == entry->disturbances;
 }
 
@@ -275,7 +275,10 @@ warm_delete_stale(const WarmJudge *judge, Buffer leaf, WarmCase *cases, int coun
 				continue;
 			}
 			entry->verdict = WARM_DELETED;
-			/* A writer who then inserts it anew finds nothing, and tells nobody. */
+			/*
+			 * A writer who then inserts it anew finds nothing, and tells nobody.  A
+			 * sweep watches no entry twice, and would only blur its other counts.
+			 */
 			if (!judge->is_sweep)
 				warm_watch_disturb(judge->index, &entry->root);
 			places[deleted++] = (LeafPlace){offset, tids[i]};

@@ -43,8 +43,9 @@ typedef struct WarmCase
 	/* What killed the newest of the dead ones, which a standby may still see. */
 	TransactionId horizon;
 
-	WarmVerdict verdict;
-	uint32 disturbances; /* in a sweep, their count when it saw the entry */
+	WarmVerdict verdict : 8;
+	bool is_watched : 1;
+	uint32 disturbances; /* if so, their count when the sweep saw the entry */
 } WarmCase;
 
 extern void warm_judge(const WarmJudge *judge, Buffer buffer, WarmCase *entry,

@@ -47,6 +47,7 @@ stale_batch_reset(StaleBatch *batch)
 {
 	MemoryContextReset(batch->memory);
 	batch->case_count = batch->leaf_count = 0;
+	batch->highest_block = BTREE_METAPAGE;
 	batch->case_capacity = batch->leaf_capacity = FIRST_CAPACITY;
 	batch->cases = MemoryContextAlloc(batch->memory, FIRST_CAPACITY * sizeof(WarmCase));
 	batch->leaves =
@@ -85,26 +86,41 @@ kept_key(const StaleBatch *batch, IndexTuple tuple)
 	return key;
 }
 
+/*
+ * After a split the sweep can be shown a leaf again.  It will have deleted the entry
+ * by then, and one that looks the same may be new, so such cases are not watched.
+ */
+static BatchLeaf *
+visit_to(StaleBatch *batch, BlockNumber block)
+{
+	BatchLeaf *leaf;
+
+	if (batch->leaf_count > 0 && batch->leaves[batch->leaf_count - 1].block == block)
+		return &batch->leaves[batch->leaf_count - 1];
+
+	batch->leaves = with_room_for_one(batch->leaves, batch->leaf_count,
+									  &batch->leaf_capacity, sizeof(BatchLeaf));
+	leaf = &batch->leaves[batch->leaf_count++];
+	*leaf = (BatchLeaf){.block = block, .is_first_visit = block > batch->highest_block};
+	batch->highest_block = Max(batch->highest_block, block);
+	return leaf;
+}
+
 void
-stale_batch_add(StaleBatch *batch, Relation index, BlockNumber leaf, IndexTuple tuple,
+stale_batch_add(StaleBatch *batch, Relation index, BlockNumber block, IndexTuple tuple,
 				ItemPointer root)
 {
+	BatchLeaf *leaf = visit_to(batch, block);
 	WarmCase entry = {.key = kept_key(batch, tuple),
 					  .root = *root,
 					  .verdict = WARM_IN_DOUBT,
+					  .is_watched = leaf->is_first_visit && warm_watch_is_available(),
 					  .disturbances = warm_watch_count(index, root)};
 
 	batch->cases = with_room_for_one(batch->cases, batch->case_count,
 									 &batch->case_capacity, sizeof(WarmCase));
 	batch->cases[batch->case_count++] = entry;
-
-	if (batch->leaf_count == 0 || batch->leaves[batch->leaf_count - 1].block != leaf)
-	{
-		batch->leaves = with_room_for_one(batch->leaves, batch->leaf_count,
-										  &batch->leaf_capacity, sizeof(BatchLeaf));
-		batch->leaves[batch->leaf_count++].block = leaf;
-	}
-	batch->leaves[batch->leaf_count - 1].end = batch->case_count;
+	leaf->end = batch->case_count;
 }
 
 /* It leaves room for the array's next growth, and for judging. */

@@ -13,6 +13,7 @@ typedef struct BatchLeaf
 {
 	BlockNumber block;
 	int end;
+	bool is_first_visit; /* false if in doubt */
 } BatchLeaf;
 
 typedef struct StaleBatch
@@ -25,15 +26,16 @@ typedef struct StaleBatch
 	BatchLeaf *leaves;
 	int leaf_count;
 	int leaf_capacity;
+	BlockNumber highest_block;
 } StaleBatch;
 
-/* It may exceed limit by one leaf's entries. */
+/* It may exceed limit by the entries of one leaf, and of those split from it. */
 extern void stale_batch_init(StaleBatch *batch, Size limit);
 extern void stale_batch_reset(StaleBatch *batch);
 extern void stale_batch_free(StaleBatch *batch);
 
 /* Needs the leaf's lock. */
-extern void stale_batch_add(StaleBatch *batch, Relation index, BlockNumber leaf,
+extern void stale_batch_add(StaleBatch *batch, Relation index, BlockNumber block,
 							IndexTuple tuple, ItemPointer root);
 extern bool stale_batch_is_full(const StaleBatch *batch);
 
