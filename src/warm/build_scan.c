@@ -14,6 +14,8 @@
 
 #include "warm/build_scan.h"
 
+#define NO_CHAIN MaxOffsetNumber
+
 static BlockNumber
 blocks_in_all(HeapScanDesc scan)
 {
@@ -54,13 +56,29 @@ build_scan_begin(BuildScan *build, TableScanDesc scan, IndexInfo *info,
 									 blocks_in_all(build->scan));
 }
 
-/* The scan's pin keeps the page from being pruned, so a root stays a root. */
+/*
+ * The scan's pin keeps the page from being pruned, so a root stays a root.  A version
+ * with no chain never gains one, and is noted so as not to be looked for again.
+ */
 static void
 find_roots(BuildScan *build)
 {
+	Page page = BufferGetPage(build->scan->rs_cbuf);
+
 	LockBuffer(build->scan->rs_cbuf, BUFFER_LOCK_SHARE);
-	heap_get_root_tuples(BufferGetPage(build->scan->rs_cbuf), build->roots);
+	heap_get_root_tuples(page, build->roots);
+	for (OffsetNumber offset = FirstOffsetNumber;
+		 offset <= PageGetMaxOffsetNumber(page); offset++)
+		if (build->roots[offset - 1] == InvalidOffsetNumber &&
+			ItemIdIsNormal(PageGetItemId(page, offset)))
+			build->roots[offset - 1] = NO_CHAIN;
 	LockBuffer(build->scan->rs_cbuf, BUFFER_LOCK_UNLOCK);
+}
+
+static OffsetNumber
+mapped_root(BuildScan *build)
+{
+	return build->roots[ItemPointerGetOffsetNumber(&build->version->t_self) - 1];
 }
 
 bool
@@ -79,6 +97,14 @@ build_scan_next(BuildScan *build)
 			pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE,
 										 blocks_done(build->scan));
 	}
+
+	/*
+	 * An abort cuts a version off from its chain, so look before the caller finds it
+	 * alive.  A version that is newer than the last look takes another.
+	 */
+	if (HeapTupleIsHeapOnly(build->version) &&
+		mapped_root(build) == InvalidOffsetNumber)
+		find_roots(build);
 	return true;
 }
 
@@ -87,14 +113,11 @@ ItemPointerData
 build_scan_root(BuildScan *build)
 {
 	ItemPointerData tid = build->version->t_self;
-	OffsetNumber *root = &build->roots[ItemPointerGetOffsetNumber(&tid) - 1];
+	OffsetNumber root = mapped_root(build);
 
 	if (!HeapTupleIsHeapOnly(build->version))
 		return tid;
-	/* Not yet looked for on this page, or the version is newer than the last look. */
-	if (*root == InvalidOffsetNumber)
-		find_roots(build);
-	if (*root == InvalidOffsetNumber)
+	if (root == NO_CHAIN)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_DATA_CORRUPTED),
@@ -102,7 +125,7 @@ build_scan_root(BuildScan *build)
 					build->block, ItemPointerGetOffsetNumber(&tid),
 					RelationGetRelationName(build->table)),
 			 errhint("Run thermos_check on the table.")));
-	ItemPointerSetOffsetNumber(&tid, *root);
+	ItemPointerSetOffsetNumber(&tid, root);
 	return tid;
 }
 
