@@ -8,10 +8,14 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/table.h"
 #include "access/visibilitymap.h"
 #include "access/xact.h"
 #include "catalog/pg_am_d.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/snapmgr.h"
 
@@ -225,6 +229,39 @@ wrap_index(Relation index)
 }
 
 /*
+ * The primary retires an index without waiting for a standby's queries, and the
+ * table's list then omits it.  Adds those that this process has locked: the others
+ * may be dropped at any time.  Returns false if there are others.
+ */
+static bool
+add_retired_indexes(Relation table, List **oids)
+{
+	Relation catalog = table_open(IndexRelationId, AccessShareLock);
+	bool complete = true;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
+
+	ScanKeyInit(&key, Anum_pg_index_indrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(RelationGetRelid(table)));
+	scan = systable_beginscan(catalog, IndexIndrelidIndexId, true, NULL, 1, &key);
+	while ((row = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_index index = (Form_pg_index) GETSTRUCT(row);
+
+		if (index->indislive)
+			continue;
+		if (CheckRelationOidLockedByMe(index->indexrelid, AccessShareLock, true))
+			*oids = lappend_oid(*oids, index->indexrelid);
+		else
+			complete = false;
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return complete;
+}
+
+/*
  * Called as a scan begins.  Its own index is open, and so keeps its routine through
  * any invalidation.  The others are not locked, since a scan of a heap table would
  * not wait for them; the table's lock keeps them from being dropped.
@@ -234,6 +271,7 @@ warm_wrap_indexes(Relation table)
 {
 	WrappedTable *memo = &wrapped[RelationGetRelid(table) % REMEMBERED_TABLES];
 	uint64 began = epoch;
+	bool complete = true;
 	ListCell *cell;
 	List *oids;
 
@@ -241,6 +279,9 @@ warm_wrap_indexes(Relation table)
 		return;
 
 	oids = RelationGetIndexList(table);
+	/* A cursor outlives a promotion. */
+	if (TransactionStartedDuringRecovery())
+		complete = add_retired_indexes(table, &oids);
 	foreach(cell, oids)
 	{
 		Relation index = RelationIdGetRelation(lfirst_oid(cell));
@@ -251,5 +292,6 @@ warm_wrap_indexes(Relation table)
 		RelationClose(index);
 	}
 	list_free(oids);
-	*memo = (WrappedTable){RelationGetRelid(table), began};
+	if (complete)
+		*memo = (WrappedTable){RelationGetRelid(table), began};
 }
