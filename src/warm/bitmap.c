@@ -13,15 +13,20 @@
 #include "access/parallel.h"
 #include "executor/executor.h"
 #include "lib/ilist.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 
 #include "catalog/pg_am_d.h"
 #include "stats/counters.h"
+#include "warm/bitmap_keys.h"
+#include "warm/bitmap_predicate.h"
 #include "warm/certified.h"
 #include "warm/columns.h"
 #include "warm/entry.h"
+#include "warm/rights.h"
 #include "warm/serializable.h"
+#include "warm/vetting.h"
 #include "warm/warm.h"
 
 typedef struct BitmapRecheck
@@ -30,9 +35,11 @@ typedef struct BitmapRecheck
 	MemoryContextCallback unlink;
 	BitmapHeapScanState *node;
 	XLogRecPtr read_after;
+	Oid user; /* who started the query */
 
-	/* Worked out when the first mark is met. */
+	/* Worked out when the first mark is met, or sooner. */
 	bool prepared;
+	BitmapKeys *keys;
 	ExprState *conditions; /* NULL if no capable index feeds the bitmap */
 	bool costly;		   /* more than a btree's operators on columns */
 	Bitmapset *columns;
@@ -45,22 +52,6 @@ static void
 unlink_recheck(void *recheck)
 {
 	dlist_delete(&((BitmapRecheck *) recheck)->link);
-}
-
-/* Called as the query starts, before any index is read by this process. */
-void
-warm_bitmap_register(BitmapHeapScanState *node)
-{
-	MemoryContext memory = node->ss.ps.state->es_query_cxt;
-	BitmapRecheck *recheck = MemoryContextAllocZero(memory, sizeof(BitmapRecheck));
-
-	recheck->node = node;
-	/* Another process may have built the bitmap before this worker started. */
-	if (!IsParallelWorker() || !node->ss.ps.plan->parallel_aware)
-		recheck->read_after = warm_wal_position();
-	recheck->unlink = (MemoryContextCallback){.func = unlink_recheck, .arg = recheck};
-	MemoryContextRegisterResetCallback(memory, &recheck->unlink);
-	dlist_push_head(&rechecks, &recheck->link);
 }
 
 static PlanState **
@@ -76,32 +67,45 @@ inputs_of(PlanState *source, int *count)
 }
 
 static bool
-can_be_stale(PlanState *source)
+any_index(PlanState *source, bool (*has_property)(Relation index))
 {
 	PlanState **inputs;
 	int count;
 
 	if (IsA(source, BitmapIndexScanState))
-		return warm_index_is_capable(
-			((BitmapIndexScanState *) source)->biss_RelationDesc);
+		return has_property(((BitmapIndexScanState *) source)->biss_RelationDesc);
 	inputs = inputs_of(source, &count);
 	for (int i = 0; i < count; i++)
-		if (can_be_stale(inputs[i]))
+		if (any_index(inputs[i], has_property))
 			return true;
 	return false;
 }
 
-static Expr *
-index_condition(BitmapRecheck *recheck, BitmapIndexScanState *source)
+static bool
+can_be_stale(PlanState *source)
 {
+	return any_index(source, warm_index_is_capable);
+}
+
+static bool
+is_unvetted(Relation index)
+{
+	return !warm_index_is_vetted(index);
+}
+
+static Expr *
+index_condition(BitmapRecheck *recheck, List *path)
+{
+	BitmapIndexScanState *source = llast(path);
 	Relation index = source->biss_RelationDesc;
-	BitmapIndexScan *plan = (BitmapIndexScan *) source->ss.ps.plan;
-	List *predicate = RelationGetIndexPredicate(index);
+	List *tests = NIL;
 
 	recheck->costly |=
 		index->rd_rel->relam != BTREE_AM_OID || warm_index_computes(index);
 	recheck->columns = bms_join(recheck->columns, warm_index_columns(index));
-	return make_ands_explicit(list_concat(predicate, plan->indexqualorig));
+	for (int i = 0; i < source->biss_NumScanKeys; i++)
+		tests = lappend(tests, bitmap_keys_bind(recheck->keys, path, i));
+	return make_ands_explicit(bitmap_add_predicate(recheck->node, source, tests));
 }
 
 /*
@@ -109,39 +113,69 @@ index_condition(BitmapRecheck *recheck, BitmapIndexScanState *source)
  * to be in it, inputs with no stale entries have nothing to add.
  */
 static Expr *
-source_condition(BitmapRecheck *recheck, PlanState *source, bool root_is_in_it)
+source_condition(BitmapRecheck *recheck, List *ancestors, PlanState *source,
+				 bool root_is_in_it)
 {
+	List *path = lappend(list_copy(ancestors), source);
 	List *conditions = NIL;
 	PlanState **inputs;
 	bool all;
 	int count;
 
 	if (IsA(source, BitmapIndexScanState))
-		return index_condition(recheck, (BitmapIndexScanState *) source);
+		return index_condition(recheck, path);
 
 	all = IsA(source, BitmapAndState);
 	root_is_in_it &= all;
 	inputs = inputs_of(source, &count);
 	for (int i = 0; i < count; i++)
 		if (!root_is_in_it || can_be_stale(inputs[i]))
-			conditions = lappend(conditions,
-								 source_condition(recheck, inputs[i], root_is_in_it));
+			conditions = lappend(
+				conditions, source_condition(recheck, path, inputs[i], root_is_in_it));
 	if (list_length(conditions) == 1)
 		return linitial(conditions);
 	return all ? make_andclause(conditions) : make_orclause(conditions);
 }
 
+/* This checks EXECUTE, and a cursor may be read by another user than opened it. */
 static void
 prepare(BitmapRecheck *recheck)
 {
 	PlanState *node = &recheck->node->ss.ps;
 	MemoryContext caller = MemoryContextSwitchTo(node->state->es_query_cxt);
+	SavedRights saved;
 
+	warm_become_owner(recheck->user, false, &saved);
 	if (can_be_stale(outerPlanState(node)))
-		recheck->conditions = ExecInitQual(
-			list_make1(source_condition(recheck, outerPlanState(node), true)), node);
+	{
+		recheck->keys = bitmap_keys_create(recheck->node);
+		recheck->conditions = bitmap_keys_compile(
+			recheck->keys, source_condition(recheck, NIL, outerPlanState(node), true));
+	}
+	warm_restore_rights(&saved);
 	recheck->prepared = true;
 	MemoryContextSwitchTo(caller);
+}
+
+/* Called as the query starts, before any index is read by this process. */
+void
+warm_bitmap_register(BitmapHeapScanState *node)
+{
+	MemoryContext memory = node->ss.ps.state->es_query_cxt;
+	BitmapRecheck *recheck = MemoryContextAllocZero(memory, sizeof(BitmapRecheck));
+
+	recheck->node = node;
+	recheck->user = GetUserId();
+	/* Another process may have built the bitmap before this worker started. */
+	if (!IsParallelWorker() || !node->ss.ps.plan->parallel_aware)
+		recheck->read_after = warm_wal_position();
+	recheck->unlink = (MemoryContextCallback){.func = unlink_recheck, .arg = recheck};
+	MemoryContextRegisterResetCallback(memory, &recheck->unlink);
+	dlist_push_head(&rechecks, &recheck->link);
+
+	/* The executor has just checked EXECUTE, which may be revoked before a mark is met. */
+	if (any_index(outerPlanState(node), is_unvetted))
+		prepare(recheck);
 }
 
 /* NULL for a scan that no query start announced, such as EvalPlanQual's. */
@@ -164,6 +198,16 @@ recheck_of(TableScanDesc scan)
 	return NULL;
 }
 
+static inline bool
+holds(ExprState *condition, ExprContext *context)
+{
+	bool isnull;
+	Datum result = ExecEvalExprSwitchContext(condition, context, &isnull);
+
+	ResetExprContext(context);
+	return !isnull && DatumGetBool(result);
+}
+
 static bool
 satisfies(BitmapRecheck *recheck, TupleTableSlot *slot)
 {
@@ -176,7 +220,7 @@ satisfies(BitmapRecheck *recheck, TupleTableSlot *slot)
 							  recheck->read_after))
 		return true;
 	context->ecxt_scantuple = slot;
-	if (ExecQualAndReset(recheck->conditions, context))
+	if (holds(recheck->conditions, context))
 		return true;
 	counters_add(table, COUNT_STALE_ENTRIES_MET, 1);
 	return false;

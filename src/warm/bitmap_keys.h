@@ -1,0 +1,15 @@
+/*
+ * Binding a bitmap scan's conditions to the values that its indexes were searched for.
+ */
+#ifndef THERMOS_WARM_BITMAP_KEYS_H
+#define THERMOS_WARM_BITMAP_KEYS_H
+
+#include "nodes/execnodes.h"
+
+typedef struct BitmapKeys BitmapKeys;
+
+extern BitmapKeys *bitmap_keys_create(BitmapHeapScanState *node);
+extern Expr *bitmap_keys_bind(BitmapKeys *keys, List *path, int clause_number);
+extern ExprState *bitmap_keys_compile(BitmapKeys *keys, Expr *condition);
+
+#endif

@@ -1,0 +1,12 @@
+/*
+ * What a bitmap scan tests of a partial index, and in which order.
+ */
+#ifndef THERMOS_WARM_BITMAP_PREDICATE_H
+#define THERMOS_WARM_BITMAP_PREDICATE_H
+
+#include "nodes/execnodes.h"
+
+extern List *bitmap_add_predicate(BitmapHeapScanState *node,
+								  BitmapIndexScanState *source, List *key_tests);
+
+#endif
