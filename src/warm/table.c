@@ -13,6 +13,7 @@
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 
 #include "btree/probe.h"
 #include "compat/heap.h"
@@ -29,8 +30,12 @@ typedef struct CacheEntry
 static HTAB *cache = NULL;
 static WarmTable *last_used = NULL;
 
-/* Compiled expressions last no longer than a transaction, nor past an error. */
-static uint64 expression_epoch = 1;
+/*
+ * Compiled expressions do not outlast an error, nor the rights that they were checked
+ * against.  Unvetted ones may keep anything, so they end with their transaction too.
+ */
+static uint64 vetted_epoch = 1;
+static uint64 unvetted_epoch = 1;
 
 static void
 forget(CacheEntry *entry)
@@ -66,9 +71,19 @@ on_invalidation(Datum unused, Oid relid)
 }
 
 static void
+outdate_expressions(void)
+{
+	vetted_epoch++;
+	unvetted_epoch++;
+}
+
+static void
 on_transaction(XactEvent event, void *unused)
 {
-	expression_epoch++;
+	if (event == XACT_EVENT_ABORT)
+		outdate_expressions();
+	else
+		unvetted_epoch++;
 }
 
 static void
@@ -76,13 +91,22 @@ on_subtransaction(SubXactEvent event, SubTransactionId child, SubTransactionId p
 				  void *unused)
 {
 	if (event == SUBXACT_EVENT_ABORT_SUB)
-		expression_epoch++;
+		outdate_expressions();
+}
+
+static void
+on_change_of_rights(Datum unused, int catalog, uint32 hash)
+{
+	outdate_expressions();
 }
 
 void
 warm_table_init(void)
 {
 	CacheRegisterRelcacheCallback(on_invalidation, (Datum) 0);
+	CacheRegisterSyscacheCallback(PROCOID, on_change_of_rights, (Datum) 0);
+	CacheRegisterSyscacheCallback(AUTHOID, on_change_of_rights, (Datum) 0);
+	CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, on_change_of_rights, (Datum) 0);
 	RegisterXactCallback(on_transaction, NULL);
 	RegisterSubXactCallback(on_subtransaction, NULL);
 }
@@ -98,6 +122,7 @@ describe_index(WarmIndex *index, Relation relation, MemoryContext memory)
 
 	index->oid = RelationGetRelid(relation);
 	index->computes = warm_index_computes(relation);
+	index->vetted = warm_index_is_vetted(relation);
 	if (!relation->rd_index->indisvalid || !relation->rd_index->indisready ||
 		bms_is_member(COLUMN_MEMBER(0), columns))
 		index->tolerance = WARM_NOTHING;
@@ -106,7 +131,6 @@ describe_index(WarmIndex *index, Relation relation, MemoryContext memory)
 	else
 	{
 		index->tolerance = WARM_ANY_ENTRY;
-		index->vetted = warm_index_is_vetted(relation);
 		index->exact = btree_equal_means_identical(relation);
 		index->deduplicates = btree_deduplicates(relation);
 	}
@@ -183,8 +207,6 @@ add_table(Relation relation)
 	table->memory = memory;
 	table->row_memory =
 		AllocSetContextCreate(memory, "thermos row", ALLOCSET_DEFAULT_SIZES);
-	table->expression_memory =
-		AllocSetContextCreate(memory, "thermos expressions", ALLOCSET_DEFAULT_SIZES);
 	table->in_use = true;
 
 	entry = hash_search(cache, &RelationGetRelid(relation), HASH_ENTER, NULL);
@@ -228,17 +250,22 @@ find_table(Relation relation)
 }
 
 static void
-drop_old_expressions(WarmTable *table)
+drop_old_expressions(WarmTable *table, bool vetted)
 {
-	if (table->expression_epoch == expression_epoch &&
-		table->expression_user == GetUserId())
+	WarmCompiled *compiled = vetted ? &table->vetted : &table->unvetted;
+	uint64 epoch = vetted ? vetted_epoch : unvetted_epoch;
+
+	if (compiled->epoch == epoch && compiled->user == GetUserId())
 		return;
+	compiled->epoch = epoch;
+	compiled->user = GetUserId();
+	if (compiled->memory == NULL)
+		return;
+
 	for (int i = 0; i < table->index_count; i++)
-		if (table->indexes[i].computes)
+		if (table->indexes[i].computes && table->indexes[i].vetted == vetted)
 			table->indexes[i].maker = NULL;
-	MemoryContextReset(table->expression_memory);
-	table->expression_epoch = expression_epoch;
-	table->expression_user = GetUserId();
+	MemoryContextReset(compiled->memory);
 }
 
 /*
@@ -257,7 +284,8 @@ warm_table_acquire(Relation relation)
 	else if (table->in_use)
 		return NULL;
 	table->in_use = true;
-	drop_old_expressions(table);
+	drop_old_expressions(table, true);
+	drop_old_expressions(table, false);
 	return table;
 }
 
@@ -271,14 +299,26 @@ warm_table_release(WarmTable *table)
 		MemoryContextReset(table->row_memory);
 }
 
+static MemoryContext
+home_of_maker(WarmTable *table, const WarmIndex *index)
+{
+	WarmCompiled *compiled = index->vetted ? &table->vetted : &table->unvetted;
+
+	if (!index->computes)
+		return table->memory;
+	if (compiled->memory == NULL)
+		compiled->memory = AllocSetContextCreate(table->memory, "thermos expressions",
+												 ALLOCSET_DEFAULT_SIZES);
+	return compiled->memory;
+}
+
 /* The index must be open. */
 WarmEntryMaker *
 warm_table_maker(WarmTable *table, WarmIndex *index)
 {
 	if (index->maker == NULL)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(
-			index->computes ? table->expression_memory : table->memory);
+		MemoryContext caller = MemoryContextSwitchTo(home_of_maker(table, index));
 
 		index->maker =
 			warm_maker_create(table->relation, index->relation, WARM_AS_CALLER);

@@ -34,14 +34,21 @@ typedef struct WarmIndex
 	WarmEntry entry;
 } WarmIndex;
 
+/* The makers of a table's vetted, or its unvetted, expression and partial indexes. */
+typedef struct WarmCompiled
+{
+	MemoryContext memory;
+	uint64 epoch;
+	Oid user;
+} WarmCompiled;
+
 typedef struct WarmTable
 {
 	Relation relation;
 	MemoryContext memory;
 	MemoryContext row_memory;
-	MemoryContext expression_memory;
-	uint64 expression_epoch;
-	Oid expression_user;
+	WarmCompiled vetted;
+	WarmCompiled unvetted;
 
 	bool in_use;
 	bool outdated;

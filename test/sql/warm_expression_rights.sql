@@ -42,6 +42,21 @@ RESET ROLE;
 VACUUM owned.t;
 SELECT verdict('owned.t');
 
+-- A writer keeps built-in expressions between transactions, but not past a REVOKE.
+CREATE TABLE owned.names (id int PRIMARY KEY, name text);
+CREATE INDEX ON owned.names (lower(name));
+INSERT INTO owned.names VALUES (1, 'a');
+GRANT ALL ON owned.names TO regress_warm_user;
+SET ROLE regress_warm_user;
+UPDATE owned.names SET name = 'b';
+BEGIN;
+RESET ROLE;
+REVOKE EXECUTE ON FUNCTION lower(text) FROM PUBLIC;
+SET ROLE regress_warm_user;
+UPDATE owned.names SET name = 'c';
+ROLLBACK;
+RESET ROLE;
+
 SET client_min_messages = warning;
 DROP OWNED BY regress_warm_owner, regress_warm_user CASCADE;
 DROP ROLE regress_warm_owner, regress_warm_user;
