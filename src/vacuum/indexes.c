@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_am_d.h"
 #include "commands/progress.h"
 #include "pgstat.h"
 
@@ -102,6 +103,20 @@ any_needs_sweep(const Vacuum *vacuum)
 	for (int i = 0; i < vacuum->index_count; i++)
 		if (needs_sweep(vacuum, i))
 			return true;
+	return false;
+}
+
+/* To remove entries from.  BRIN has none. */
+bool
+indexes_any_costly(const Vacuum *vacuum)
+{
+	for (int i = 0; i < vacuum->index_count; i++)
+	{
+		Oid method = vacuum->index_relations[i]->rd_rel->relam;
+
+		if (method != BTREE_AM_OID && method != BRIN_AM_OID)
+			return true;
+	}
 	return false;
 }
 

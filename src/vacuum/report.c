@@ -165,6 +165,11 @@ add_indexes(StringInfo text, const Vacuum *vacuum)
 
 	if (!removed)
 		outcome = vacuum->failsafe ? "bypassed by failsafe" : "bypassed";
+	else if (tally->dead_items_left > 0)
+	{
+		outcome = "for stale entries only";
+		removed = false;
+	}
 	appendStringInfo(
 		text,
 		"index scan %s: %u pages from table (%.2f%% of total) %s %lld dead item identifiers%s\n",

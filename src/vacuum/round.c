@@ -96,6 +96,20 @@ is_worth_running(const Vacuum *vacuum, bool is_only_round)
 		   dead_set_bytes(round->dead) >= BYPASS_BYTES;
 }
 
+/*
+ * Suspects bring autovacuum long before the few dead items beside them would.  For
+ * those few, an index such as GIN would log most of its pages whole, each time.
+ */
+static bool
+dead_items_can_wait(const Vacuum *vacuum)
+{
+	return vacuum_is_automatic() && !vacuum->aggressive &&
+		   vacuum->params->index_cleanup != VACOPTVALUE_ENABLED &&
+		   dead_set_count(vacuum->round.dead) <
+			   warm_conversion_counts(vacuum->conversion)->candidates &&
+		   indexes_any_costly(vacuum);
+}
+
 /* Returns false if the round was given up. */
 static bool
 run_passes(Vacuum *vacuum, bool is_only_round)
@@ -106,6 +120,11 @@ run_passes(Vacuum *vacuum, bool is_only_round)
 	{
 		vacuum->bypassed = is_only_round;
 		return false;
+	}
+	if (is_only_round && dead_items_can_wait(vacuum))
+	{
+		vacuum->tally.dead_items_left = dead_set_count(vacuum->round.dead);
+		dead_set_clear(vacuum->round.dead);
 	}
 	if (!indexes_remove_entries(vacuum))
 		return false;

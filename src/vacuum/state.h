@@ -5,6 +5,7 @@
 #define THERMOS_VACUUM_STATE_H
 
 #include "executor/instrument.h"
+#include "miscadmin.h"
 #include "utils/pg_rusage.h"
 #include "utils/snapmgr.h"
 
@@ -80,6 +81,7 @@ typedef struct Tally
 	int64 recently_dead;
 	int64 missed;
 	int64 dead_items;
+	int64 dead_items_left;	/* although the indexes were swept */
 	int64 not_worth_return; /* suspects that another vacuum would leave too */
 	int index_scans;
 } Tally;
@@ -148,6 +150,12 @@ typedef struct Vacuum
 	Usage start;
 } Vacuum;
 
+static inline bool
+vacuum_is_automatic(void)
+{
+	return MyBackendType == B_AUTOVAC_WORKER;
+}
+
 static inline void
 remains_add(Remains *remains, IdPair oldest, int64 suspects)
 {
@@ -168,6 +176,7 @@ extern void first_pass_run(Vacuum *vacuum);
 /* indexes.c */
 extern void indexes_open(Vacuum *vacuum);
 extern void indexes_plan_workers(Vacuum *vacuum);
+extern bool indexes_any_costly(const Vacuum *vacuum);
 extern bool indexes_have_work(const Vacuum *vacuum);
 extern bool indexes_remove_entries(Vacuum *vacuum);
 extern void indexes_end_round(Vacuum *vacuum);

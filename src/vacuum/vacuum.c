@@ -22,12 +22,6 @@ thermos_vacuum_init(void)
 	settle_init();
 }
 
-static bool
-is_autovacuum(void)
-{
-	return MyBackendType == B_AUTOVAC_WORKER;
-}
-
 /*
  * The size is read after the cutoffs, so that a page added later can hold no
  * id older than they are.
@@ -42,7 +36,7 @@ fix_bounds(Vacuum *vacuum, VacuumParams *params)
 	vacuum->visibility = GlobalVisTestFor(vacuum->table);
 	vacuum->remains.oldest = vacuum->cutoffs.running;
 	vacuum->gathers = params->index_cleanup != VACOPTVALUE_DISABLED;
-	vacuum->kilobytes = is_autovacuum() && autovacuum_work_mem >= 0 ?
+	vacuum->kilobytes = vacuum_is_automatic() && autovacuum_work_mem >= 0 ?
 							autovacuum_work_mem :
 							maintenance_work_mem;
 }
@@ -57,9 +51,9 @@ dead_rows_to_report(const Vacuum *vacuum)
 	const Tally *tally = &vacuum->tally;
 	int64 suspects = Max(vacuum->remains.suspects - tally->not_worth_return, 0);
 
-	if (is_autovacuum() && vacuum->params->index_cleanup == VACOPTVALUE_DISABLED)
+	if (vacuum_is_automatic() && vacuum->params->index_cleanup == VACOPTVALUE_DISABLED)
 		suspects = 0;
-	return tally->recently_dead + tally->missed + suspects;
+	return tally->recently_dead + tally->missed + tally->dead_items_left + suspects;
 }
 
 static IdPair

@@ -278,5 +278,33 @@ $node->reload;
 wait_until($sql, q{SELECT bool_and(all_visible) FROM pg_visibility_map('t')});
 is(suspects(), 0, 'autovacuum comes by itself');
 
+# Runs the statements, and returns the dead items that the next autovacuum leaves.
+sub dead_items_after_autovacuum
+{
+	my ($statements) = @_;
+	my $count = q{SELECT pg_stat_get_autovacuum_count('t'::regclass)};
+	my $before = value($count);
+
+	value(<<"SQL");
+ALTER TABLE t SET (autovacuum_enabled = off);
+$statements;
+SELECT pg_stat_force_next_flush();
+ALTER TABLE t SET (autovacuum_enabled = on);
+SQL
+	wait_until($sql, "$count > $before");
+	return value(<<'SQL');
+SELECT count(*) FROM pg_visibility('t'), heap_page_items(get_raw_page('t', blkno)) WHERE lp_flags = 3
+SQL
+}
+
+# Each statement is a transaction, so a worker that is busy elsewhere holds back no row.
+value('CREATE INDEX t_hash ON t USING hash (j)');
+is(dead_items_after_autovacuum('DELETE FROM t WHERE id % 100 = 0; UPDATE t SET k = k - 1'),
+	20, 'a few dead items are not worth reading a hash index');
+is_deeply([ suspects(), dead_rows() ], [ 0, 20 ], 'they count as dead, and the chains are certified');
+is_safe('dead items left');
+is(dead_items_after_autovacuum('DELETE FROM t WHERE id % 4 = 1; UPDATE t SET k = k - 1 WHERE id % 10 = 2'),
+	0, 'they go once they outnumber the suspects');
+
 $sql->quit;
 done_testing();
