@@ -77,5 +77,24 @@ UPDATE t SET k = 14 WHERE id = 1;
 ALTER TABLE t SET ACCESS METHOD heap;
 SELECT marks('t'), entries('t_k'), verdict('t');
 
+-- After a run of four, as many rows are marked ahead, except one that is locked.
+CREATE TEMP TABLE queue (id int PRIMARY KEY, k int) WITH (fillfactor = 30);
+INSERT INTO queue SELECT i, i FROM generate_series(1, 12) i;
+CREATE INDEX ON queue (k);
+SELECT count(*) FROM queue;
+UPDATE queue SET k = -k WHERE id <= 4;
+SELECT left(marks('queue'), 12);
+BEGIN;
+SELECT id FROM queue WHERE id = 7 FOR UPDATE;
+UPDATE queue SET k = -k WHERE id = 5;
+SELECT left(marks('queue'), 12);
+
+-- Their marks serve as well as their own would, also after a rollback.
+UPDATE queue SET k = -k WHERE id = 6;
+ROLLBACK;
+SELECT by_every_plan('SELECT k FROM queue WHERE k BETWEEN -9 AND 9'), verdict('queue');
+VACUUM queue;
+SELECT marks('queue') !~ 'S', verdict('queue');
+
 DROP TABLE t, heap_copy, thermos_copy;
 DROP FUNCTION copy_by, log_rows, keep_old;
