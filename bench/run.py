@@ -163,7 +163,7 @@ class Run:
     def writes(
         self, table: str, scripts: Sequence[str], seconds: int = 0, transactions: int = 0,
         clients: int = 0, settings: Mapping[str, str] | None = None, autovacuum: bool = True,
-        until: Until | None = None,
+        until: Until | None = None, then_vacuum: bool = False,
     ) -> Sample:
         """pgbench, and what its transactions cost."""
         before = self.statistics(table)
@@ -172,6 +172,8 @@ class Run:
                 sample |= self.pgbench(
                     table, scripts, seconds, transactions, clients, settings, until)
             self._await_statistics()
+            if then_vacuum:
+                self.sql(f"VACUUM {table}")
         grown = {name: count - before[name] for name, count in self.statistics(table).items()}
         return sample | {
             "wal_each": sample["wal"] * MEGABYTE / sample["transactions"],

@@ -1,6 +1,6 @@
 """U5: the indexes that applications really have."""
 
-from bench.run import RATE, SAME_PAGE, WAL_EACH, Run, Samples, Workload
+from bench.run import RATE, SAME_PAGE, WAL_EACH, Run, Sample, Samples, Workload
 from bench.tables import Table, scattered
 
 SOME_TIME = f"timestamptz '2020-01-01' + {scattered(90, 10**8)} * interval '1 second'"
@@ -58,15 +58,22 @@ def jobs(run: Run) -> Samples:
         "(kind)", "(created_at)", "USING gin (args)",
     ], [
         "(unique_key) WHERE unique_key IS NOT NULL AND state IN ('available', 'running')",
-    ]).create(run)
-    run.sql("CREATE UNLOGGED SEQUENCE jobs_heap_next; CREATE UNLOGGED SEQUENCE jobs_thermos_next")
+    ])
     script = """
         UPDATE {table} SET state = 'running', attempt = attempt + 1, attempted_at = now()
         WHERE id = (SELECT nextval('{table}_next')) RETURNING id \\gset
         UPDATE {table} SET state = 'completed', finished_at = now() WHERE id = :id"""
-    each_turn = table.rows // run.size.rounds
-    return run.alternate(
-        lambda method: run.writes(table.named(method), [script], transactions=each_turn))
+
+    def turn(method: str) -> Sample:
+        name = table.named(method)
+        run.sql(f"""
+            DROP TABLE IF EXISTS {name};
+            DROP SEQUENCE IF EXISTS {name}_next;
+            CREATE UNLOGGED SEQUENCE {name}_next""")
+        table.create_one(run, method)
+        return run.writes(name, [script], transactions=table.rows, then_vacuum=True)
+
+    return run.alternate(turn)
 
 
 def posts(run: Run) -> Samples:
@@ -97,7 +104,8 @@ def measure(run: Run) -> None:
     """Three tables of eleven or twelve indexes.  {2,000,000} orders, with partial, expression,
     covering and numeric indexes: status, e-mail or price changes, each with updated_at.
     {500,000} jobs, with partial, GIN and partial unique indexes: each is claimed, then finished,
-    which counts as one transaction.  {500,000} posts of 1.3 kB at fillfactor 70: a counter and
+    which counts as one transaction, and a turn works off a new table and vacuums it.
+    {500,000} posts of 1.3 kB at fillfactor 70: a counter and
     the rank change.
     """
     for case, rounds in {"orders": orders, "jobs": jobs, "posts": posts}.items():

@@ -9,6 +9,7 @@ from bench.tables import Table, scattered
 
 ROWS = 5_000_000
 BYTES_FOR_EACH_ROW = 410  # with its index entries
+LONGEST_TURN = 20  # in turns of U1
 CASE = "balance changes"
 
 
@@ -41,8 +42,8 @@ def end_of_autovacuum(run: Run, table: str) -> Until:
 def measure(run: Run) -> None:
     """{5,000,000} rows of pgbench_accounts, with four more indexed text columns and an index on the
     balance, which 8 clients change.  The throwaway server has a tenth of the data's size as
-    shared_buffers and, from version 16, direct I/O.  A turn lasts until an autovacuum has come
-    and finished, but no longer than four of U1's.
+    shared_buffers and, from version 16, direct I/O.  Thermos's turn lasts until an autovacuum
+    has come and finished, and heap's as long as that, so that checkpoints are as far apart.
     """
     table = accounts(run.size.rows(ROWS)).create(run)
     script = table.update("abalance = abalance + :value % 10001 - 5000")
@@ -52,14 +53,21 @@ def measure(run: Run) -> None:
                / pg_size_bytes(current_setting('shared_buffers'))""")
     run.result.notes.append(f"Table and indexes began at {times_buffers:.1f} times shared_buffers.")
 
+    lengths: list[int] = []
+
     def turn(method: str) -> Sample:
         name = table.named(method)
-        sample = run.writes(
-            name, [script], run.size.part(4), clients=8, until=end_of_autovacuum(run, name))
+        if method == "heap":
+            sample = run.writes(name, [script], lengths[-1], clients=8)
+        else:
+            sample = run.writes(name, [script], run.size.part(LONGEST_TURN), clients=8,
+                                until=end_of_autovacuum(run, name))
+            lengths.append(len(run.last_rates) if run.size.seconds else 0)
         rates[method] += run.last_rates
         return sample
 
-    samples = run.alternate(turn)
+    samples = run.alternate(turn, METHODS[::-1])
+    run.result.notes.append(f"Thermos's turns took {min(lengths)} to {max(lengths)} seconds.")
     run.compare(CASE, samples, RATE, 3)
     run.compare(CASE, samples, WAL_EACH, 4)
     run.compare(CASE, samples, SAME_PAGE, 90, absolute=True)

@@ -1,10 +1,11 @@
 """B1 to B5: bulk loads."""
 
 import tempfile
+from functools import partial
 from typing import Callable
 
 from bench.options import Size
-from bench.run import METHODS, TIME, WAL, Quantity, Run, Sample, Samples, Workload
+from bench.run import METHODS, RATE, TIME, WAL, Quantity, Run, Sample, Samples, Workload
 from bench.servers import Needs
 from bench.tables import scattered
 from bench.wal_records import WalByRecord
@@ -110,8 +111,18 @@ def row_shapes(run: Run) -> None:
             run.compare(case, samples, WAL)
 
 
+def small_loads(run: Run, rows: int, method: str) -> Sample:
+    run.sql(f"CREATE TABLE loaded (id int) USING {method} {UNVACUUMED}")
+    script = f"INSERT INTO {{table}} SELECT * FROM generate_series(1, {rows})"
+    sample = run.writes("loaded", [script], run.size.part(0.4), autovacuum=False)
+    run.sql("DROP TABLE loaded")
+    return sample
+
+
 def insert_select(run: Run) -> None:
-    """INSERT … SELECT of {10,000,000} int rows into an empty table from an earlier transaction."""
+    """INSERT … SELECT of {10,000,000} int rows into an empty table from an earlier transaction.
+    Then small loads: pgbench inserts 5 or 50 rows at a time.
+    """
     make_source(run, NARROW, 10_000_000)
     for case, key, target in (("no index", "", 2.5), ("primary key", "PRIMARY KEY", 1.3)):
         def load(method: str) -> Sample:
@@ -122,6 +133,9 @@ def insert_select(run: Run) -> None:
 
         if run.wants(case):
             run.compare(case, beside_scan(run, case, load, target), WAL)
+    for rows in (5, 50):
+        if run.wants(case := f"{rows} rows at a time"):
+            run.compare(case, run.alternate(partial(small_loads, run, rows)), RATE, 0.95)
 
 
 def copy_then_vacuum(run: Run, method: str, path: str, options: str) -> Sample:
