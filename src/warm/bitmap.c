@@ -130,8 +130,11 @@ source_condition(BitmapRecheck *recheck, List *ancestors, PlanState *source,
 	inputs = inputs_of(source, &count);
 	for (int i = 0; i < count; i++)
 		if (!root_is_in_it || can_be_stale(inputs[i]))
-			conditions = lappend(
-				conditions, source_condition(recheck, path, inputs[i], root_is_in_it));
+		{
+			Expr *condition = source_condition(recheck, path, inputs[i], root_is_in_it);
+
+			conditions = lappend(conditions, all ? bitmap_guard(condition) : condition);
+		}
 	if (list_length(conditions) == 1)
 		return linitial(conditions);
 	return all ? make_andclause(conditions) : make_orclause(conditions);

@@ -42,7 +42,8 @@ reader_may_run(BitmapHeapScanState *node, Relation index, Node *clause)
 	BitmapHeapScan *plan = (BitmapHeapScan *) node->ss.ps.plan;
 
 	return mentions(plan->bitmapqualorig, clause) ||
-		   mentions(plan->scan.plan.qual, clause) || warm_index_is_vetted(index);
+		   mentions(plan->scan.plan.qual, clause) || warm_index_is_vetted(index) ||
+		   warm_expression_is_vetted(clause);
 }
 
 /* Do the index scan's clauses with these numbers imply the predicate's clause? */
@@ -90,8 +91,8 @@ columns_first(BitmapIndexScanState *source)
 }
 
 /* AND goes on after a null, and would run what the test is there to guard. */
-static Expr *
-guard(Expr *test)
+Expr *
+bitmap_guard(Expr *test)
 {
 	BooleanTest *is_true = makeNode(BooleanTest);
 
@@ -128,14 +129,17 @@ bitmap_add_predicate(BitmapHeapScanState *node, BitmapIndexScanState *source,
 		List *stand_ins = NIL;
 		ListCell *number;
 
-		if (implies(plan, numbers, clause))
+		/* Keys imply a null test only of a part of themselves, which is the reader's. */
+		if (reader_may_run(node, source->biss_RelationDesc, clause) ||
+			(IsA(clause, NullTest) && implies(plan, numbers, clause)))
+			tests = lappend(tests, bitmap_guard((Expr *) clause));
+		else if (implies(plan, numbers, clause))
 			stand_ins = needed_to_imply(plan, numbers, clause);
-		else if (reader_may_run(node, source->biss_RelationDesc, clause))
-			tests = lappend(tests, guard((Expr *) clause));
 
 		foreach(number, stand_ins)
 			if (list_member_int(untested, lfirst_int(number)))
-				tests = lappend(tests, guard(list_nth(key_tests, lfirst_int(number))));
+				tests = lappend(tests,
+								bitmap_guard(list_nth(key_tests, lfirst_int(number))));
 		untested = list_difference_int(untested, stand_ins);
 	}
 	foreach(cell, untested)

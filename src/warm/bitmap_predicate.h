@@ -9,4 +9,6 @@
 extern List *bitmap_add_predicate(BitmapHeapScanState *node,
 								  BitmapIndexScanState *source, List *key_tests);
 
+extern Expr *bitmap_guard(Expr *test);
+
 #endif

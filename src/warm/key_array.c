@@ -8,6 +8,7 @@
 
 #include "access/nbtree.h"
 #include "catalog/pg_am_d.h"
+#include "catalog/pg_proc_d.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/array.h"
@@ -134,7 +135,9 @@ key_array_create(BitmapIndexScanState *source, ScanKey key, ScalarArrayOpExpr *c
 
 	array->collation = clause->inputcollid;
 	read_elements(array, source, key);
-	if (array->count > SHORT_ARRAY)
+	/* Local times around a change of clocks are not in the order of their instants. */
+	if (array->count > SHORT_ARRAY &&
+		func_volatile(clause->opfuncid) == PROVOLATILE_IMMUTABLE)
 		family = ordering_family(source->biss_RelationDesc, key, clause);
 	if (OidIsValid(family))
 		arrange(array, family, clause->opno);

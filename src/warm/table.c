@@ -107,6 +107,7 @@ warm_table_init(void)
 	CacheRegisterSyscacheCallback(PROCOID, on_change_of_rights, (Datum) 0);
 	CacheRegisterSyscacheCallback(AUTHOID, on_change_of_rights, (Datum) 0);
 	CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, on_change_of_rights, (Datum) 0);
+	CacheRegisterSyscacheCallback(DATABASEOID, on_change_of_rights, (Datum) 0);
 	RegisterXactCallback(on_transaction, NULL);
 	RegisterSubXactCallback(on_subtransaction, NULL);
 }

@@ -203,6 +203,12 @@ has_unvetted_node(Node *node, void *unused)
 							expression_tree_walker(node, has_unvetted_node, NULL));
 }
 
+bool
+warm_expression_is_vetted(Node *expression)
+{
+	return !has_unvetted_node(expression, NULL);
+}
+
 Node *
 warm_index_definition(Relation index, AttrNumber column)
 {

@@ -11,6 +11,7 @@ extern void warm_vetting_init(void);
 
 /* Never changes for an index.  No buffer lock may be held. */
 extern bool warm_index_is_vetted(Relation index);
+extern bool warm_expression_is_vetted(Node *expression);
 
 /* indexprs or indpred as it was written, with no function inlined. */
 extern Node *warm_index_definition(Relation index, AttrNumber column);

@@ -123,3 +123,16 @@ DROP OPERATOR FAMILY counted_ops USING btree;
 DROP OPERATOR === (int, int), <<< (int, int), >>> (int, int);
 DROP FUNCTION counted, counted_equal, counted_less, counted_order, calls, outcome, compared;
 DROP SEQUENCE tally;
+
+-- Around a change of clocks, local times are not in the order of their instants.
+SET TimeZone = 'America/New_York';
+SELECT FROM prefer('bitmap');
+CREATE TABLE times (id int PRIMARY KEY, at timestamptz) WITH (fillfactor = 30);
+CREATE INDEX ON times (at);
+INSERT INTO times SELECT i, '2000-01-01' FROM generate_series(0, 400) i;
+UPDATE times SET at = '2024-03-10 05:00+00'::timestamptz + id * interval '1 min';
+CREATE TABLE heap_times (LIKE times INCLUDING INDEXES) USING heap;
+INSERT INTO heap_times TABLE times;
+SELECT count(*), count(DISTINCT rows_of(format($$SELECT id FROM %I WHERE at = ANY (ARRAY(
+    SELECT generate_series('2024-03-10 00:00'::timestamp, '2024-03-10 06:00', '7 min')))$$, name)))
+FROM unnest('{times, heap_times}'::name[]) name;

@@ -48,6 +48,9 @@ FROM (VALUES
     ('((10 / a), a) WHERE private(b) OR a > 0', 'a = 0', '10 / a = 2 AND a = 5'),
     ('((10 / a), same(a)) WHERE same(a) > 0', 'a = 0', '10 / a = 2 AND same(a) = 5'),
     ('((s::int), a) WHERE a > 0 AND s::int > 0 OR private(b)', $$a = 0, s = 'x'$$, 's::int = 12 AND a = 5'),
+    ($$((s::int)) WHERE s IS NOT NULL AND s ~ '^[0-9]+$'$$, $$s = 'x'$$, $$s ~ '^[0-9]+$' AND s::int = 12$$),
+    ('((10 / same(a))) WHERE same(a) IS NOT NULL AND b = 0', 'a = 0, b = 1', 'b = 0 AND 10 / same(a) = 2'),
+    ($$(same(s::int), s) WHERE s LIKE '1%2' OR b > 0$$, $$s = '1x'$$, $$s LIKE '1%2' AND same(s::int) = 12$$),
     ('((s::int)) WHERE flag', $$flag = NULL, s = 'x'$$, 's::int = 12 AND flag'),
     ($$(s, (s::int)) WHERE s LIKE '1%2' OR b > 0$$, $$s = '1x'$$, $$s LIKE '1%2' AND s::int = 12$$))
     v (index, change, condition);

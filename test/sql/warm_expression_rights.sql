@@ -57,6 +57,19 @@ UPDATE owned.names SET name = 'c';
 ROLLBACK;
 RESET ROLE;
 
+-- Nor past the loss of a database.
+BEGIN;
+REVOKE EXECUTE ON FUNCTION lower(text) FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION lower(text) TO pg_database_owner;
+ALTER DATABASE :"DBNAME" OWNER TO regress_warm_user;
+SET ROLE regress_warm_user;
+UPDATE owned.names SET name = 'd';
+RESET ROLE;
+ALTER DATABASE :"DBNAME" OWNER TO regress_warm_owner;
+SET ROLE regress_warm_user;
+UPDATE owned.names SET name = 'e';
+ROLLBACK;
+
 SET client_min_messages = warning;
 DROP OWNED BY regress_warm_owner, regress_warm_user CASCADE;
 DROP ROLE regress_warm_owner, regress_warm_user;

@@ -53,5 +53,20 @@ for my $condition ('k <= noisy(1000)', 'k = ANY (ARRAY[noisy(2)] || ARRAY(SELECT
 	is_deeply([ values %calls ], [ 1, 1 ], 'each worker computes the key once');
 }
 
+# The builder stops at the first input of the AND, which is empty.
+$gate->query_safe('CREATE INDEX ON t ((k % 50)); CREATE INDEX ON t ((k % 70)); ANALYZE t; SELECT pg_advisory_lock(1)');
+my $query = <<'SQL';
+SELECT count(*) FROM t
+WHERE (k % 70 = (SELECT NULL::int) AND k % 50 = 10 / (SELECT 0) OR k < 600) AND let_through(id)
+SQL
+like($gate->query_safe("EXPLAIN $query"), qr/BitmapAnd/, 'two indexes are combined');
+start_query($reader, $query);
+wait_until($gate, <<'SQL');
+SELECT count(*) = 2 OR bool_or(state = 'idle') FROM pg_stat_activity
+WHERE query LIKE '%10 / (%' AND (state = 'idle' OR wait_event = 'advisory') AND pid <> pg_backend_pid()
+SQL
+$gate->query_safe('SELECT pg_advisory_unlock(1)');
+is(join(q{}, finish_query($reader)), 798, 'nor does a worker compute the key of the second');
+
 $_->quit for $reader, $gate;
 done_testing;
