@@ -62,7 +62,8 @@ def parse_options(workloads: Collection[str]) -> argparse.Namespace:
     add("--scale", type=positive_number, help="share of the full number of rows")
     add("--rounds", type=positive_integer, help="turns that heap and thermos each take")
     add("--seconds", type=positive_integer, help="length of a turn of U1; others in proportion")
-    add("--clients", type=positive_integer, default=os.cpu_count(), help="default: one a core")
+    add("--clients", type=positive_integer, default=min(os.cpu_count() or 1, 32),
+        help="default: one a core, up to 32")
     add("--cases", default="", metavar="TEXT", help="only the cases whose name contains this")
     add("--output", type=Path, default=Path("build/bench"), help="default: build/bench")
     add("--report-only", action="store_true", help="write the report from saved results")

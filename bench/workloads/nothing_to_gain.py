@@ -1,9 +1,12 @@
 """U3: where thermos cannot help, it must not cost."""
 
+from statistics import median
+
 from bench.run import RATE, TIME, Run, Sample, Workload
 from bench.tables import SCATTERED_ROWS, Table, changing, scattered_table
 
 TARGET = 0.95
+VACUUMS_IN_A_TURN = 5
 
 
 def updates(run: Run, case: str, table: Table, assignments: str) -> None:
@@ -13,9 +16,12 @@ def updates(run: Run, case: str, table: Table, assignments: str) -> None:
 
 
 def vacuum_after(run: Run, case: str, table: Table, statement: str) -> None:
+    def once(name: str) -> float:
+        run.sql(statement.format(table=name))
+        return run.timed(f"VACUUM {name}")["seconds"]
+
     def turn(method: str) -> Sample:
-        run.sql(statement.format(table=table.named(method)))
-        return run.timed(f"VACUUM {table.named(method)}")
+        return {"seconds": median(once(table.named(method)) for _ in range(VACUUMS_IN_A_TURN))}
 
     run.compare(case, run.alternate(turn), TIME, TARGET)
 
@@ -47,8 +53,9 @@ def whole_table(run: Run, case: str) -> None:
 
 def measure(run: Run) -> None:
     """{3,000,000} rows like U1's.  The vacuums follow HOT updates, or FOR KEY SHARE locks such
-    as a foreign key takes, of one row in twenty.  Ten rows change behind the old snapshot.  The
-    whole table is a new one in each turn, with a tenth of the rows.
+    as a foreign key takes, of one row in twenty; being short, they count as the median of five.
+    Ten rows change behind the old snapshot.  The whole table is a new one in each turn, with a
+    tenth of the rows.
     """
     table = scattered_table("u3", run.size.rows(SCATTERED_ROWS)).create(run)
     if run.wants(case := "vacuum after HOT updates"):
