@@ -82,7 +82,7 @@ AS 'MODULE_PATHNAME' LANGUAGE C STRICT STABLE;
 COMMENT ON FUNCTION thermos_index_is_trusted(regclass) IS 'for thermos_advise()';
 
 CREATE FUNCTION thermos_option_as_integer(value text) RETURNS integer
-AS 'MODULE_PATHNAME' LANGUAGE C STRICT IMMUTABLE;
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT IMMUTABLE PARALLEL SAFE;
 COMMENT ON FUNCTION thermos_option_as_integer(text) IS 'for thermos_advise()';
 
 -- Definitions that contain queries

@@ -20,12 +20,6 @@
 #include "compat/layout_probe.h"
 
 static bool
-block_size_agrees(void)
-{
-	return pg_strtoint32(GetConfigOption("block_size", false, false)) == BLCKSZ;
-}
-
-static bool
 list_agrees(void)
 {
 	List *list = lappend_int(NIL, TELLTALE);
@@ -229,7 +223,6 @@ backend_status_agrees(void)
 #endif
 
 const LayoutProbe layout_basic_probes[] = {
-	{"block size", block_size_agrees},
 	{"List", list_agrees},
 	{"StringInfoData", string_agrees},
 	{"HASHCTL", hash_options_agree},

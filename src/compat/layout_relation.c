@@ -18,10 +18,13 @@
 static bool
 descriptor_agrees(void)
 {
-	TupleDesc descriptor = CreateTemplateTupleDesc(1);
+	TupleDesc descriptor = CreateTemplateTupleDesc(4);
 
-	return descriptor->natts == 1 &&
-		   layout_has_size(descriptor, TupleDescSize(descriptor));
+	/* Not by its size: from 15.20 on, the server keeps more after the columns. */
+	if (descriptor->natts != 4)
+		return false;
+	TupleDescInitBuiltinEntry(descriptor, 2, "telltale", INT4OID, -1, 0);
+	return strcmp(NameStr(TupleDescAttr(descriptor, 1)->attname), "telltale") == 0;
 }
 
 static TupleConstr *

@@ -61,6 +61,29 @@ refuse_any(const char *mismatch)
 }
 
 static void
+check_block_size(void)
+{
+	if (pg_strtoint32(GetConfigOption("block_size", false, false)) != BLCKSZ)
+		refuse_any("block size");
+}
+
+/*
+ * The server that the headers came from agrees with them, and there a probe could only
+ * be wrong.  Sparing it makes sure that building again ends a refusal.
+ */
+static bool
+must_probe(void)
+{
+#ifdef THERMOS_STOP_EVENTS
+	return true;
+#else
+	Datum server = DirectFunctionCall1(pgsql_version, (Datum) 0);
+
+	return strcmp(TextDatumGetCString(server), PG_VERSION_STR) != 0;
+#endif
+}
+
+static void
 check_new_shared_memory(void)
 {
 	refuse_any(compat_shared_layout_mismatch());
@@ -72,6 +95,9 @@ void
 compat_check_server(void)
 {
 	check_version();
+	check_block_size();
+	if (!must_probe())
+		return;
 	refuse_any(compat_layout_mismatch());
 
 	/* A library that is preloaded comes before shared memory. */

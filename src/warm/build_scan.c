@@ -64,11 +64,12 @@ static void
 find_roots(BuildScan *build)
 {
 	Page page = BufferGetPage(build->scan->rs_cbuf);
+	OffsetNumber last;
 
 	LockBuffer(build->scan->rs_cbuf, BUFFER_LOCK_SHARE);
 	heap_get_root_tuples(page, build->roots);
-	for (OffsetNumber offset = FirstOffsetNumber;
-		 offset <= PageGetMaxOffsetNumber(page); offset++)
+	last = PageGetMaxOffsetNumber(page);
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 		if (build->roots[offset - 1] == InvalidOffsetNumber &&
 			ItemIdIsNormal(PageGetItemId(page, offset)))
 			build->roots[offset - 1] = NO_CHAIN;

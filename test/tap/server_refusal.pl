@@ -156,6 +156,7 @@ my @changes = (
 
 my @sources = map { source_directory() . "/compat/$_" } 'layout*.c', 'server.c';
 my $checks = join "\n", map { qq{#include "$_"} } map { glob } @sources;
+my $other_release = qq{#undef PG_VERSION_STR\n#define PG_VERSION_STR "another release"\n};
 
 my $other_wal = build_library(
 	'RmgrTable[RM_BTREE_ID].rm_identify = RmgrTable[RM_HASH_ID].rm_identify',
@@ -214,12 +215,16 @@ SQL
 for my $change ($ENV{THERMOS_FULL} ? @changes : $changes[0])
 {
 	my ($subject, $name, @alteration) = @{$change};
-	my $library = build_library('compat_check_server()', prelude => $checks, alter => \@alteration);
+	my $library = build_library('compat_check_server()', prelude => $other_release . $checks, alter => \@alteration);
 
 	like(
 		errors_of("LOAD '$library'"),
 		qr/0A000: this build of thermos does not fit this server\nDETAIL:  The server's $subject is not/,
 		"headers with $name are refused");
 }
+
+my (undef, undef, @alteration) = @{ $changes[-1] };
+my $same_release = build_library('compat_check_server()', prelude => $checks, alter => \@alteration);
+is(errors_of("LOAD '$same_release'"), q{}, 'no probe can refuse the very release that a build is for');
 
 done_testing();
