@@ -167,8 +167,10 @@ SQL
 sub start_query
 {
 	my ($session, $sql) = @_;
+	my $output = $session->query_until(qr/started\n/, "\\echo started\n$sql;\n");
 
-	$session->query_until(qr/started\n/, "\\echo started\n$sql;\n");
+	# A quick query's rows can come with that word.
+	$session->{stdout} = $output =~ s/\A.*?started\n//sr;
 	return;
 }
 
