@@ -66,11 +66,15 @@ class Run:
             self.sql("CHECKPOINT")
 
     def alternate(
-        self, turn: Callable[[str], Sample], contenders: Sequence[str] = METHODS
+        self, turn: Callable[[str], Sample], contenders: Sequence[str] = METHODS,
+        times: int = 1,
     ) -> Samples:
-        """The order is reversed in every other round, so that drift favours nobody."""
+        """The order is reversed in every other round, so that drift favours nobody.
+
+        A noisy case takes so many times the rounds.
+        """
         samples: Samples = {name: [] for name in contenders}
-        for number in range(self.size.rounds):
+        for number in range(self.size.rounds * (times if self.size.seconds else 1)):
             for name in reversed(contenders) if number % 2 else contenders:
                 samples[name].append(turn(name))
         return samples

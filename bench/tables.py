@@ -6,6 +6,7 @@ from typing import Sequence
 from bench.run import METHODS, Run
 
 LARGEST_VALUE = 2**31 - 1
+LIMIT = "heap with no secondary index"
 SCATTERED_ROWS = 3_000_000
 
 

@@ -1,11 +1,13 @@
 """U2: updates of a table that is ten times shared_buffers."""
 
+from dataclasses import replace
+
 from bench.database import Until
 from bench.options import Size
 from bench.results import Figure, Plot
 from bench.run import METHODS, OVERRUN, RATE, SAME_PAGE, WAL_EACH, Run, Sample, Workload
 from bench.servers import Needs
-from bench.tables import Table, scattered
+from bench.tables import LIMIT, Table, scattered
 
 ROWS = 5_000_000
 BYTES_FOR_EACH_ROW = 410  # with its index entries
@@ -46,6 +48,8 @@ def measure(run: Run) -> None:
     has come and finished, and heap's as long as that, so that checkpoints are as far apart.
     """
     table = accounts(run.size.rows(ROWS)).create(run)
+    bare = replace(table, name="bare", indexes=[])
+    bare.create_one(run, "heap")
     script = table.update("abalance = abalance + :value % 10001 - 5000")
     rates: dict[str, list[float]] = {method: [] for method in METHODS}
     times_buffers = run.session.number(f"""
@@ -57,6 +61,8 @@ def measure(run: Run) -> None:
 
     def turn(method: str) -> Sample:
         name = table.named(method)
+        if method == LIMIT:
+            return run.writes(bare.named("heap"), [script], run.size.part(0.6), clients=8)
         if method == "heap":
             sample = run.writes(name, [script], lengths[-1], clients=8)
         else:
@@ -66,12 +72,13 @@ def measure(run: Run) -> None:
         rates[method] += run.last_rates
         return sample
 
-    samples = run.alternate(turn, METHODS[::-1])
+    samples = run.alternate(turn, ["thermos", "heap", LIMIT])
     run.result.notes.append(f"Thermos's turns took {min(lengths)} to {max(lengths)} seconds.")
     run.compare(CASE, samples, RATE, 3)
     run.compare(CASE, samples, WAL_EACH, 4)
     run.compare(CASE, samples, SAME_PAGE, 90, absolute=True)
     run.compare(CASE, samples, OVERRUN, absolute=True)
+    run.compare(f"{CASE}, against the limit", samples, RATE, baseline=LIMIT)
     heap, thermos = ([sum(each["autovacuums"] for each in samples[name])] for name in METHODS)
     run.add(Figure(f"{CASE}: autovacuums", "in all", "more", heap, thermos, 3, absolute=True))
     seconds = min(map(len, rates.values()))

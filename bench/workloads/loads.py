@@ -41,14 +41,16 @@ def make_source(run: Run, columns: str, rows_in_full: int) -> None:
         SET max_parallel_workers_per_gather = 0""")
 
 
-def beside_scan(run: Run, case: str, load: Callable[[str], Sample], target: float) -> Samples:
+def beside_scan(
+    run: Run, case: str, load: Callable[[str], Sample], target: float, times: int = 1
+) -> Samples:
     """No load can be quicker than reading its source."""
     def turn(contender: str) -> Sample:
         if contender == SCAN:
             return run.timed(f"SELECT * FROM source OFFSET {2**62}")
         return load(contender)
 
-    samples = run.alternate(turn, [*METHODS, SCAN])
+    samples = run.alternate(turn, [*METHODS, SCAN], times)
     run.compare(case, samples, TIME, target)
     run.compare(f"{case}, against the limit", samples, TIME, baseline=SCAN)
     return samples
@@ -98,16 +100,16 @@ def refresh_view(run: Run) -> None:
 
 def row_shapes(run: Run) -> None:
     """CREATE TABLE AS: {5,000,000} rows of 32 int columns, as many shaped like TPC-H's lineitem,
-    and {100,000} with a TOASTed value of 6.4 kB.
+    and {50,000} with a TOASTed value of 6.4 kB.  Each takes three times the rounds.
     """
     for case, columns, rows, target in (
         ("32 columns", WIDE, 5_000_000, 1.8),
         ("lineitem", LINEITEM, 5_000_000, 1),
-        ("TOASTed", TOASTED, 100_000, 1),
+        ("TOASTed", TOASTED, 50_000, 1),
     ):
         if run.wants(case):
             make_source(run, columns, rows)
-            samples = beside_scan(run, case, lambda method: create_as(run, "TABLE", method), target)
+            samples = beside_scan(run, case, partial(create_as, run, "TABLE"), target, times=3)
             run.compare(case, samples, WAL)
 
 

@@ -1,29 +1,24 @@
 """U3: where thermos cannot help, it must not cost."""
 
-from statistics import median
-
 from bench.run import RATE, TIME, Run, Sample, Workload
 from bench.tables import SCATTERED_ROWS, Table, changing, scattered_table
 
 TARGET = 0.95
-VACUUMS_IN_A_TURN = 5
 
 
 def updates(run: Run, case: str, table: Table, assignments: str) -> None:
-    script, seconds = table.update(assignments), run.size.part(0.4)
-    samples = run.alternate(lambda method: run.writes(table.named(method), [script], seconds))
+    script, seconds = table.update(assignments), run.size.part(0.2)
+    samples = run.alternate(
+        lambda method: run.writes(table.named(method), [script], seconds), times=3)
     run.compare(case, samples, RATE, TARGET)
 
 
 def vacuum_after(run: Run, case: str, table: Table, statement: str) -> None:
-    def once(name: str) -> float:
-        run.sql(statement.format(table=name))
-        return run.timed(f"VACUUM {name}")["seconds"]
-
     def turn(method: str) -> Sample:
-        return {"seconds": median(once(table.named(method)) for _ in range(VACUUMS_IN_A_TURN))}
+        run.sql(statement.format(table=table.named(method)))
+        return run.timed(f"VACUUM {table.named(method)}")
 
-    run.compare(case, run.alternate(turn), TIME, TARGET)
+    run.compare(case, run.alternate(turn, times=5), TIME, TARGET)
 
 
 def behind_old_snapshot(run: Run, case: str, table: Table) -> None:
@@ -53,9 +48,9 @@ def whole_table(run: Run, case: str) -> None:
 
 def measure(run: Run) -> None:
     """{3,000,000} rows like U1's.  The vacuums follow HOT updates, or FOR KEY SHARE locks such
-    as a foreign key takes, of one row in twenty; being short, they count as the median of five.
+    as a foreign key takes, of one row in twenty; being short, they take five times the rounds.
     Ten rows change behind the old snapshot.  The whole table is a new one in each turn, with a
-    tenth of the rows.
+    tenth of the rows.  The other updates take three times the rounds.
     """
     table = scattered_table("u3", run.size.rows(SCATTERED_ROWS)).create(run)
     if run.wants(case := "vacuum after HOT updates"):

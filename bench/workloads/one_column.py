@@ -6,10 +6,8 @@ from bench.results import Plot
 from bench.run import (
     INDEX_SIZE, METHODS, OVERRUN, RATE, SAME_PAGE, WAL_EACH, Run, Sample, Samples, Workload,
 )
-from bench.tables import SCATTERED_ROWS, Table, changing, scattered_table
+from bench.tables import LIMIT, SCATTERED_ROWS, Table, changing, scattered_table
 from bench.wal_records import WalByRecord
-
-LIMIT = "heap with no secondary index"
 
 
 def update_rounds(run: Run, table: Table, changed: int, seconds: int) -> Samples:
@@ -33,7 +31,7 @@ def twelve_indexes(run: Run, case: str) -> None:
             records.read_last_turn(contender, sample["transactions"])
         return sample | {"index_size": run.index_size(name)}
 
-    samples = run.alternate(turn, [*METHODS, LIMIT])
+    samples = run.alternate(turn, [*METHODS, LIMIT], times=2)
     run.compare(case, samples, RATE, 2.2)
     run.compare(case, samples, WAL_EACH, 5)
     run.compare(case, samples, SAME_PAGE, absolute=True)
@@ -91,7 +89,8 @@ def sweep_changed(run: Run, _: str) -> None:
 def measure(run: Run) -> None:
     """{3,000,000} rows in memory, with a primary key and twelve indexed int columns of scattered
     values.  Each transaction gives one column of one row a random value.  The sweeps use a
-    quarter of the rows, and that over indexes has 64 columns throughout.
+    quarter of the rows, and that over indexes has 64 columns throughout.  The first case takes
+    twice the rounds.
     """
     for case, measure_case in {
         "fillfactor 90": twelve_indexes,
