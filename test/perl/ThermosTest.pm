@@ -13,7 +13,7 @@ use Test::More;
 use Time::HiRes qw(time usleep);
 
 our @EXPORT_OK = qw(
-  new_node new_standby new_session
+  new_node new_standby new_session discards_caches
   is_by_every_plan faults is_sound
   start_query finish_query wait_until
   hold_event wait_at_event release_event);
@@ -83,6 +83,14 @@ sub new_session
 		q{LOAD 'thermos'; SET thermos.stop_at = '} . join(q{,}, @events) . q{'})
 	  if @events;
 	return $session;
+}
+
+# Whether this is a run of make discard-caches.
+sub discards_caches
+{
+	my ($node) = @_;
+
+	return $node->safe_psql('postgres', 'SHOW debug_discard_caches') > 0;
 }
 
 # Runs SQL on a node or in a session, and dies of an error.

@@ -137,23 +137,29 @@ SQL
 is($other->query_safe(q{SELECT FROM prefer('index'); SELECT count(id) FROM t WHERE k::int = 5}),
 	0, 'a scan passes a dead chain that is in two posting lists');
 
-# The duplicate is found under the leaf's lock, where no deadlock would be detected.
-table_with_stale_entry();
-my $fresh = new_session($node);
-my $pid = $fresh->query_safe('INSERT INTO t VALUES (3, 3); SELECT pg_backend_pid()');
-my $has_ended_or_waits = <<"SQL";
+SKIP:
+{
+	skip 'without caches, a locked catalog stops every session', 2 if discards_caches($node);
+
+	# The duplicate is found under the leaf's lock, where no deadlock would be detected.
+	table_with_stale_entry();
+	my $fresh = new_session($node);
+	my $pid = $fresh->query_safe('INSERT INTO t VALUES (3, 3); SELECT pg_backend_pid()');
+	my $has_ended_or_waits = <<"SQL";
 SELECT query ^@ 'EXECUTE' AND (state = 'idle' OR wait_event_type = 'Lock') IS TRUE
 FROM pg_stat_activity WHERE pid = $pid
 SQL
-# Whoever must go on while the catalog is locked fills its caches first.
-$third->query_safe($has_ended_or_waits);
-$fresh->query_safe('PREPARE duplicate AS INSERT INTO t VALUES (2, 0); EXPLAIN EXECUTE duplicate');
-$other->query_safe('SELECT k FROM t WHERE id = 2; BEGIN; LOCK pg_amproc');
-start_query($fresh, 'EXECUTE duplicate');
-wait_until($third, $has_ended_or_waits);
-is($other->query_safe(q{SELECT FROM prefer('index', true); SELECT k FROM t WHERE id = 2; COMMIT}),
-	11, 'the holder of a catalog lock reads a key that another inserts again');
-like((finish_query($fresh))[1], qr/duplicate key/, 'and the other is refused');
+	# Whoever must go on while the catalog is locked fills its caches first.
+	$third->query_safe($has_ended_or_waits);
+	$fresh->query_safe('PREPARE duplicate AS INSERT INTO t VALUES (2, 0); EXPLAIN EXECUTE duplicate');
+	$other->query_safe('SELECT k FROM t WHERE id = 2; BEGIN; LOCK pg_amproc');
+	start_query($fresh, 'EXECUTE duplicate');
+	wait_until($third, $has_ended_or_waits);
+	is($other->query_safe(q{SELECT FROM prefer('index', true); SELECT k FROM t WHERE id = 2; COMMIT}),
+		11, 'the holder of a catalog lock reads a key that another inserts again');
+	like((finish_query($fresh))[1], qr/duplicate key/, 'and the other is refused');
+	$fresh->quit;
+}
 
-$_->quit for $reader, $other, $third, $fresh;
+$_->quit for $reader, $other, $third;
 done_testing;
