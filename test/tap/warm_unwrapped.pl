@@ -9,6 +9,9 @@ use ThermosTest qw(:all);
 use WarmTest qw(new_warm_node new_table);
 
 my $node = new_warm_node('unwrapped');
+
+plan skip_all => 'it needs caches that last' if discards_caches($node);
+
 my ($user, $other, $watcher) = map { new_session($node) } 1 .. 3;
 
 # Loading this makes the session's scans of t_k go to nbtree by another way.
@@ -46,14 +49,10 @@ is(outcome('index', 'SELECT id FROM t WHERE k = 10'), '2', 'one that meets none 
 is(outcome('index', 'SELECT k FROM t WHERE id = 1'), '2', 'nor is a scan of another index');
 is(outcome('bitmap', 'SELECT k FROM t WHERE k < 10'), '2', 'nor a bitmap scan, which needs no wrapper');
 
-SKIP:
-{
-	skip 'without caches, a locked catalog stops every session', 3 if discards_caches($node);
-
-	# The unique check holds a leaf's lock, and no deadlock on that is detected.  So it must
-	# not wrap the indexes: once GRANT has invalidated the table, their list is in pg_index.
-	# The first row opens the indexes before that, and the first run fills the other caches.
-	$other->query_safe(<<'SQL');
+# The unique check holds a leaf's lock, and no deadlock on that is detected.  So it must
+# not wrap the indexes: once GRANT has invalidated the table, their list is in pg_index.
+# The first row opens the indexes before that, and the first run fills the other caches.
+$other->query_safe(<<'SQL');
 CREATE FUNCTION late_duplicate() RETURNS int LANGUAGE plpgsql AS $$
 BEGIN
 	GRANT SELECT ON t TO PUBLIC;
@@ -61,20 +60,19 @@ BEGIN
 	RETURN 2;
 END $$
 SQL
-	my $insert = 'INSERT INTO t (id) VALUES (3), (late_duplicate()) RETURNING id';
-	my $pid = $user->query_safe('SELECT pg_backend_pid()');
-	my $state = "SELECT CASE state WHEN 'idle' THEN state ELSE wait_event END FROM pg_stat_activity WHERE pid = $pid";
+my $insert = 'INSERT INTO t (id) VALUES (3), (late_duplicate()) RETURNING id';
+my $pid = $user->query_safe('SELECT pg_backend_pid()');
+my $state = "SELECT CASE state WHEN 'idle' THEN state ELSE wait_event END FROM pg_stat_activity WHERE pid = $pid";
 
-	like(outcome('any', $insert), qr/23505/, 'a duplicate key is refused');
-	$other->query_safe('SELECT pg_advisory_lock(1)');
-	start_query($user, $insert);
-	wait_until($watcher, "SELECT ($state) = 'advisory'");
-	$other->query_safe('BEGIN; LOCK pg_index; SELECT pg_advisory_unlock(1)');
-	wait_until($watcher, "SELECT ($state) IN ('idle', 'relation')");
-	is($watcher->query_safe($state), 'idle', 'the unique check waits for no catalog');
-	$other->query_safe('COMMIT');
-	like((finish_query($user))[1], qr/23505/, 'and finds the duplicate');
-}
+like(outcome('any', $insert), qr/23505/, 'a duplicate key is refused');
+$other->query_safe('SELECT pg_advisory_lock(1)');
+start_query($user, $insert);
+wait_until($watcher, "SELECT ($state) = 'advisory'");
+$other->query_safe('BEGIN; LOCK pg_index; SELECT pg_advisory_unlock(1)');
+wait_until($watcher, "SELECT ($state) IN ('idle', 'relation')");
+is($watcher->query_safe($state), 'idle', 'the unique check waits for no catalog');
+$other->query_safe('COMMIT');
+like((finish_query($user))[1], qr/23505/, 'and finds the duplicate');
 
 $_->quit for $user, $other, $watcher;
 done_testing;
