@@ -17,6 +17,7 @@
 #include "utils/memutils.h"
 
 #include "compat/attempt.h"
+#include "compat/layout_given.h"
 
 /* Without the library loaded, the view exists and cannot be read. */
 #define FIND_VIEW                                                                      \
@@ -133,6 +134,7 @@ select_rows(const char *query)
 {
 	if (SPI_execute(query, true, 0) != SPI_OK_SELECT)
 		elog(ERROR, "could not run \"%s\"", query);
+	compat_check_spi_rows();
 	return SPI_tuptable;
 }
 

@@ -7,6 +7,7 @@
 #include "fmgr.h"
 
 #include "am/handler.h"
+#include "compat/server.h"
 #include "compat/table.h"
 #include "vacuum/vacuum.h"
 #include "warm/warm.h"
@@ -54,5 +55,6 @@ PG_FUNCTION_INFO_V1(thermos_handler);
 Datum
 thermos_handler(PG_FUNCTION_ARGS)
 {
+	compat_check_backend();
 	PG_RETURN_POINTER(&thermos_routine);
 }

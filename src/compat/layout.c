@@ -23,12 +23,13 @@ first_mismatch(const LayoutProbe *probe)
 
 /* In the order in which the probes rely on each other. */
 static const char *
-run_probes(void)
+run_load_probes(void)
 {
-	const LayoutProbe *const lists[] = {layout_basic_probes, layout_relation_probes,
-										layout_heap_probes,	 layout_index_probes,
-										layout_page_probes,	 layout_executor_probes,
-										layout_wal_probes};
+	const LayoutProbe *const lists[] = {
+		layout_basic_probes,	  layout_relation_probes, layout_heap_probes,
+		layout_index_probes,	  layout_page_probes,	  layout_executor_probes,
+		layout_expression_probes, layout_scan_probes,	  layout_vacuum_probes,
+		layout_wal_probes};
 	const char *mismatch = layout_node_mismatch();
 
 	for (Size i = 0; i < lengthof(lists) && mismatch == NULL; i++)
@@ -36,8 +37,14 @@ run_probes(void)
 	return mismatch;
 }
 
-const char *
-compat_layout_mismatch(void)
+static const char *
+run_backend_probes(void)
+{
+	return first_mismatch(layout_backend_probes);
+}
+
+static const char *
+run_apart(const char *(*run_probes)(void) )
 {
 	MemoryContext memory = GenerationContextCreate(
 		CurrentMemoryContext, "thermos probes", ALLOCSET_DEFAULT_SIZES);
@@ -47,6 +54,39 @@ compat_layout_mismatch(void)
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
 	return mismatch;
+}
+
+/* No interrupt may come while a probe has borrowed one of the server's variables. */
+const char *
+compat_layout_mismatch(void)
+{
+	const char *mismatch;
+
+	HOLD_INTERRUPTS();
+	mismatch = run_apart(run_load_probes);
+	RESUME_INTERRUPTS();
+	return mismatch;
+}
+
+const char *
+compat_backend_layout_mismatch(void)
+{
+	return run_apart(run_backend_probes);
+}
+
+/* Does the lock table take the byte at this offset to be part of a tag? */
+static bool
+lock_tag_includes(Size offset)
+{
+	union
+	{
+		LOCKTAG tag;
+		char bytes[STAND_IN_SIZE(LOCKTAG)];
+	} key = {.bytes = {0}};
+	uint32 hash = LockTagHashCode(&key.tag);
+
+	key.bytes[offset] = TELLTALE;
+	return LockTagHashCode(&key.tag) != hash;
 }
 
 /*
@@ -60,5 +100,7 @@ compat_shared_layout_mismatch(void)
 		return "PROC_HDR";
 	if (ProcGlobal->allProcs + ProcGlobal->allProcCount != PreparedXactProcs)
 		return "PGPROC";
+	if (!lock_tag_includes(sizeof(LOCKTAG) - 1) || lock_tag_includes(sizeof(LOCKTAG)))
+		return "LOCKTAG";
 	return NULL;
 }

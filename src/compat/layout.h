@@ -10,4 +10,7 @@ extern const char *compat_layout_mismatch(void);
 /* For what is in shared memory, which must have been set up. */
 extern const char *compat_shared_layout_mismatch(void);
 
+/* For what the server fills only in a transaction. */
+extern const char *compat_backend_layout_mismatch(void);
+
 #endif

@@ -3,10 +3,14 @@
  */
 #include "postgres.h"
 
+#include "catalog/dependency.h"
 #include "executor/instrument.h"
 #include "fmgr.h"
 #include "lib/pairingheap.h"
 #include "lib/stringinfo.h"
+#include "miscadmin.h"
+#include "parser/parse_node.h"
+#include "postmaster/bgworker_internals.h"
 #include "storage/lmgr.h"
 #include "storage/lwlock.h"
 #include "utils/backend_progress.h"
@@ -103,11 +107,26 @@ reset_callback_agrees(void)
 	return second->next == first && IS_BLANK_AFTER(second);
 }
 
+/* The parser pushes a callback, and passes it the state that it lies in. */
+static bool
+error_callback_agrees(void)
+{
+	ParseCallbackState *state = BLANK_STAND_IN(ParseCallbackState);
+	ErrorContextCallback *outer = error_context_stack;
+	ErrorContextCallback *pushed;
+
+	setup_parser_errposition_callback(state, NULL, 0);
+	pushed = error_context_stack;
+	cancel_parser_errposition_callback(state);
+	return pushed->previous == outer && pushed->arg == state;
+}
+
 static void
 copy_telltale_error(void *copy)
 {
 	(void) errcode(TELLTALE);
 	(void) errmsg_internal("telltale");
+	(void) errhint("Telltale.");
 	*(ErrorData **) copy = CopyErrorData();
 }
 
@@ -122,8 +141,8 @@ error_agrees(void)
 	error_context_stack = &only;
 	(void) GetErrorContextStack();
 	error_context_stack = outer;
-	return error != NULL && error->sqlerrcode == TELLTALE && error->message != NULL &&
-		   strcmp(error->message, "telltale") == 0;
+	return error != NULL && error->sqlerrcode == TELLTALE && error->hint != NULL &&
+		   error->message != NULL && strcmp(error->message, "telltale") == 0;
 }
 
 /* A copy names its memory context in the field before fn_expr, and ends with that. */
@@ -135,6 +154,61 @@ function_info_agrees(void)
 	fmgr_info_copy(copy, STAND_IN(FmgrInfo), CurrentMemoryContext);
 	return copy->fn_mcxt == CurrentMemoryContext && copy->fn_expr == NULL &&
 		   IS_BLANK_AFTER(copy);
+}
+
+static Datum
+inspect_call(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(PG_NARGS() == 2 && PG_GETARG_DATUM(1) == TELLTALE);
+}
+
+/* The second argument shows the size of the first. */
+static bool
+function_call_agrees(void)
+{
+	return DatumGetBool(DirectFunctionCall2(inspect_call, 0, TELLTALE));
+}
+
+static bool
+address_covers(int32 column, int32 other_column)
+{
+	ObjectAddresses *set = new_object_addresses();
+	ObjectAddress *address = STAND_IN(ObjectAddress);
+
+	address->objectSubId = column;
+	add_exact_object_address(address, set);
+	address->objectSubId = other_column;
+	return object_address_present(address, set);
+}
+
+/* Only in the last field does zero stand for every value. */
+static bool
+object_address_agrees(void)
+{
+	return address_covers(0, TELLTALE) && !address_covers(TELLTALE, 0);
+}
+
+/* Thermos allocates this.  A worker's slot adds two flags, a pid and a generation. */
+static bool
+worker_agrees(void)
+{
+	struct Slot
+	{
+		bool flags[2];
+		pid_t pid;
+		uint64 generation;
+		BackgroundWorker worker;
+	};
+	const int workers = max_worker_processes;
+	Size without;
+	Size with;
+
+	max_worker_processes = 0;
+	without = BackgroundWorkerShmemSize();
+	max_worker_processes = 1;
+	with = BackgroundWorkerShmemSize();
+	max_worker_processes = workers;
+	return with - without == sizeof(struct Slot);
 }
 
 static bool
@@ -229,8 +303,12 @@ const LayoutProbe layout_basic_probes[] = {
 	{"HASH_SEQ_STATUS", hash_scan_agrees},
 	{"pairingheap_node", pairing_heap_agrees},
 	{"MemoryContextCallback", reset_callback_agrees},
+	{"ErrorContextCallback", error_callback_agrees},
 	{"ErrorData", error_agrees},
 	{"FmgrInfo", function_info_agrees},
+	{"FunctionCallInfoBaseData", function_call_agrees},
+	{"ObjectAddress", object_address_agrees},
+	{"BackgroundWorker", worker_agrees},
 	{"LOCKTAG", lock_tag_agrees},
 	{"LWLock", lightweight_lock_agrees},
 	{"BufferUsage", buffer_usage_agrees},

@@ -23,6 +23,30 @@ slots_agree(void)
 		   TTSOpsMinimalTuple.base_slot_size == sizeof(MinimalTupleTableSlot);
 }
 
+static HeapTuple
+no_tuple(TupleTableSlot *slot)
+{
+	return NULL;
+}
+
+static HeapTuple
+some_tuple(TupleTableSlot *slot)
+{
+	return STAND_IN(HeapTupleData);
+}
+
+/* get_heap_tuple follows the callbacks that thermos calls. */
+static bool
+slot_callbacks_agree(void)
+{
+	TupleTableSlotOps *callbacks = STAND_IN(TupleTableSlotOps);
+	TupleTableSlot slot = {.tts_ops = callbacks};
+
+	layout_point_all_at(callbacks, STAND_IN_SIZE(TupleTableSlotOps), no_tuple);
+	callbacks->get_heap_tuple = some_tuple;
+	return ExecFetchSlotHeapTuple(&slot, false, NULL) != NULL;
+}
+
 static bool
 executor_state_agrees(void)
 {
@@ -203,6 +227,7 @@ copy_state_agrees(void)
 
 const LayoutProbe layout_executor_probes[] = {
 	{"TupleTableSlot", slots_agree},
+	{"TupleTableSlotOps", slot_callbacks_agree},
 	{"EState", executor_state_agrees},
 	{"ExprContext", expression_context_agrees},
 	{"PlanState", plan_state_agrees},

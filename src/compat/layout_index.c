@@ -39,6 +39,17 @@ index_info_agrees(void)
 		   !info->ii_BrokenHotChain && info->ii_Am == TELLTALE;
 }
 
+/* Thermos allocates this, and sk_argument ends it. */
+static bool
+scan_key_agrees(void)
+{
+	ScanKey key = BLANK_STAND_IN(ScanKeyData);
+
+	ScanKeyEntryInitialize(key, SK_SEARCHNULL, 1, InvalidStrategy, InvalidOid,
+						   InvalidOid, InvalidOid, TELLTALE);
+	return key->sk_argument == TELLTALE && IS_BLANK_AFTER(key);
+}
+
 static void
 note_fetch_reset(IndexFetchTableData *fetch)
 {
@@ -141,6 +152,7 @@ posting_deletion_agrees(void)
 const LayoutProbe layout_index_probes[] = {
 	{"IndexAmRoutine", index_routine_agrees},
 	{"IndexInfo", index_info_agrees},
+	{"ScanKeyData", scan_key_agrees},
 	{"IndexScanDescData", index_scan_agrees},
 	{"BTScanOpaqueData", btree_scan_agrees},
 	{"BTVacState", btree_vacuum_agrees},

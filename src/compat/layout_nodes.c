@@ -33,6 +33,8 @@ static const struct
 	NODE(TableFuncScan),	 NODE(ValuesScan),	  NODE(ForeignScan),
 	NODE(NestLoop),			 NODE(MergeJoin),	  NODE(HashJoin),
 	NODE(Memoize),			 NODE(Limit),		  NODE(WindowAgg),
+	NODE(BoolExpr),			 NODE(BooleanTest),	  NODE(Param),
+	NODE(RowCompareExpr),
 };
 
 const char *

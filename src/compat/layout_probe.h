@@ -6,8 +6,9 @@
  * before it.  The size is compared if thermos allocates the structure, or if no routine
  * shows a field that is late enough.
  *
- * The postmaster runs the probes, so there is no catalog, transaction or shared memory.
- * A backend can run them in the middle of any statement, so they leave nothing behind.
+ * The postmaster runs the probes, so there is no catalog, transaction or shared memory,
+ * except for those of layout_backend.c.  A backend can run them in the middle of any
+ * statement, so they leave nothing behind.
  * A probe may rely on those before it, and follows no pointer that they do not vouch for.
  *
  * docs/promises.md lists what is probed and what is not.
@@ -45,13 +46,18 @@ extern const LayoutProbe layout_heap_probes[];
 extern const LayoutProbe layout_index_probes[];
 extern const LayoutProbe layout_page_probes[];
 extern const LayoutProbe layout_executor_probes[];
+extern const LayoutProbe layout_expression_probes[];
+extern const LayoutProbe layout_scan_probes[];
+extern const LayoutProbe layout_vacuum_probes[];
 extern const LayoutProbe layout_wal_probes[];
+extern const LayoutProbe layout_backend_probes[];
 
 extern const char *layout_node_mismatch(void);
 
 extern bool layout_has_size(void *allocated, Size size);
 extern bool layout_is_blank(const void *start, Size size);
 extern void layout_point_all_at(void *start, Size size, void *target);
+extern const char *layout_overhear(void (*routine)(void *), void *argument);
 extern Relation layout_stand_in_relation(void);
 
 #endif

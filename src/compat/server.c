@@ -27,6 +27,7 @@
 #endif
 
 static shmem_startup_hook_type next_startup_hook = NULL;
+static bool is_probed = false;
 
 /* Asks the running server, which may be older than the headers were. */
 static void
@@ -96,7 +97,8 @@ compat_check_server(void)
 {
 	check_version();
 	check_block_size();
-	if (!must_probe())
+	is_probed = must_probe();
+	if (!is_probed)
 		return;
 	refuse_any(compat_layout_mismatch());
 
@@ -108,4 +110,21 @@ compat_check_server(void)
 	}
 	else
 		refuse_any(compat_shared_layout_mismatch());
+}
+
+void
+compat_check_backend(void)
+{
+	static bool passed = false;
+
+	if (is_probed && !passed)
+		refuse_any(compat_backend_layout_mismatch());
+	passed = true;
+}
+
+void
+compat_require_layout(const char *subject, bool agrees)
+{
+	if (is_probed && !agrees)
+		refuse_any(subject);
 }

@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "compat/layout_given.h"
 #include "load/observers.h"
 
 /* Built-in functions that are volatile, common in loads, and read no table. */
@@ -84,6 +85,7 @@ domain_observes(Oid domain, ObserverKind kind)
 	{
 		DomainConstraintState *constraint = lfirst(cell);
 
+		compat_check_domain_constraint(constraint);
 		if (observer_in_expression((Node *) constraint->check_expr, kind))
 			return true;
 	}
