@@ -91,11 +91,10 @@ settle_init(void)
 		&thermos_settle_delay, 1000, 0, 24 * 60 * 60 * 1000, PGC_SIGHUP, GUC_UNIT_MS,
 		NULL, NULL, NULL);
 
-	is_preloaded = process_shared_preload_libraries_in_progress;
+	is_preloaded = settle_queue_init();
 	if (!is_preloaded)
 		return;
 
-	settle_queue_init();
 	RegisterXactCallback(at_transaction_event, NULL);
 	next_access_hook = object_access_hook;
 	object_access_hook = at_object_access;

@@ -6,13 +6,10 @@
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
 #include "storage/ipc.h"
-#include "storage/lwlock.h"
-#include "storage/shmem.h"
 #include "utils/timestamp.h"
 
+#include "compat/shared_area.h"
 #include "freeze/settle_queue.h"
-
-#define LOCK_NAME "ThermosSettle"
 
 /* Ranges merge if they touch, or across this many pages once room is short. */
 #define MERGE_GAP 64
@@ -32,16 +29,12 @@ typedef struct Queue
 } Queue;
 
 static Queue *queues = NULL;
-static LWLock *lock = NULL;
 static Queue *attached = NULL;
 
 /* The range that this process put last.  It is queued until the next emptying. */
 static Queue *latest_queue = NULL;
 static uint64 latest_emptyings;
 static PageRange latest_range;
-
-static shmem_request_hook_type next_request_hook = NULL;
-static shmem_startup_hook_type next_startup_hook = NULL;
 
 /* Parallel queries and replication need worker slots too. */
 static int
@@ -50,43 +43,29 @@ queue_count(void)
 	return Max(max_worker_processes / 2, 1);
 }
 
-static void
-request_memory(void)
+static Size
+queues_size(void)
 {
-	if (next_request_hook != NULL)
-		next_request_hook();
-	RequestAddinShmemSpace(queue_count() * sizeof(Queue));
-	RequestNamedLWLockTranche(LOCK_NAME, 1);
+	return queue_count() * sizeof(Queue);
 }
 
 static void
-attach_memory(void)
+attach_queues(void *memory, bool is_new)
 {
-	Size size = queue_count() * sizeof(Queue);
-	bool found;
-
-	if (next_startup_hook != NULL)
-		next_startup_hook();
-
-	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	lock = &GetNamedLWLockTranche(LOCK_NAME)->lock;
-	queues = ShmemInitStruct("thermos settle queues", size, &found);
-	if (!found)
-	{
-		memset(queues, 0, size);
-		for (int i = 0; i < queue_count(); i++)
-			pg_atomic_init_u64(&queues[i].emptyings, 0);
-	}
-	LWLockRelease(AddinShmemInitLock);
+	queues = memory;
+	for (int i = 0; is_new && i < queue_count(); i++)
+		pg_atomic_init_u64(&queues[i].emptyings, 0);
 }
 
-void
+static SharedArea area = {.name = "thermos settle queues",
+						  .lock_name = "ThermosSettle",
+						  .size = queues_size,
+						  .attach = attach_queues};
+
+bool
 settle_queue_init(void)
 {
-	next_request_hook = shmem_request_hook;
-	shmem_request_hook = request_memory;
-	next_startup_hook = shmem_startup_hook;
-	shmem_startup_hook = attach_memory;
+	return shared_area_request(&area);
 }
 
 int
@@ -189,7 +168,7 @@ settle_queue_put(const PageRange *ranges, int count)
 	if (count == 1 && is_still_queued(ranges[0]))
 		return;
 
-	LWLockAcquire(lock, LW_EXCLUSIVE);
+	LWLockAcquire(area.lock, LW_EXCLUSIVE);
 	queue = latest_queue = find_or_claim_queue();
 	if (queue != NULL)
 	{
@@ -202,7 +181,7 @@ settle_queue_put(const PageRange *ranges, int count)
 		if (launch)
 			queue->launched_at = GetCurrentTimestamp();
 	}
-	LWLockRelease(lock);
+	LWLockRelease(area.lock);
 
 	if (launch)
 		launch_worker();
@@ -220,9 +199,9 @@ detach_at_exit(int code, Datum unused)
 {
 	if (attached == NULL)
 		return;
-	LWLockAcquire(lock, LW_EXCLUSIVE);
+	LWLockAcquire(area.lock, LW_EXCLUSIVE);
 	detach();
-	LWLockRelease(lock);
+	LWLockRelease(area.lock);
 }
 
 /* Fails if this worker was so slow to start that the queue has gone to another. */
@@ -232,14 +211,14 @@ settle_queue_attach(Oid database)
 	Queue *queue;
 
 	before_shmem_exit(detach_at_exit, 0);
-	LWLockAcquire(lock, LW_EXCLUSIVE);
+	LWLockAcquire(area.lock, LW_EXCLUSIVE);
 	queue = find_queue(database);
 	if (queue != NULL && queue->worker == 0)
 	{
 		attached = queue;
 		attached->worker = MyProcPid;
 	}
-	LWLockRelease(lock);
+	LWLockRelease(area.lock);
 	return attached != NULL;
 }
 
@@ -248,22 +227,22 @@ settle_queue_take(PageRange *ranges)
 {
 	int count;
 
-	LWLockAcquire(lock, LW_EXCLUSIVE);
+	LWLockAcquire(area.lock, LW_EXCLUSIVE);
 	count = attached->count;
 	memcpy(ranges, attached->ranges, count * sizeof(PageRange));
 	empty(attached);
 	attached->launched_at = 0;
-	LWLockRelease(lock);
+	LWLockRelease(area.lock);
 	return count;
 }
 
 bool
 settle_queue_detach_if_empty(void)
 {
-	LWLockAcquire(lock, LW_EXCLUSIVE);
+	LWLockAcquire(area.lock, LW_EXCLUSIVE);
 	if (attached->count == 0)
 		detach();
-	LWLockRelease(lock);
+	LWLockRelease(area.lock);
 	return attached == NULL;
 }
 
@@ -273,9 +252,9 @@ settle_queue_worker(Oid database)
 	Queue *queue;
 	int worker;
 
-	LWLockAcquire(lock, LW_SHARED);
+	LWLockAcquire(area.lock, LW_SHARED);
 	queue = find_queue(database);
 	worker = queue != NULL ? queue->worker : 0;
-	LWLockRelease(lock);
+	LWLockRelease(area.lock);
 	return worker;
 }

@@ -22,7 +22,8 @@ typedef struct PageRange
 extern int page_ranges_add(PageRange *ranges, int count, int capacity, PageRange range);
 
 /* Asks for the memory; only while the library is being preloaded. */
-extern void settle_queue_init(void);
+/* False, and there are no queues, unless the library is being preloaded. */
+extern bool settle_queue_init(void);
 
 /*
  * Queue ranges of this database, and start its worker if need be.  What does not

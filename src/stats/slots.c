@@ -15,12 +15,12 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/dsm.h"
-#include "storage/ipc.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 #include "utils/guc.h"
 #include "utils/timestamp.h"
 
+#include "compat/shared_area.h"
 #include "stats/slots.h"
 
 #define FREE_KEY 0
@@ -39,9 +39,6 @@ typedef struct SlotArray
 
 static int max_tables = DEFAULT_CAPACITY;
 static SlotArray *array = NULL; /* stays NULL if there is no memory for it */
-
-static shmem_request_hook_type next_request_hook = NULL;
-static shmem_startup_hook_type next_startup_hook = NULL;
 
 static uint64
 key_of(Oid table)
@@ -90,28 +87,11 @@ use_array(SlotArray *slots)
 }
 
 static void
-request_memory(void)
+attach_preloaded(void *memory, bool is_new)
 {
-	if (next_request_hook != NULL)
-		next_request_hook();
-	RequestAddinShmemSpace(array_size());
-}
-
-static void
-attach_preloaded(void)
-{
-	SlotArray *slots;
-	bool found;
-
-	if (next_startup_hook != NULL)
-		next_startup_hook();
-
-	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	slots = ShmemInitStruct("thermos statistics", array_size(), &found);
-	if (!found)
-		format_array(slots);
-	LWLockRelease(AddinShmemInitLock);
-	use_array(slots);
+	if (is_new)
+		format_array(memory);
+	use_array(memory);
 }
 
 /* The handle is small enough for the memory that the server keeps spare. */
@@ -183,7 +163,10 @@ try_attach_dynamic(void)
 void
 slots_init(void)
 {
-	if (!process_shared_preload_libraries_in_progress)
+	static SharedArea area = {
+		.name = "thermos statistics", .size = array_size, .attach = attach_preloaded};
+
+	if (!shared_area_request(&area))
 	{
 		try_attach_dynamic();
 		return;
@@ -193,11 +176,6 @@ slots_init(void)
 		"thermos.stats_max_tables",
 		"Number of tables, in all databases, that pg_stat_thermos can count for.", NULL,
 		&max_tables, DEFAULT_CAPACITY, 1, 1000000, PGC_POSTMASTER, 0, NULL, NULL, NULL);
-
-	next_request_hook = shmem_request_hook;
-	shmem_request_hook = request_memory;
-	next_startup_hook = shmem_startup_hook;
-	shmem_startup_hook = attach_preloaded;
 }
 
 static int

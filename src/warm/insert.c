@@ -59,7 +59,8 @@ settle_on_leaf(WarmTable *table, WarmIndex *index, BtreeProbe *probe, IndexTuple
 
 	if (probe->found == NULL)
 		return btree_probe_insert(index->relation, probe, tuple);
-	warm_watch_disturb(index->relation, &tuple->t_tid);
+	if (warm_watch_is_on(index->relation))
+		warm_watch_disturb(index->relation, &tuple->t_tid);
 
 	/* Splitting a posting list can give an entry that is needed a neighbour's bytes. */
 	if (!probe->killed &&

@@ -239,6 +239,19 @@ verdict_stands(const WarmJudge *judge, WarmCase *entry, Buffer *buffer)
 }
 
 /*
+ * A writer who inserts a deleted entry anew finds nothing, and tells nobody.  A sweep
+ * watches no entry twice, and would only blur its other counts.
+ */
+static void
+tell_sweep(const WarmJudge *judge, const LeafPlace *deleted, int count)
+{
+	if (judge->is_sweep || !warm_watch_is_on(judge->index))
+		return;
+	for (int i = 0; i < count; i++)
+		warm_watch_disturb(judge->index, &deleted[i].tid);
+}
+
+/*
  * Deletes those entries judged stale that are on this exclusively locked leaf
  * and still stale, and makes their verdict WARM_DELETED.  The cases are sorted.
  */
@@ -275,12 +288,6 @@ warm_delete_stale(const WarmJudge *judge, Buffer leaf, WarmCase *cases, int coun
 				continue;
 			}
 			entry->verdict = WARM_DELETED;
-			/*
-			 * A writer who then inserts it anew finds nothing, and tells nobody.  A
-			 * sweep watches no entry twice, and would only blur its other counts.
-			 */
-			if (!judge->is_sweep)
-				warm_watch_disturb(judge->index, &entry->root);
 			places[deleted++] = (LeafPlace){offset, tids[i]};
 			if (TransactionIdFollows(entry->horizon, horizon))
 				horizon = entry->horizon;
@@ -291,6 +298,7 @@ warm_delete_stale(const WarmJudge *judge, Buffer leaf, WarmCase *cases, int coun
 
 	if (deleted > 0)
 	{
+		tell_sweep(judge, places, deleted);
 		leaf_delete_entries(judge->index, judge->table, leaf, places, deleted, horizon);
 		counters_add(judge->table, COUNT_STALE_ENTRIES_REMOVED, deleted);
 	}

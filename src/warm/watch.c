@@ -5,54 +5,36 @@
 
 #include "access/nbtree.h"
 #include "common/hashfn.h"
-#include "miscadmin.h"
-#include "storage/ipc.h"
-#include "storage/lwlock.h"
-#include "storage/shmem.h"
 
+#include "compat/shared_area.h"
 #include "warm/watch.h"
 
 #define COUNTS (128 * 1024)
-#define COUNTS_SIZE ((Size) COUNTS * sizeof(pg_atomic_uint32))
 
 /* Every process of a server has these, or none has. */
 static pg_atomic_uint32 *counts = NULL;
 
-static shmem_request_hook_type next_request_hook = NULL;
-static shmem_startup_hook_type next_startup_hook = NULL;
-
-static void
-request_memory(void)
+static Size
+counts_size(void)
 {
-	if (next_request_hook != NULL)
-		next_request_hook();
-	RequestAddinShmemSpace(COUNTS_SIZE);
+	return COUNTS * sizeof(pg_atomic_uint32);
 }
 
 static void
-attach_memory(void)
+attach_counts(void *memory, bool is_new)
 {
-	bool found;
-
-	if (next_startup_hook != NULL)
-		next_startup_hook();
-
-	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	counts = ShmemInitStruct("thermos disturbed entries", COUNTS_SIZE, &found);
-	for (int i = 0; !found && i < COUNTS; i++)
+	counts = memory;
+	for (int i = 0; is_new && i < COUNTS; i++)
 		pg_atomic_init_u32(&counts[i], 0);
-	LWLockRelease(AddinShmemInitLock);
 }
 
 void
 warm_watch_init(void)
 {
-	if (!process_shared_preload_libraries_in_progress)
-		return;
-	next_request_hook = shmem_request_hook;
-	shmem_request_hook = request_memory;
-	next_startup_hook = shmem_startup_hook;
-	shmem_startup_hook = attach_memory;
+	static SharedArea area = {
+		.name = "thermos disturbed entries", .size = counts_size, .attach = attach_counts};
+
+	(void) shared_area_request(&area);
 }
 
 bool
@@ -78,9 +60,14 @@ warm_watch_count(Relation index, const ItemPointerData *root)
 }
 
 /* A sweep has a cycle id throughout.  Counting for other indexes would only blur it. */
+bool
+warm_watch_is_on(Relation index)
+{
+	return counts != NULL && _bt_vacuum_cycleid(index) != 0;
+}
+
 void
 warm_watch_disturb(Relation index, const ItemPointerData *root)
 {
-	if (counts != NULL && _bt_vacuum_cycleid(index) != 0)
-		(void) pg_atomic_fetch_add_u32(count_of(index, root), 1);
+	(void) pg_atomic_fetch_add_u32(count_of(index, root), 1);
 }

@@ -18,7 +18,8 @@ extern bool warm_watch_is_available(void);
 /* For vacuum, during its sweep of the index.  Exact under the lock of the leaf. */
 extern uint32 warm_watch_count(Relation index, const ItemPointerData *root);
 
-/* Needs the exclusive lock of the entry's leaf. */
+/* Disturb only if the watch is on.  Both need the exclusive lock of the entry's leaf. */
+extern bool warm_watch_is_on(Relation index);
 extern void warm_watch_disturb(Relation index, const ItemPointerData *root);
 
 #endif

@@ -1,0 +1,26 @@
+/*
+ * Areas of the server's shared memory, which only a preloaded library can have.
+ */
+#ifndef THERMOS_COMPAT_SHARED_AREA_H
+#define THERMOS_COMPAT_SHARED_AREA_H
+
+#include "lib/ilist.h"
+#include "storage/lwlock.h"
+
+typedef struct SharedArea
+{
+	const char *name;
+	const char *lock_name; /* NULL for an area that needs no lock */
+	Size (*size)(void);
+
+	/* Called at each start of the server, also after a crash.  A new area is zeroed. */
+	void (*attach)(void *memory, bool is_new);
+
+	LWLock *lock;
+	slist_node link;
+} SharedArea;
+
+/* As the library loads.  False unless it is being preloaded; area must be static. */
+extern bool shared_area_request(SharedArea *area);
+
+#endif
