@@ -3,6 +3,7 @@
 import contextlib
 import re
 import secrets
+import statistics
 import subprocess
 import tempfile
 import time
@@ -132,6 +133,22 @@ class Database:
                     return self._follow(process, until)
                 finally:
                     process.kill()
+
+    def latencies(
+        self, scripts: Sequence[str], arguments: Sequence[str], settings: Mapping[str, str]
+    ) -> list[float]:
+        """Each script's mean, in seconds.  pgbench's own summary has too few digits."""
+        microseconds: list[list[int]] = [[] for _ in scripts]
+        with tempfile.TemporaryDirectory() as directory:
+            logging = ["--log", f"--log-prefix={directory}/log"]
+            self.pgbench(scripts, [*arguments, *logging], settings, None)
+            for log in Path(directory).iterdir():
+                for line in log.read_text().splitlines():
+                    _, _, latency, script, *_ = line.split()
+                    microseconds[int(script)].append(int(latency))
+        if not all(microseconds):
+            raise Failure("a turn was too short for each script to run: raise --seconds")
+        return [statistics.fmean(each) / 1e6 for each in microseconds]
 
     def _follow(self, pgbench: "subprocess.Popen[str]", until: Until | None) -> Throughput:
         assert pgbench.stdout

@@ -65,16 +65,17 @@ class Run:
         if self._may_checkpoint:
             self.sql("CHECKPOINT")
 
+    def rounds(self, times: int = 1) -> int:
+        """A noisy case takes so many times the rounds."""
+        return self.size.rounds * (times if self.size.seconds else 1)
+
     def alternate(
         self, turn: Callable[[str], Sample], contenders: Sequence[str] = METHODS,
         times: int = 1,
     ) -> Samples:
-        """The order is reversed in every other round, so that drift favours nobody.
-
-        A noisy case takes so many times the rounds.
-        """
+        """The order is reversed in every other round, so that drift favours nobody."""
         samples: Samples = {name: [] for name in contenders}
-        for number in range(self.size.rounds * (times if self.size.seconds else 1)):
+        for number in range(self.rounds(times)):
             for name in reversed(contenders) if number % 2 else contenders:
                 samples[name].append(turn(name))
         return samples
@@ -147,16 +148,34 @@ class Run:
         clients: int = 0, settings: Mapping[str, str] | None = None, until: Until | None = None,
     ) -> Sample:
         """Run scripts, in which {table} stands for the table, for a time or a count."""
-        clients = clients or self.size.clients
-        each_client = max(1, (transactions or FEW_TRANSACTIONS) // clients)
-        length = f"-T{seconds}" if seconds else f"-t{each_client}"
         done = self.database.pgbench(
             [script.replace("{table}", table) for script in scripts],
-            [length, f"--client={clients}", f"--jobs={min(clients, self.size.clients)}"],
-            settings or {}, until,
-        )
+            self._pgbench_arguments(seconds, transactions, clients), settings or {}, until)
         self.last_rates = done.each_second
         return {"rate": done.per_second, "transactions": done.transactions}
+
+    def _pgbench_arguments(
+        self, seconds: int, transactions: int = 0, clients: int = 0
+    ) -> list[str]:
+        clients = clients or self.size.clients
+        each_client = max(1, (transactions or FEW_TRANSACTIONS) // clients)
+        return [f"-T{seconds}" if seconds else f"-t{each_client}", f"--client={clients}",
+                f"--jobs={min(clients, self.size.clients)}"]
+
+    def interleave(
+        self, scripts: Mapping[str, str], seconds: int, settings: Mapping[str, str]
+    ) -> Samples:
+        """Each transaction is a contender's by lot, so the machine's moods are the same for all.
+
+        Only for reads: a writer leaves work behind, which would be charged to the others.
+        """
+        samples: Samples = {name: [] for name in scripts}
+        for _ in range(self.rounds()):
+            latencies = self.database.latencies(
+                list(scripts.values()), self._pgbench_arguments(seconds), settings)
+            for name, latency in zip(scripts, latencies):
+                samples[name].append({"rate": self.size.clients / latency})
+        return samples
 
     def _await_statistics(self) -> None:
         """A backend reports as it ends.  Sessions of ours that stay are in a transaction."""

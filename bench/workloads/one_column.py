@@ -27,7 +27,7 @@ def twelve_indexes(run: Run, case: str) -> None:
         seconds = run.size.part(0.4) if contender == LIMIT else run.size.seconds
         sample = run.writes(name, [table.update(changing(1))], seconds)
         turns[contender] += 1
-        if contender != LIMIT and turns[contender] == run.size.rounds:
+        if contender != LIMIT and turns[contender] == run.rounds(2):
             records.read_last_turn(contender, sample["transactions"])
         return sample | {"index_size": run.index_size(name)}
 

@@ -43,8 +43,8 @@ def compare_reads(run: Run, case: str, table: Table, read: Read, target: float) 
             if read.scan not in plan or "Filter:" in plan:
                 raise Failure(f"{case} is not planned as {read.scan}:\n{plan}")
     script = f"\\set key random(1, {read.keys})\n{read.query}"
-    samples = run.alternate(lambda method: run.pgbench(
-        table.named(method), [script], run.size.part(0.2), settings=read.settings()))
+    scripts = {method: script.replace("{table}", table.named(method)) for method in METHODS}
+    samples = run.interleave(scripts, run.size.part(0.4), read.settings())
     run.compare(case, samples, RATE, target)
 
 
