@@ -28,18 +28,11 @@ plan_allows_batching(const ModifyTableState *insert)
 
 /* Foreign keys and deferrable constraints are row triggers too. */
 static bool
-has_row_trigger(const ResultRelInfo *target)
+triggers_see_rows(const TriggerDesc *triggers)
 {
-	const TriggerDesc *triggers = target->ri_TrigDesc;
-
 	return triggers != NULL &&
-		   (triggers->trig_insert_before_row || triggers->trig_insert_after_row);
-}
-
-static bool
-has_transition_table(const ResultRelInfo *target)
-{
-	return target->ri_TrigDesc != NULL && target->ri_TrigDesc->trig_insert_new_table;
+		   (triggers->trig_insert_before_row || triggers->trig_insert_after_row ||
+			triggers->trig_insert_new_table);
 }
 
 static bool
@@ -48,8 +41,7 @@ target_allows_batching(const ModifyTableState *insert)
 	Relation table = insert->resultRelInfo->ri_RelationDesc;
 
 	return is_thermos_table(table) && page_builder_can_write(table, 0) &&
-		   !has_row_trigger(insert->resultRelInfo) &&
-		   !has_transition_table(insert->resultRelInfo);
+		   !triggers_see_rows(insert->resultRelInfo->ri_TrigDesc);
 }
 
 void

@@ -31,6 +31,7 @@ typedef struct EntryColumn
 struct WarmEntryMaker
 {
 	Relation table;
+	bool knows_inputs; /* finding an expression's means parsing it */
 	Bitmapset *inputs;
 	MemoryContext home;
 	MemoryContext scratch; /* made on first use; a plain integer key needs none */
@@ -148,7 +149,6 @@ warm_maker_create(Relation table, Relation index, WarmRights rights)
 		palloc0(offsetof(WarmEntryMaker, columns) + count * sizeof(EntryColumn));
 
 	maker->table = table;
-	maker->inputs = warm_index_columns(index);
 	maker->home = CurrentMemoryContext;
 	maker->rights = rights;
 	maker->column_count = count;
@@ -346,15 +346,32 @@ warm_may_be_stale(const WarmEntryMaker *maker, const HeapTupleHeaderData *versio
 	return warm_is_suspect_in(version, maker->vetted);
 }
 
-bool
-warm_entry_is_plain(WarmEntryMaker *maker, HeapTuple version)
+static const Bitmapset *
+inputs_of(WarmEntryMaker *maker, Relation index)
 {
-	return !maker->computes && !warm_any_column_toasted(RelationGetDescr(maker->table),
-														version, maker->inputs);
+	if (!maker->knows_inputs)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(maker->home);
+
+		maker->inputs = warm_index_columns(index);
+		maker->knows_inputs = true;
+		MemoryContextSwitchTo(caller);
+	}
+	return maker->inputs;
 }
 
 bool
-warm_same_inputs(WarmEntryMaker *maker, HeapTuple a, HeapTuple b)
+warm_entry_is_plain(WarmEntryMaker *maker, Relation index, HeapTuple version)
 {
-	return warm_same_columns(RelationGetDescr(maker->table), a, b, maker->inputs);
+	return !maker->computes &&
+		   !(HeapTupleHasExternal(version) &&
+			 warm_any_column_toasted(RelationGetDescr(maker->table), version,
+									 inputs_of(maker, index)));
+}
+
+bool
+warm_same_inputs(WarmEntryMaker *maker, Relation index, HeapTuple a, HeapTuple b)
+{
+	return warm_same_columns(RelationGetDescr(maker->table), a, b,
+							 inputs_of(maker, index));
 }

@@ -77,9 +77,11 @@ extern bool warm_may_be_stale(const WarmEntryMaker *maker,
 							  const HeapTupleHeaderData *version);
 
 /* Can this version's entry be made with no expression and no TOAST? */
-extern bool warm_entry_is_plain(WarmEntryMaker *maker, HeapTuple version);
+extern bool warm_entry_is_plain(WarmEntryMaker *maker, Relation index,
+								HeapTuple version);
 
 /* Do two versions have the same bytes in every column that the index reads? */
-extern bool warm_same_inputs(WarmEntryMaker *maker, HeapTuple a, HeapTuple b);
+extern bool warm_same_inputs(WarmEntryMaker *maker, Relation index, HeapTuple a,
+							 HeapTuple b);
 
 #endif

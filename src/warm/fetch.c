@@ -153,7 +153,7 @@ is_unsafe_for_planner(WarmFetch *fetch, HeapTuple version)
 	WarmLife life;
 
 	if (fetch->scan->xs_snapshot->snapshot_type != SNAPSHOT_NON_VACUUMABLE ||
-		warm_entry_is_plain(maker_of(fetch), version))
+		warm_entry_is_plain(maker_of(fetch), fetch->scan->indexRelation, version))
 		return false;
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	life = warm_version_life(fetch->heap.xs_base.rel, buffer, version);
@@ -277,13 +277,17 @@ entry_reaches(void *state, Buffer buffer, HeapTuple version)
 static bool
 entry_is_plain(void *state, HeapTuple version)
 {
-	return warm_entry_is_plain(maker_of(state), version);
+	WarmFetch *fetch = state;
+
+	return warm_entry_is_plain(maker_of(fetch), fetch->scan->indexRelation, version);
 }
 
 static bool
 entries_alike(void *state, HeapTuple a, HeapTuple b)
 {
-	return warm_same_inputs(maker_of(state), a, b);
+	WarmFetch *fetch = state;
+
+	return warm_same_inputs(maker_of(fetch), fetch->scan->indexRelation, a, b);
 }
 
 static bool

@@ -80,7 +80,7 @@ resembles(const WarmJudge *judge, Buffer buffer, HeapTuple version, OffsetNumber
 	if (offset == InvalidOffsetNumber)
 		return false;
 	warm_version_at(judge->table, buffer, offset, &other);
-	return warm_same_inputs(judge->maker, version, &other);
+	return warm_same_inputs(judge->maker, judge->index, version, &other);
 }
 
 /*
@@ -113,7 +113,7 @@ compare_versions(const WarmJudge *judge, Buffer buffer, const Survey *survey,
 		if (offset == survey->live || offset == mismatch)
 			continue;
 		warm_version_at(judge->table, buffer, offset, &version);
-		if (warm_entry_is_plain(judge->maker, &version))
+		if (warm_entry_is_plain(judge->maker, judge->index, &version))
 		{
 			if (has_entry(judge, &version, &entry))
 				return WARM_NEEDED;

@@ -16,15 +16,13 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "warm/entry.h"
 #include "warm/vetting.h"
-
-#define REMEMBERED_INDEXES 256
 
 typedef struct Verdict
 {
@@ -32,16 +30,21 @@ typedef struct Verdict
 	bool vetted;
 } Verdict;
 
-static Verdict verdicts[REMEMBERED_INDEXES];
+static HTAB *verdicts = NULL;
 
 /* An OID can go to another index. */
 static void
 on_invalidation(Datum unused, Oid relid)
 {
+	if (verdicts == NULL)
+		return;
 	if (OidIsValid(relid))
-		verdicts[relid % REMEMBERED_INDEXES].index = InvalidOid;
+		(void) hash_search(verdicts, &relid, HASH_REMOVE, NULL);
 	else
-		memset(verdicts, 0, sizeof(verdicts));
+	{
+		hash_destroy(verdicts);
+		verdicts = NULL;
+	}
 }
 
 void
@@ -218,32 +221,40 @@ warm_index_definition(Relation index, AttrNumber column)
 	return isnull ? NULL : stringToNode(TextDatumGetCString(stored));
 }
 
-/* Indexes that share a place in the cache come here often, so nothing may leak. */
 static bool
 definition_is_vetted(Relation index)
 {
-	MemoryContext scratch = AllocSetContextCreate(
-		CurrentMemoryContext, "thermos vetting", ALLOCSET_SMALL_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	bool vetted =
-		!has_unvetted_node(warm_index_definition(index, Anum_pg_index_indexprs),
-						   NULL) &&
-		!has_unvetted_node(warm_index_definition(index, Anum_pg_index_indpred), NULL);
+	return warm_expression_is_vetted(
+			   warm_index_definition(index, Anum_pg_index_indexprs)) &&
+		   warm_expression_is_vetted(
+			   warm_index_definition(index, Anum_pg_index_indpred));
+}
 
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(scratch);
-	return vetted;
+static void
+remember(Oid index, bool vetted)
+{
+	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(Verdict)};
+
+	if (verdicts == NULL)
+		verdicts = hash_create("thermos vetting", 32, &control, HASH_ELEM | HASH_BLOBS);
+	((Verdict *) hash_search(verdicts, &index, HASH_ENTER, NULL))->vetted = vetted;
 }
 
 bool
 warm_index_is_vetted(Relation index)
 {
 	Oid oid = RelationGetRelid(index);
-	Verdict *verdict = &verdicts[oid % REMEMBERED_INDEXES];
+	Verdict *known;
+	bool vetted;
 
 	if (!warm_index_computes(index))
 		return true;
-	if (verdict->index != oid)
-		*verdict = (Verdict){oid, definition_is_vetted(index)};
-	return verdict->vetted;
+	known = verdicts != NULL ? hash_search(verdicts, &oid, HASH_FIND, NULL) : NULL;
+	if (known != NULL)
+		return known->vetted;
+
+	/* This reads catalogs, and so can take the hash table away. */
+	vetted = definition_is_vetted(index);
+	remember(oid, vetted);
+	return vetted;
 }

@@ -31,8 +31,9 @@ attach_counts(void *memory, bool is_new)
 void
 warm_watch_init(void)
 {
-	static SharedArea area = {
-		.name = "thermos disturbed entries", .size = counts_size, .attach = attach_counts};
+	static SharedArea area = {.name = "thermos disturbed entries",
+							  .size = counts_size,
+							  .attach = attach_counts};
 
 	(void) shared_area_request(&area);
 }
