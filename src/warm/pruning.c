@@ -10,11 +10,8 @@
 #include "warm/chain.h"
 #include "warm/pruning.h"
 
-/* What heap takes for the reserve, whatever the fillfactor. */
-#define LEAST_RESERVE (BLCKSZ / 10)
-
-/* How much of the reserve dead versions may use up. */
-#define LEEWAY (BLCKSZ / 20)
+/* How much of the fillfactor's reserve dead versions may use up. */
+#define LEEWAY (BLCKSZ / 10)
 
 /* With room for two, the row may grow, or another session pin the page. */
 #define VERSIONS_TO_FIT 2
@@ -45,6 +42,6 @@ warm_pruning_can_wait(Relation table, Buffer buffer, OffsetNumber root)
 	if (PageIsFull(page))
 		return false;
 	free_space = PageGetHeapFreeSpace(page);
-	return free_space + LEEWAY >= Max(reserve, LEAST_RESERVE) &&
+	return free_space + LEEWAY >= reserve &&
 		   free_space >= VERSIONS_TO_FIT * room_for_version(page, root);
 }
