@@ -9,10 +9,23 @@
 
 #include "compat/shared_area.h"
 
+/* The lock lies in the area: a process that was not forked cannot look one up by name. */
+typedef struct AreaLayout
+{
+	LWLockPadded lock;
+	char memory[FLEXIBLE_ARRAY_MEMBER];
+} AreaLayout;
+
 static slist_head areas = SLIST_STATIC_INIT(areas);
 
 static shmem_request_hook_type next_request_hook = NULL;
 static shmem_startup_hook_type next_startup_hook = NULL;
+
+static Size
+whole_size(const SharedArea *area)
+{
+	return offsetof(AreaLayout, memory) + area->size();
+}
 
 static void
 request_areas(void)
@@ -21,15 +34,26 @@ request_areas(void)
 
 	if (next_request_hook != NULL)
 		next_request_hook();
-
 	slist_foreach(each, &areas)
 	{
-		SharedArea *area = slist_container(SharedArea, link, each.cur);
-
-		RequestAddinShmemSpace(area->size());
-		if (area->lock_name != NULL)
-			RequestNamedLWLockTranche(area->lock_name, 1);
+		RequestAddinShmemSpace(whole_size(slist_container(SharedArea, link, each.cur)));
 	}
+}
+
+static void
+attach_area(SharedArea *area)
+{
+	bool found;
+	AreaLayout *layout = ShmemInitStruct(area->name, whole_size(area), &found);
+
+	area->lock = &layout->lock.lock;
+	if (!found)
+	{
+		memset(layout, 0, whole_size(area));
+		LWLockInitialize(area->lock, LWLockNewTrancheId());
+	}
+	LWLockRegisterTranche(area->lock->tranche, area->name);
+	area->attach(layout->memory, !found);
 }
 
 static void
@@ -43,15 +67,7 @@ attach_areas(void)
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	slist_foreach(each, &areas)
 	{
-		SharedArea *area = slist_container(SharedArea, link, each.cur);
-		bool found;
-		void *memory = ShmemInitStruct(area->name, area->size(), &found);
-
-		if (!found)
-			memset(memory, 0, area->size());
-		if (area->lock_name != NULL)
-			area->lock = &GetNamedLWLockTranche(area->lock_name)->lock;
-		area->attach(memory, !found);
+		attach_area(slist_container(SharedArea, link, each.cur));
 	}
 	LWLockRelease(AddinShmemInitLock);
 }

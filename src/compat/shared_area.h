@@ -9,14 +9,13 @@
 
 typedef struct SharedArea
 {
-	const char *name;
-	const char *lock_name; /* NULL for an area that needs no lock */
+	const char *name; /* also that of the wait event of its lock */
 	Size (*size)(void);
 
 	/* Called at each start of the server, also after a crash.  A new area is zeroed. */
 	void (*attach)(void *memory, bool is_new);
 
-	LWLock *lock;
+	LWLock *lock; /* for the owner to use as it likes */
 	slist_node link;
 } SharedArea;
 

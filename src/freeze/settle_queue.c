@@ -57,10 +57,8 @@ attach_queues(void *memory, bool is_new)
 		pg_atomic_init_u64(&queues[i].emptyings, 0);
 }
 
-static SharedArea area = {.name = "thermos settle queues",
-						  .lock_name = "ThermosSettle",
-						  .size = queues_size,
-						  .attach = attach_queues};
+static SharedArea area = {
+	.name = "ThermosSettle", .size = queues_size, .attach = attach_queues};
 
 bool
 settle_queue_init(void)

@@ -164,7 +164,7 @@ void
 slots_init(void)
 {
 	static SharedArea area = {
-		.name = "thermos statistics", .size = array_size, .attach = attach_preloaded};
+		.name = "ThermosStatistics", .size = array_size, .attach = attach_preloaded};
 
 	if (!shared_area_request(&area))
 	{

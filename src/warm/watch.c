@@ -31,7 +31,7 @@ attach_counts(void *memory, bool is_new)
 void
 warm_watch_init(void)
 {
-	static SharedArea area = {.name = "thermos disturbed entries",
+	static SharedArea area = {.name = "ThermosDisturbedEntries",
 							  .size = counts_size,
 							  .attach = attach_counts};
 
