@@ -169,6 +169,27 @@ carry_out(Relation table, Buffer buffer, FreezePlan *plans, int count,
 #endif
 }
 
+/* The rows of one insert differ in nothing that freezing looks at. */
+static inline bool
+freezes_alike(HeapTupleHeader a, HeapTupleHeader b)
+{
+	return HeapTupleHeaderGetRawXmin(a) == HeapTupleHeaderGetRawXmin(b) &&
+		   a->t_infomask == b->t_infomask && a->t_infomask2 == b->t_infomask2 &&
+		   version_is_untouched(a) && version_is_untouched(b);
+}
+
+/* The original has that xmin looked up in the commit log. */
+static inline FreezePlan
+copy_of_plan(const FreezePlan *original)
+{
+	FreezePlan copy = *original;
+
+#if PG_VERSION_NUM >= 160000
+	copy.checkflags = 0;
+#endif
+	return copy;
+}
+
 int
 compat_freeze_page(Relation table, Buffer buffer, const Cutoffs *cutoffs,
 				   TransactionId horizon)
@@ -176,6 +197,7 @@ compat_freeze_page(Relation table, Buffer buffer, const Cutoffs *cutoffs,
 	Page page = BufferGetPage(buffer);
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
 	FreezePlan plans[MaxHeapTuplesPerPage];
+	HeapTupleHeader last_planned = NULL;
 	int count = 0;
 
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
@@ -188,8 +210,12 @@ compat_freeze_page(Relation table, Buffer buffer, const Cutoffs *cutoffs,
 		version = (HeapTupleHeader) PageGetItem(page, item);
 		if (HeapTupleHeaderXminFrozen(version) && version_is_untouched(version))
 			continue;
-		if (plan_freeze(version, cutoffs, &plans[count]))
-			plans[count++].offset = offset;
+		if (last_planned != NULL && freezes_alike(version, last_planned))
+			plans[count] = copy_of_plan(&plans[count - 1]);
+		else if (!plan_freeze(version, cutoffs, &plans[count]))
+			continue;
+		plans[count++].offset = offset;
+		last_planned = version;
 	}
 	if (count > 0)
 		carry_out(table, buffer, plans, count, cutoffs, horizon);
