@@ -15,6 +15,7 @@
 #include "storage/proc.h"
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "compat/table.h"
 #include "debug/stop_event.h"
@@ -25,7 +26,7 @@
 
 #define SETTLE_LOCK ShareUpdateExclusiveLock
 
-/* How often to see whether somebody waits for the table. */
+/* How often to look at the clock, and for somebody who waits for the table. */
 #define PAGES_BETWEEN_LOOKS 32
 
 typedef struct Settler
@@ -115,7 +116,7 @@ pages_read_or_dirtied(void)
 }
 
 static SettleOutcome
-settle_range(Settler *settler, int *budget)
+settle_range(Settler *settler, SettleBudget *budget)
 {
 	PageRange *range = &settler->job->range;
 	BlockNumber size = RelationGetNumberOfBlocks(settler->table);
@@ -125,13 +126,16 @@ settle_range(Settler *settler, int *budget)
 		int64 before = pages_read_or_dirtied();
 
 		CHECK_FOR_INTERRUPTS();
-		if (*budget <= 0)
+		if (budget->pages <= 0)
 			return SETTLE_SPENT;
 		if (done % PAGES_BETWEEN_LOOKS == 0 &&
 			LockHasWaitersRelation(settler->table, SETTLE_LOCK))
 			return SETTLE_GAVE_WAY;
+		if (done % PAGES_BETWEEN_LOOKS == 0 && done > 0 &&
+			GetCurrentTimestamp() >= budget->deadline)
+			return SETTLE_SPENT;
 		settle_block(settler, range->first++);
-		*budget -= pages_read_or_dirtied() > before;
+		budget->pages -= pages_read_or_dirtied() > before;
 	}
 	return SETTLE_DONE;
 }
@@ -149,7 +153,8 @@ may_settle(Relation table)
 }
 
 static SettleOutcome
-settle_table(Relation table, SettleJob *job, BufferAccessStrategy strategy, int *budget)
+settle_table(Relation table, SettleJob *job, BufferAccessStrategy strategy,
+			 SettleBudget *budget)
 {
 	Settler settler = {.table = table, .job = job, .strategy = strategy};
 	Cutoffs *cutoffs = &settler.cutoffs;
@@ -190,7 +195,7 @@ begin_transaction(void)
 }
 
 SettleOutcome
-settle_pages(SettleJob *job, BufferAccessStrategy strategy, int *budget)
+settle_pages(SettleJob *job, BufferAccessStrategy strategy, SettleBudget *budget)
 {
 	SettleOutcome outcome = SETTLE_GAVE_WAY;
 

@@ -4,6 +4,7 @@
 #ifndef THERMOS_SETTLE_PAGES_H
 #define THERMOS_SETTLE_PAGES_H
 
+#include "datatype/timestamp.h"
 #include "storage/buf.h"
 
 #include "freeze/settle_queue.h"
@@ -23,11 +24,14 @@ typedef struct SettleJob
 	PageRange missed;	   /* pages worth another try; none if its table is invalid */
 } SettleJob;
 
-/*
- * Runs in a transaction of its own, and waits for no lock.  Each page that it has
- * to read or dirty is taken from *budget.
- */
+typedef struct SettleBudget
+{
+	int pages; /* that may be read or dirtied */
+	TimestampTz deadline;
+} SettleBudget;
+
+/* Runs in a transaction of its own, waits for no lock, and lowers budget->pages. */
 extern SettleOutcome settle_pages(SettleJob *job, BufferAccessStrategy strategy,
-								  int *budget);
+								  SettleBudget *budget);
 
 #endif

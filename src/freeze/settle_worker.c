@@ -22,6 +22,7 @@
 #include "utils/timestamp.h"
 
 #include "freeze/settle.h"
+#include "freeze/settle_pace.h"
 #include "freeze/settle_pages.h"
 
 #define TICK_MS 250
@@ -37,11 +38,15 @@ typedef struct Job
 	SettleJob pages;
 	TimestampTz noted_at;
 	int tries;
+	bool is_over;
 } Job;
 
 /* In the order of their times and horizons. */
 static Job *jobs;
 static int job_count = 0;
+
+/* The last tick ran out of time, with this many of the jobs due and unfinished. */
+static int backlog = 0;
 
 extern PGDLLEXPORT void thermos_settle_main(Datum database);
 
@@ -81,55 +86,94 @@ has_expired(const Job *job, TimestampTz now)
 }
 
 static SettleOutcome
-run_job(Job *job, BufferAccessStrategy strategy, int *budget)
+run_job(Job *job, BufferAccessStrategy strategy, SettleBudget *budget)
 {
 	const PageRange *missed = &job->pages.missed;
-	int share = (*budget + 1) / 2;
+	SettleBudget share = {(budget->pages + 1) / 2, budget->deadline};
 	SettleOutcome outcome;
 
-	*budget -= share;
+	budget->pages -= share.pages;
 	outcome = settle_pages(&job->pages, strategy, &share);
-	*budget += share;
+	budget->pages += share.pages;
 
-	if (outcome == SETTLE_DONE && OidIsValid(missed->table) &&
-		job->tries + 1 < MAX_TRIES)
+	job->is_over = outcome == SETTLE_DONE;
+	if (job->is_over && OidIsValid(missed->table) && job->tries + 1 < MAX_TRIES)
 		add_jobs(missed, 1, job->tries + 1);
 	return outcome;
 }
 
-/* Stops at the first job that has to wait for time or snapshots: so do the rest. */
-static void
-run_due_jobs(BufferAccessStrategy strategy)
+/*
+ * Stops at the first job that has to wait for snapshots: so do the rest.  Returns false
+ * if time ran out.
+ */
+static bool
+run_jobs(int first, int end, BufferAccessStrategy strategy, SettleBudget *budget)
 {
-	TimestampTz now = GetCurrentTimestamp();
-	int budget = BUDGET_PER_TICK;
 	Oid busy_table = InvalidOid;
-	int end = job_count;
-	int kept = 0;
-	int next = 0;
 
-	for (; next < end && budget > 0; next++)
+	for (Job *job = &jobs[first]; job < &jobs[end] && budget->pages > 0; job++)
 	{
-		Job *job = &jobs[next];
-		SettleOutcome outcome = SETTLE_GAVE_WAY;
+		SettleOutcome outcome;
 
-		if (has_expired(job, now))
+		if (job->is_over || job->pages.range.table == busy_table)
 			continue;
-		if (!TimestampDifferenceExceeds(job->noted_at, now, thermos_settle_delay) ||
-			database_is_wanted())
+		if (database_is_wanted())
 			break;
-		if (job->pages.range.table != busy_table)
-			outcome = run_job(job, strategy, &budget);
-
+		outcome = run_job(job, strategy, budget);
 		if (outcome == SETTLE_TOO_EARLY)
 			break;
 		if (outcome == SETTLE_GAVE_WAY)
 			busy_table = job->pages.range.table;
-		if (outcome != SETTLE_DONE)
-			jobs[kept++] = *job;
+		if (GetCurrentTimestamp() >= budget->deadline)
+			return false;
 	}
-	memmove(&jobs[kept], &jobs[next], (job_count - next) * sizeof(Job));
-	job_count -= next - kept;
+	return true;
+}
+
+/* Returns how many jobs are due, and calls off those that have expired. */
+static int
+find_due_jobs(TimestampTz now)
+{
+	int due = 0;
+
+	for (; due < job_count &&
+		   TimestampDifferenceExceeds(jobs[due].noted_at, now, thermos_settle_delay);
+		 due++)
+		jobs[due].is_over = has_expired(&jobs[due], now);
+	return due;
+}
+
+/* Returns how many of the due jobs are left. */
+static int
+forget_finished_jobs(int due)
+{
+	int kept = 0;
+
+	for (int i = 0; i < due; i++)
+		if (!jobs[i].is_over)
+			jobs[kept++] = jobs[i];
+	memmove(&jobs[kept], &jobs[due], (job_count - due) * sizeof(Job));
+	job_count -= due - kept;
+	return kept;
+}
+
+/* A backlog comes last: its pages are the likeliest to have been written already. */
+static void
+run_due_jobs(BufferAccessStrategy strategy, bool pages_keep_coming)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	SettleBudget budget = {BUDGET_PER_TICK, DT_NOEND};
+	int due = find_due_jobs(now);
+	int newly_due = Min(backlog, due);
+	bool was_in_time;
+	int left;
+
+	if (pages_keep_coming)
+		budget.deadline = settle_pace_deadline(now, TICK_MS);
+	was_in_time = run_jobs(newly_due, due, strategy, &budget) &&
+				  run_jobs(0, newly_due, strategy, &budget);
+	left = forget_finished_jobs(due);
+	backlog = was_in_time ? 0 : left;
 }
 
 static void
@@ -169,13 +213,15 @@ thermos_settle_main(Datum database)
 
 	while (!database_is_wanted())
 	{
-		add_jobs(taken, settle_queue_take(taken), 0);
+		int count = settle_queue_take(taken);
+
+		add_jobs(taken, count, 0);
 		idle_ticks = job_count > 0 ? 0 : idle_ticks + 1;
 		if (idle_ticks > IDLE_TICKS_TO_EXIT && settle_queue_detach_if_empty())
 			return;
 
 		pgstat_report_activity(STATE_RUNNING, "settling pages");
-		run_due_jobs(strategy);
+		run_due_jobs(strategy, count > 0);
 		wait_for_tick();
 	}
 }
