@@ -84,6 +84,7 @@ count_page(Vacuum *vacuum, BlockNumber block, const PageSurvey *survey)
 
 	tally->live += survey->live;
 	tally->recently_dead += survey->recently_dead;
+	tally->suspects += survey->suspects;
 	tally->missed += survey->removable;
 	tally->missed_pages += survey->removable > 0;
 	tally->dead_items += survey->dead_count;

@@ -91,17 +91,10 @@ dismiss_workers(Vacuum *vacuum)
 }
 
 static bool
-needs_sweep(const Vacuum *vacuum, int index)
-{
-	return warm_conversion_counts(vacuum->conversion)->suspects > 0 &&
-		   warm_conversion_sweeps(vacuum->conversion, index);
-}
-
-static bool
 any_needs_sweep(const Vacuum *vacuum)
 {
 	for (int i = 0; i < vacuum->index_count; i++)
-		if (needs_sweep(vacuum, i))
+		if (warm_conversion_sweeps(vacuum->conversion, i))
 			return true;
 	return false;
 }
@@ -152,7 +145,7 @@ remove_from_index(Vacuum *vacuum, int index)
 	IndexBulkDeleteCallback is_dead =
 		dead_set_count(dead) > 0 ? dead_set_contains : NULL;
 
-	if (needs_sweep(vacuum, index))
+	if (warm_conversion_sweeps(vacuum->conversion, index))
 		*stats = warm_conversion_sweep(vacuum->conversion, index, &info, *stats,
 									   is_dead, dead, round_spare_bytes(vacuum));
 	else if (is_dead != NULL)

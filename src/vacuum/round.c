@@ -78,6 +78,13 @@ round_is_full(const Vacuum *vacuum)
 		   !dead_set_has_room_for_page(vacuum->round.dead);
 }
 
+static bool
+is_negligible(const Vacuum *vacuum, Size pages)
+{
+	return pages < Max((Size) (BYPASS_PAGE_SHARE * vacuum->pages), 1) &&
+		   dead_set_bytes(vacuum->round.dead) < BYPASS_BYTES;
+}
+
 /*
  * Suspects that are not candidates do not count.  While an old snapshot keeps
  * them so, every vacuum would read every index for nothing.
@@ -92,13 +99,12 @@ is_worth_running(const Vacuum *vacuum, bool is_only_round)
 		return true;
 	if (!is_only_round)
 		return round->block_count > 0;
-	return round->block_count >= Max((Size) (BYPASS_PAGE_SHARE * vacuum->pages), 1) ||
-		   dead_set_bytes(round->dead) >= BYPASS_BYTES;
+	return !is_negligible(vacuum, round->block_count);
 }
 
 /*
  * Suspects bring autovacuum long before the few dead items beside them would.  For
- * those few, an index such as GIN would log most of its pages whole, each time.
+ * those few it would read every index, and one such as GIN would log most of its pages.
  */
 static bool
 dead_items_can_wait(const Vacuum *vacuum)
@@ -107,7 +113,8 @@ dead_items_can_wait(const Vacuum *vacuum)
 		   vacuum->params->index_cleanup != VACOPTVALUE_ENABLED &&
 		   dead_set_count(vacuum->round.dead) <
 			   warm_conversion_counts(vacuum->conversion)->candidates &&
-		   indexes_any_costly(vacuum);
+		   (is_negligible(vacuum, vacuum->tally.dead_item_pages) ||
+			indexes_any_costly(vacuum));
 }
 
 /* Returns false if the round was given up. */
@@ -138,20 +145,15 @@ void
 round_finish(Vacuum *vacuum, bool is_only_round)
 {
 	Round *round = &vacuum->round;
-	WarmConversionCounts before = *warm_conversion_counts(vacuum->conversion);
-	int64 certified;
 
 	if (is_empty(vacuum))
 		return;
 	if (!run_passes(vacuum, is_only_round))
 		remains_add(&vacuum->remains, round->if_given_up.oldest,
 					round->if_given_up.suspects);
-
-	/* A candidate that was too little work, or failed, would be so again. */
-	certified =
-		warm_conversion_counts(vacuum->conversion)->certified - before.certified;
 	if (!vacuum->failsafe)
-		vacuum->tally.not_worth_return += before.candidates - certified;
+		vacuum->tally.candidates +=
+			warm_conversion_counts(vacuum->conversion)->candidates;
 
 	warm_conversion_reset(vacuum->conversion);
 	indexes_end_round(vacuum);

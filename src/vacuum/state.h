@@ -81,8 +81,9 @@ typedef struct Tally
 	int64 recently_dead;
 	int64 missed;
 	int64 dead_items;
-	int64 dead_items_left;	/* although the indexes were swept */
-	int64 not_worth_return; /* suspects that another vacuum would leave too */
+	int64 dead_items_left; /* although the indexes were swept */
+	int64 suspects;
+	int64 candidates; /* but for those that the failsafe gave up */
 	int index_scans;
 } Tally;
 

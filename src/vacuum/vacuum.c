@@ -43,18 +43,24 @@ fix_bounds(Vacuum *vacuum, VacuumParams *params)
 }
 
 /*
- * Suspects count as dead so that autovacuum comes back for them (W15), unless
- * it would only find the same again.
+ * Suspects count as dead so that autovacuum comes back for them (W15).  A candidate that
+ * was too little work, or failed, would be so again.  And as on heap, what changed
+ * behind the first pass is left for ANALYZE to count, or a busy table would be vacuumed
+ * without a pause.
  */
 static int64
 dead_rows_to_report(const Vacuum *vacuum)
 {
 	const Tally *tally = &vacuum->tally;
-	int64 suspects = Max(vacuum->remains.suspects - tally->not_worth_return, 0);
+	int64 suspects = Max(tally->suspects - tally->candidates, 0);
+	int64 items = tally->dead_items_left;
 
 	if (vacuum_is_automatic() && vacuum->params->index_cleanup == VACOPTVALUE_DISABLED)
 		suspects = 0;
-	return tally->recently_dead + tally->missed + tally->dead_items_left + suspects;
+	/* Beside candidates that keep failing, the next vacuum would leave them again. */
+	if (vacuum->converted.certified == 0)
+		items = 0;
+	return tally->recently_dead + tally->missed + items + suspects;
 }
 
 static IdPair
@@ -96,7 +102,7 @@ thermos_vacuum(Relation table, VacuumParams *params, BufferAccessStrategy strate
 	indexes_plan_workers(&vacuum);
 	first_pass_run(&vacuum);
 	vacuum.converted = *warm_conversion_counts(vacuum.conversion);
-	warm_conversion_end(vacuum.conversion);
+	warm_conversion_end(vacuum.conversion, vacuum.gathers);
 
 	live_rows = vac_estimate_reltuples(table, vacuum.pages, vacuum.tally.scanned_pages,
 									   (double) vacuum.tally.live);

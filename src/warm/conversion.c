@@ -9,6 +9,7 @@
 
 #include "compat/attempt.h"
 #include "compat/block_stream.h"
+#include "warm/clean_indexes.h"
 #include "warm/columns.h"
 #include "warm/conversion_state.h"
 #include "warm/vetting.h"
@@ -35,6 +36,26 @@ may_read_toast(Relation table, Relation index)
 	return false;
 }
 
+/* Returns the index's position among those to be swept, or -1 if it need not be. */
+static int
+enlist(WarmConversion *conversion, Relation index)
+{
+	IndexPurity purity;
+
+	if (!warm_index_is_capable(index))
+		return -1;
+	purity = clean_index_ask(index, conversion->oldest_xmin);
+	if (purity == INDEX_CLEAN)
+		return -1;
+
+	conversion->capable[conversion->capable_count] =
+		(CapableIndex){.relation = index, .may_vouch = purity == INDEX_WATCHED};
+	conversion->any_computes |= warm_index_computes(index);
+	conversion->runs_user_code |= may_fail(index);
+	conversion->may_read_toast |= may_read_toast(conversion->table, index);
+	return conversion->capable_count++;
+}
+
 WarmConversion *
 warm_conversion_begin(Relation table, Relation *indexes, int index_count,
 					  TransactionId oldest_xmin, BufferAccessStrategy strategy)
@@ -56,16 +77,7 @@ warm_conversion_begin(Relation table, Relation *indexes, int index_count,
 	conversion->capable = palloc0(index_count * sizeof(CapableIndex));
 
 	for (int i = 0; i < index_count; i++)
-	{
-		conversion->capable_position[i] = -1;
-		if (!warm_index_is_capable(indexes[i]))
-			continue;
-		conversion->capable_position[i] = conversion->capable_count;
-		conversion->capable[conversion->capable_count++].relation = indexes[i];
-		conversion->any_computes |= warm_index_computes(indexes[i]);
-		conversion->runs_user_code |= may_fail(indexes[i]);
-		conversion->may_read_toast |= may_read_toast(table, indexes[i]);
-	}
+		conversion->capable_position[i] = enlist(conversion, indexes[i]);
 	suspects_init(&conversion->suspects, conversion->capable_count);
 
 	MemoryContextSwitchTo(caller);
@@ -73,22 +85,31 @@ warm_conversion_begin(Relation table, Relation *indexes, int index_count,
 }
 
 void
-warm_conversion_end(WarmConversion *conversion)
+warm_conversion_end(WarmConversion *conversion, bool noted_every_suspect)
 {
+	Assert(conversion->counts.suspects == 0);
+	for (int i = 0; noted_every_suspect && i < conversion->capable_count; i++)
+		if (conversion->capable[i].may_vouch)
+			clean_index_vouch(conversion->capable[i].relation);
 	MemoryContextDelete(conversion->memory);
 }
 
 void
 warm_conversion_reset(WarmConversion *conversion)
 {
+	for (int i = 0; i < conversion->capable_count; i++)
+	{
+		CapableIndex *index = &conversion->capable[i];
+
+		index->may_vouch &= index->swept || conversion->counts.suspects == 0;
+		index->swept = false;
+	}
 	suspects_reset(&conversion->suspects);
 	conversion->counts.suspects = 0;
 	conversion->counts.candidates = 0;
 	conversion->counts.pages = 0;
 	conversion->noted_block = InvalidBlockNumber;
 	conversion->next_to_certify = 0;
-	for (int i = 0; i < conversion->capable_count; i++)
-		conversion->capable[i].swept = false;
 }
 
 static bool

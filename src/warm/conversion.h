@@ -27,7 +27,7 @@ typedef struct WarmConversionCounts
 extern WarmConversion *warm_conversion_begin(Relation table, Relation *indexes,
 											 int index_count, TransactionId oldest_xmin,
 											 BufferAccessStrategy strategy);
-extern void warm_conversion_end(WarmConversion *conversion);
+extern void warm_conversion_end(WarmConversion *conversion, bool noted_every_suspect);
 
 /* If so, vacuum must stay out of parallel mode. */
 extern bool warm_conversion_needs_subtransactions(const WarmConversion *conversion);

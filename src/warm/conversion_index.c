@@ -35,6 +35,14 @@ typedef struct Hearing
 	bool (*wanted)(const WarmJudge *, const WarmCase *);
 } Hearing;
 
+/* A chain with no live version is dying, or its writer is still running. */
+static void
+may_leave_stale_entry(IndexSweep *sweep, const Suspect *suspect)
+{
+	if (suspect->offset != InvalidOffsetNumber)
+		sweep->conversion->capable[sweep->position].may_vouch = false;
+}
+
 /*
  * A valid index has the candidate's own entry.  So of two that look like it, one
  * is a collision of hashes or was met again after a split; either way, doubt.
@@ -45,7 +53,10 @@ saw_own_entry(IndexSweep *sweep, Suspect *suspect)
 	uint32 stamp = sweep->position + 1;
 
 	if (suspect->seen_in == stamp)
+	{
 		suspect->candidate = false;
+		may_leave_stale_entry(sweep, suspect);
+	}
 	suspect->seen_in = stamp;
 }
 
@@ -146,9 +157,13 @@ note_verdicts(IndexSweep *sweep, WarmCase *cases, int count)
 	{
 		Suspect *suspect = suspects_find(&sweep->conversion->suspects, &cases[n].root);
 
+		if (cases[n].verdict == WARM_DELETED)
+			continue;
+		/* What needs it may be a version that is on its way out. */
+		may_leave_stale_entry(sweep, suspect);
 		if (cases[n].verdict == WARM_NEEDED)
 			saw_own_entry(sweep, suspect);
-		else if (cases[n].verdict != WARM_DELETED)
+		else
 			suspect->candidate = false;
 	}
 }

@@ -8,11 +8,13 @@
 #include "warm/entry.h"
 #include "warm/suspects.h"
 
+/* A capable index that is not known to be clean. */
 typedef struct CapableIndex
 {
 	Relation relation;
 	WarmEntryMaker *maker; /* NULL until needed, and after an error */
 	bool swept;			   /* in this round */
+	bool may_vouch;		   /* it is watched, and no round has left it a stale entry */
 } CapableIndex;
 
 struct WarmConversion

@@ -10,6 +10,7 @@
 #include "debug/stop_event.h"
 #include "stats/counters.h"
 #include "warm/chain.h"
+#include "warm/clean_indexes.h"
 #include "warm/insert.h"
 #include "warm/late_indexes.h"
 #include "warm/marks.h"
@@ -103,7 +104,10 @@ add_entries(WarmTable *table, const WarmPlan *plan)
 	{
 		WarmIndex *index = &table->indexes[i];
 
-		if (!index->changes || !index->entry.present)
+		if (!index->changes)
+			continue;
+		clean_index_spoil(index->relation);
+		if (!index->entry.present)
 			continue;
 		warm_insert_entry(table, index, &root);
 		STOP_EVENT("update-after-index");

@@ -8,6 +8,7 @@
 #include "utils/guc.h"
 
 #include "compat/table.h"
+#include "warm/clean_indexes.h"
 #include "warm/narrow.h"
 #include "warm/table.h"
 #include "warm/vetting.h"
@@ -63,4 +64,5 @@ warm_init(void)
 	warm_narrow_init();
 	warm_wrap_init();
 	warm_watch_init();
+	clean_indexes_init();
 }

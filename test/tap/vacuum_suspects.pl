@@ -298,6 +298,14 @@ SQL
 }
 
 # Each statement is a transaction, so a worker that is busy elsewhere holds back no row.
+value(<<'SQL');
+ALTER TABLE t SET (autovacuum_enabled = off);
+INSERT INTO t SELECT i, i, i FROM generate_series(2001, 10000) i;
+SQL
+is(dead_items_after_autovacuum('DELETE FROM t WHERE id = 2001; UPDATE t SET k = k - 1'),
+	1, 'a dead item that heap would not read its indexes for is left');
+value('DELETE FROM t WHERE id > 2000; VACUUM (INDEX_CLEANUP on) t');
+
 value('CREATE INDEX t_hash ON t USING hash (j)');
 is(dead_items_after_autovacuum('DELETE FROM t WHERE id % 100 = 0; UPDATE t SET k = k - 1'),
 	20, 'a few dead items are not worth reading a hash index');
@@ -305,6 +313,16 @@ is_deeply([ suspects(), dead_rows() ], [ 0, 20 ], 'they count as dead, and the c
 is_safe('dead items left');
 is(dead_items_after_autovacuum('DELETE FROM t WHERE id % 4 = 1; UPDATE t SET k = k - 1 WHERE id % 10 = 2'),
 	0, 'they go once they outnumber the suspects');
+
+my $left = dead_items_after_autovacuum(<<'SQL');
+CREATE FUNCTION fragile(k int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN k; END';
+CREATE INDEX ON t (fragile(k));
+SET thermos.trust_index_functions = on;
+DELETE FROM t WHERE id % 100 = 2;
+UPDATE t SET k = k - 1;
+CREATE OR REPLACE FUNCTION fragile(k int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN k / 0; END'
+SQL
+is_deeply([ $left, dead_rows() ], [ 20, 0 ], 'beside chains that cannot be certified, they do not bring it back');
 
 $sql->quit;
 done_testing();
