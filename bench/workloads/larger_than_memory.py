@@ -5,7 +5,7 @@ from dataclasses import replace
 from bench.database import Until
 from bench.options import Size
 from bench.results import Figure, Plot
-from bench.run import METHODS, OVERRUN, RATE, SAME_PAGE, WAL_EACH, Run, Sample, Workload
+from bench.run import METHODS, RATE, SAME_PAGE, WAL_EACH, Run, Sample, Workload
 from bench.servers import Needs
 from bench.tables import LIMIT, Table, scattered
 
@@ -41,11 +41,30 @@ def end_of_autovacuum(run: Run, table: str) -> Until:
     return has_come
 
 
+def heap_turn(run: Run, table: str, script: str, seconds: int) -> Sample:
+    """At least so long.  The WAL is that of those seconds, as page images thin out with time."""
+    vacuuming = f"EXISTS (SELECT FROM pg_stat_progress_vacuum WHERE relid = '{table}'::regclass)"
+    positions: list[str] = []
+
+    def may_end(elapsed: float) -> bool:
+        positions.append(run.sql("SELECT pg_current_wal_insert_lsn()"))
+        return len(positions) >= seconds and not run.session.holds(vacuuming)
+
+    sample = run.writes(table, [script], seconds * LONGEST_TURN, clients=8, until=may_end)
+    if seconds:
+        logged = run.session.number(
+            f"SELECT '{positions[seconds - 1]}'::pg_lsn - '{run.last_wal[0]}'")
+        sample["wal_each"] = logged / sum(run.last_rates[:seconds])
+    return sample
+
+
 def measure(run: Run) -> None:
     """{5,000,000} rows of pgbench_accounts, with four more indexed text columns and an index on the
     balance, which 8 clients change.  The throwaway server has a tenth of the data's size as
     shared_buffers and, from version 16, direct I/O.  Thermos's turn lasts until an autovacuum
-    has come and finished, and heap's as long as that, so that checkpoints are as far apart.
+    has come and finished.  Heap's lasts as long, and then until any autovacuum of its own has
+    finished, so that each side runs beside all of its vacuums.  WAL is compared over the time
+    that the two turns have in common.
     """
     table = accounts(run.size.rows(ROWS)).create(run)
     bare = replace(table, name="bare", indexes=[])
@@ -64,7 +83,7 @@ def measure(run: Run) -> None:
         if method == LIMIT:
             return run.writes(bare.named("heap"), [script], run.size.part(0.6), clients=8)
         if method == "heap":
-            sample = run.writes(name, [script], lengths[-1], clients=8)
+            sample = heap_turn(run, name, script, lengths[-1])
         else:
             sample = run.writes(name, [script], run.size.part(LONGEST_TURN), clients=8,
                                 until=end_of_autovacuum(run, name))
@@ -77,7 +96,6 @@ def measure(run: Run) -> None:
     run.compare(CASE, samples, RATE, 3)
     run.compare(CASE, samples, WAL_EACH, 4)
     run.compare(CASE, samples, SAME_PAGE, 90, absolute=True)
-    run.compare(CASE, samples, OVERRUN, absolute=True)
     run.compare(f"{CASE}, against the limit", samples, RATE, baseline=LIMIT)
     heap, thermos = ([sum(each["autovacuums"] for each in samples[name])] for name in METHODS)
     run.add(Figure(f"{CASE}: autovacuums", "in all", "more", heap, thermos, 3, absolute=True))
