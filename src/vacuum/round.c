@@ -105,16 +105,31 @@ is_worth_running(const Vacuum *vacuum, bool is_only_round)
 /*
  * Suspects bring autovacuum long before the few dead items beside them would.  For
  * those few it would read every index, and one such as GIN would log most of its pages.
+ *
+ * The suspects of hot pages add up from one vacuum to the next.  So those pages are
+ * left only while all fit into one round, and never where they keep many items waiting.
  */
+static void
+put_off_what_can_wait(Vacuum *vacuum)
+{
+	Round *round = &vacuum->round;
+	bool are_few = is_negligible(vacuum, vacuum->tally.dead_item_pages);
+
+	if (dead_set_count(round->dead) <
+			warm_conversion_counts(vacuum->conversion)->candidates &&
+		(are_few || indexes_any_costly(vacuum)))
+	{
+		vacuum->tally.dead_items_left = dead_set_count(round->dead);
+		dead_set_clear(round->dead);
+	}
+	round->leaves_hot_pages = are_few || vacuum->tally.dead_items_left == 0;
+}
+
 static bool
-dead_items_can_wait(const Vacuum *vacuum)
+is_routine(const Vacuum *vacuum)
 {
 	return vacuum_is_automatic() && !vacuum->aggressive &&
-		   vacuum->params->index_cleanup != VACOPTVALUE_ENABLED &&
-		   dead_set_count(vacuum->round.dead) <
-			   warm_conversion_counts(vacuum->conversion)->candidates &&
-		   (is_negligible(vacuum, vacuum->tally.dead_item_pages) ||
-			indexes_any_costly(vacuum));
+		   vacuum->params->index_cleanup != VACOPTVALUE_ENABLED;
 }
 
 /* Returns false if the round was given up. */
@@ -128,11 +143,8 @@ run_passes(Vacuum *vacuum, bool is_only_round)
 		vacuum->bypassed = is_only_round;
 		return false;
 	}
-	if (is_only_round && dead_items_can_wait(vacuum))
-	{
-		vacuum->tally.dead_items_left = dead_set_count(vacuum->round.dead);
-		dead_set_clear(vacuum->round.dead);
-	}
+	if (is_only_round && is_routine(vacuum))
+		put_off_what_can_wait(vacuum);
 	if (!indexes_remove_entries(vacuum))
 		return false;
 

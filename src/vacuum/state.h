@@ -28,6 +28,7 @@ typedef struct Round
 	Size block_count;
 	Size block_capacity;
 	Remains if_given_up; /* what is on those blocks now */
+	bool leaves_hot_pages;
 } Round;
 
 /* Which blocks the first pass reads. */

@@ -11,6 +11,11 @@
 #include "compat/vacuum_page.h"
 #include "debug/stop_event.h"
 #include "vacuum/state.h"
+#include "warm/chain.h"
+#include "warm/marks.h"
+
+/* Of a page's rows.  As many in the whole table bring autovacuum, by default. */
+#define HOT_SHARE 0.2
 
 typedef struct RoundCursor
 {
@@ -52,15 +57,56 @@ free_gathered_items(Vacuum *vacuum, Buffer buffer)
 		compat_free_items(vacuum->table, buffer, offsets, count);
 }
 
+/*
+ * Have so many of its rows had a WARM update during this vacuum that the others will
+ * soon have one?  Each would then need a record to undo its certification.
+ */
+static bool
+is_hot(const Vacuum *vacuum, Page page, int *suspects)
+{
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
+	int rows = 0;
+	int changed = 0;
+
+	*suspects = 0;
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
+	{
+		HeapTupleHeader version;
+
+		if (!warm_has_version_at(page, offset))
+			continue;
+		version = warm_header_at(page, offset);
+		if (HeapTupleHeaderIsHotUpdated(version))
+			continue;
+		rows++;
+		if (!warm_is_suspect(version))
+			continue;
+		(*suspects)++;
+		changed += !TransactionIdPrecedes(HeapTupleHeaderGetXmin(version),
+										  vacuum->cutoffs.running.xid);
+	}
+	return changed > HOT_SHARE * rows;
+}
+
 /* Takes over the caller's pin. */
 static void
 finish_page(Vacuum *vacuum, Buffer buffer, bool has_candidates)
 {
 	PageSurvey survey;
+	int suspects;
 
 	visibilitymap_pin(vacuum->table, BufferGetBlockNumber(buffer), &vacuum->map);
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	free_gathered_items(vacuum, buffer);
+
+	/* Even a survey would dirty it, for hints.  The first pass has seen its old ids. */
+	if (vacuum->round.leaves_hot_pages &&
+		is_hot(vacuum, BufferGetPage(buffer), &suspects))
+	{
+		remains_add(&vacuum->remains, vacuum->round.if_given_up.oldest, suspects);
+		page_release(vacuum, buffer, true);
+		return;
+	}
 
 	/* Freezing would erase the xmax that shows a candidate to have changed. */
 	if (has_candidates)

@@ -6,7 +6,8 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use ThermosTest qw(:all);
 
-my $node = new_node('main');
+# A second worker's snapshot could hold rows back.
+my $node = new_node('main', conf => ['autovacuum_max_workers = 1']);
 my $sql = new_session($node);
 
 $sql->query_safe(<<'SQL');
@@ -278,6 +279,32 @@ $node->reload;
 wait_until($sql, q{SELECT bool_and(all_visible) FROM pg_visibility_map('t')});
 is(suspects(), 0, 'autovacuum comes by itself');
 
+{
+	my $count = q{SELECT pg_stat_get_autovacuum_count('t'::regclass)};
+	my $on_page = q{FROM t WHERE (ctid::text::point)[0] =};
+	my $hold = hold_event($node, 'vacuum-after-indexes');
+
+	value(q{ALTER TABLE t SET (autovacuum_enabled = off)});
+	$node->append_conf('postgresql.conf', q{thermos.stop_at = 'vacuum-after-indexes'});
+	$node->reload;
+	wait_until($sql, q{SELECT current_setting('thermos.stop_at') <> ''});
+	my $before = value($count);
+
+	value('UPDATE t SET k = k - 1; SELECT pg_stat_force_next_flush(); ALTER TABLE t RESET (autovacuum_enabled)');
+	wait_at_event($hold);
+	value("UPDATE t SET k = k - 1 WHERE id IN (SELECT id $on_page 0 LIMIT 30) OR id IN (SELECT id $on_page 1 LIMIT 3)");
+	release_event($hold);
+	wait_until($sql, "$count > $before");
+
+	# Each update has added a version.
+	is(value('SELECT block, count(*) FROM versions() WHERE suspect GROUP BY 1 ORDER BY 1'),
+		value("SELECT 0, count(*) + 30 $on_page 0 UNION ALL SELECT 1, 3 + 3"),
+		'autovacuum certifies nothing on a page that changes fast, and all it can on others');
+	is_safe('a hot page');
+	vacuum('INDEX_CLEANUP on');
+	is_converted('a hot page, later');
+}
+
 # Runs the statements, and returns the dead items that the next autovacuum leaves.
 sub dead_items_after_autovacuum
 {
@@ -297,7 +324,6 @@ SELECT count(*) FROM pg_visibility('t'), heap_page_items(get_raw_page('t', blkno
 SQL
 }
 
-# Each statement is a transaction, so a worker that is busy elsewhere holds back no row.
 value(<<'SQL');
 ALTER TABLE t SET (autovacuum_enabled = off);
 INSERT INTO t SELECT i, i, i FROM generate_series(2001, 10000) i;
