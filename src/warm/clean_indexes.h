@@ -18,7 +18,10 @@ typedef enum IndexPurity
 
 extern void clean_indexes_init(void);
 
-/* For a WARM update that changes this index's entry, before it touches the index. */
+/*
+ * For an update that is to change this index's entry and be WARM.  It must have its
+ * transaction id, and not yet have touched the table.
+ */
 extern void clean_index_spoil(Relation index);
 
 /* For vacuum, after it has computed oldest_xmin and before it reads the table. */

@@ -104,10 +104,7 @@ add_entries(WarmTable *table, const WarmPlan *plan)
 	{
 		WarmIndex *index = &table->indexes[i];
 
-		if (!index->changes)
-			continue;
-		clean_index_spoil(index->relation);
-		if (!index->entry.present)
+		if (!index->changes || !index->entry.present)
 			continue;
 		warm_insert_entry(table, index, &root);
 		STOP_EVENT("update-after-index");
@@ -158,9 +155,20 @@ finish_update(Update *update, WarmTable *table, const WarmPlan *plan)
 }
 
 static void
+spoil_changing_indexes(const WarmTable *table)
+{
+	(void) GetCurrentTransactionId();
+	for (int i = 0; i < table->index_count; i++)
+		if (table->indexes[i].changes)
+			clean_index_spoil(table->indexes[i].relation);
+}
+
+static void
 plan_and_update(Update *update, WarmTable *table, WarmPlan *plan)
 {
 	warm_plan_indexes(table, update->version, update->command, plan);
+	if (plan->outcome == WARM_PLAN_NEW_ENTRIES)
+		spoil_changing_indexes(table);
 	STOP_EVENT("update-before-heap");
 
 	/* Overlooking the unchanged columns too saves heap from comparing them again. */

@@ -4,6 +4,7 @@ use warnings FATAL => 'all';
 
 use Test::More;
 use ThermosTest qw(:all);
+use WarmTest qw(while_stopped);
 
 my $node = new_node('main', preload => 1, conf => [ 'thermos.settle = off', 'max_prepared_transactions = 1' ]);
 my $sql = new_session($node);
@@ -82,6 +83,9 @@ is_swept('t_k', 'nor does one that finds too little to do');
 	swept();
 	$other->query_safe('COMMIT');
 	is_swept('t_open', 'an update that was running during a sweep is not forgotten');
+
+	scalar while_stopped($node, $other, 'update-before-heap', 'UPDATE t SET k = -k WHERE id = 1', sub { swept() });
+	is_swept('t_k', 'nor one that had yet to write');
 	$other->quit;
 
 	run(q{BEGIN; UPDATE t SET open = false WHERE id = 2; PREPARE TRANSACTION 'p'});
