@@ -126,6 +126,7 @@ typedef struct Vacuum
 
 	BlockNumber pages;		/* when it began */
 	BlockNumber used_pages; /* none from here on was seen in use */
+	TransactionId next_xid; /* when it began */
 	Cutoffs cutoffs;
 	GlobalVisState *visibility;
 	bool aggressive;

@@ -82,8 +82,8 @@ is_hot(const Vacuum *vacuum, Page page, int *suspects)
 		if (!warm_is_suspect(version))
 			continue;
 		(*suspects)++;
-		changed += !TransactionIdPrecedes(HeapTupleHeaderGetXmin(version),
-										  vacuum->cutoffs.running.xid);
+		changed +=
+			!TransactionIdPrecedes(HeapTupleHeaderGetXmin(version), vacuum->next_xid);
 	}
 	return changed > HOT_SHARE * rows;
 }

@@ -34,6 +34,7 @@ fix_bounds(Vacuum *vacuum, VacuumParams *params)
 		compat_vacuum_cutoffs(vacuum->table, params, &vacuum->cutoffs) ||
 		(params->options & VACOPT_DISABLE_PAGE_SKIPPING) != 0;
 	vacuum->pages = RelationGetNumberOfBlocks(vacuum->table);
+	vacuum->next_xid = ReadNextTransactionId();
 	vacuum->visibility = GlobalVisTestFor(vacuum->table);
 	vacuum->remains.oldest = vacuum->cutoffs.running;
 	vacuum->gathers = params->index_cleanup != VACOPTVALUE_DISABLED;

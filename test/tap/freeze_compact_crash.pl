@@ -182,13 +182,15 @@ for my $name (sort keys %repairs)
 	is(run(q{SELECT flags FROM page_header(get_raw_page('t', 'vm', 0))}), 0, 'and lifts the doubt');
 }
 
-# The worker takes its jobs in order, so it has passed t by the time it settles twin.
+# The worker takes one transaction's jobs in order, so it has passed t by the time it settles twin.
 lose_records();
 run(<<'SQL');
 SET thermos.settle = on;
 ALTER TABLE t SET (fillfactor = 100);
+BEGIN;
 INSERT INTO t VALUES (0);
 INSERT INTO twin VALUES (0);
+COMMIT;
 SQL
 wait_until($primary, q{SELECT pages_settled > 0 FROM pg_stat_thermos WHERE relname = 'twin'});
 is(run(q{SELECT all_frozen FROM pg_visibility_map_summary('t')}), 0, 'the settle worker stays away');

@@ -49,15 +49,19 @@ sub is_settled
 	return is(unfrozen($node, $table), '0|0|0', $name);
 }
 
-# Jobs run in order, so after this the worker has tried all earlier pages.  It counts
-# a page only once it is past the stop event.
+# After this the worker has tried all earlier pages: the first beacon can overtake a
+# backlog, which follows in the same tick.  A page counts once it is past the stop event.
 sub wait_for_worker
 {
 	my $counter = q{FROM pg_stat_thermos WHERE relname = 'beacon'};
-	my $before = run("SELECT pages_settled $counter");
 
-	run('INSERT INTO beacon VALUES (1)');
-	wait_until($sql, "SELECT pages_settled > $before $counter");
+	for (1 .. 2)
+	{
+		my $before = run("SELECT pages_settled $counter");
+
+		run('INSERT INTO beacon VALUES (1)');
+		wait_until($sql, "SELECT pages_settled > $before $counter");
+	}
 	return;
 }
 

@@ -303,6 +303,22 @@ is(suspects(), 0, 'autovacuum comes by itself');
 	is_safe('a hot page');
 	vacuum('INDEX_CLEANUP on');
 	is_converted('a hot page, later');
+
+	my $reader = new_session($node);
+
+	value(q{ALTER TABLE t SET (autovacuum_enabled = off); UPDATE t SET k = k - 1});
+	$reader->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+	$before = value($count);
+	value(<<'SQL');
+UPDATE t SET k = k - 1 WHERE id % 4 = 0;
+SELECT pg_stat_force_next_flush();
+ALTER TABLE t RESET (autovacuum_enabled);
+SQL
+	wait_until($sql, "$count > $before");
+	is(suspects(), 2 * 500, 'rows that an old snapshot keeps from being certified make no page hot');
+	$reader->quit;
+	value(q{ALTER TABLE t SET (autovacuum_enabled = off)});
+	vacuum('INDEX_CLEANUP on');
 }
 
 # Runs the statements, and returns the dead items that the next autovacuum leaves.
@@ -310,10 +326,11 @@ sub dead_items_after_autovacuum
 {
 	my ($statements) = @_;
 	my $count = q{SELECT pg_stat_get_autovacuum_count('t'::regclass)};
+
+	value('ALTER TABLE t SET (autovacuum_enabled = off)');
 	my $before = value($count);
 
 	value(<<"SQL");
-ALTER TABLE t SET (autovacuum_enabled = off);
 $statements;
 SELECT pg_stat_force_next_flush();
 ALTER TABLE t SET (autovacuum_enabled = on);
@@ -330,7 +347,8 @@ INSERT INTO t SELECT i, i, i FROM generate_series(2001, 10000) i;
 SQL
 is(dead_items_after_autovacuum('DELETE FROM t WHERE id = 2001; UPDATE t SET k = k - 1'),
 	1, 'a dead item that heap would not read its indexes for is left');
-value('DELETE FROM t WHERE id > 2000; VACUUM (INDEX_CLEANUP on) t');
+value('ALTER TABLE t SET (autovacuum_enabled = off); DELETE FROM t WHERE id > 2000');
+vacuum('INDEX_CLEANUP on');
 
 value('CREATE INDEX t_hash ON t USING hash (j)');
 is(dead_items_after_autovacuum('DELETE FROM t WHERE id % 100 = 0; UPDATE t SET k = k - 1'),
