@@ -10,6 +10,8 @@ from bench.results import Figure, Result
 
 METHOD = """\
 Heap and thermos take turns in one server, and a turn that writes starts with a checkpoint.
+Reads take no turns: in one pgbench run each transaction goes to either table by lot, and a side's
+rate is the number of clients over its mean latency.
 Values are medians of the rounds. The gain is the median of the rounds' ratios, with the least
 and the greatest in brackets; above 1, thermos is better.
 
