@@ -3,13 +3,12 @@
 import contextlib
 import re
 import secrets
-import statistics
 import subprocess
 import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Callable, Iterator, Mapping, Sequence
+from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
 from harness.sandbox import Failure
 
@@ -66,6 +65,12 @@ class Throughput:
     transactions: int = 0
     per_second: float = 0
     each_second: list[float] = field(default_factory=list)
+
+
+class Transaction(NamedTuple):
+    script: int
+    seconds: float
+    ended_at: float
 
 
 class Database:
@@ -134,21 +139,17 @@ class Database:
                 finally:
                     process.kill()
 
-    def latencies(
+    def transactions(
         self, scripts: Sequence[str], arguments: Sequence[str], settings: Mapping[str, str]
-    ) -> list[float]:
-        """Each script's mean, in seconds.  pgbench's own summary has too few digits."""
-        microseconds: list[list[int]] = [[] for _ in scripts]
+    ) -> list[Transaction]:
+        """Run pgbench, and read its log."""
         with tempfile.TemporaryDirectory() as directory:
             logging = ["--log", f"--log-prefix={directory}/log"]
             self.pgbench(scripts, [*arguments, *logging], settings, None)
-            for log in Path(directory).iterdir():
-                for line in log.read_text().splitlines():
-                    _, _, latency, script, *_ = line.split()
-                    microseconds[int(script)].append(int(latency))
-        if not all(microseconds):
-            raise Failure("a turn was too short for each script to run: raise --seconds")
-        return [statistics.fmean(each) / 1e6 for each in microseconds]
+            lines = (line.split() for log in Path(directory).iterdir()
+                     for line in log.read_text().splitlines())
+            return [Transaction(int(script), int(latency) / 1e6, int(second) + int(micro) / 1e6)
+                    for _, _, latency, script, second, micro in lines]
 
     def _follow(self, pgbench: "subprocess.Popen[str]", until: Until | None) -> Throughput:
         assert pgbench.stdout

@@ -47,7 +47,7 @@ def target_text(figure: Figure) -> str:
 
 
 def cells(figure: Figure) -> list[str]:
-    baseline = number(median(figure.baseline))
+    baseline = number(median(figure.baseline)) if figure.baseline else ""
     if figure.baseline_name:
         baseline += f" ({figure.baseline_name})"
     return [f"{figure.name} ({figure.unit})", baseline, number(median(figure.thermos)),

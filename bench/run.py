@@ -12,6 +12,7 @@ from bench.options import Size
 from bench.report import figure_line
 from bench.results import Better, Figure, Result
 from bench.servers import Needs
+from harness.sandbox import Failure
 
 METHODS = ("heap", "thermos")
 MEGABYTE = 1024 * 1024
@@ -150,11 +151,11 @@ class Run:
         """Run scripts, in which {table} stands for the table, for a time or a count."""
         done = self.database.pgbench(
             [script.replace("{table}", table) for script in scripts],
-            self._pgbench_arguments(seconds, transactions, clients), settings or {}, until)
+            self.pgbench_arguments(seconds, transactions, clients), settings or {}, until)
         self.last_rates = done.each_second
         return {"rate": done.per_second, "transactions": done.transactions}
 
-    def _pgbench_arguments(
+    def pgbench_arguments(
         self, seconds: int, transactions: int = 0, clients: int = 0
     ) -> list[str]:
         clients = clients or self.size.clients
@@ -171,10 +172,13 @@ class Run:
         """
         samples: Samples = {name: [] for name in scripts}
         for _ in range(self.rounds()):
-            latencies = self.database.latencies(
-                list(scripts.values()), self._pgbench_arguments(seconds), settings)
-            for name, latency in zip(scripts, latencies):
-                samples[name].append({"rate": self.size.clients / latency})
+            done = self.database.transactions(
+                list(scripts.values()), self.pgbench_arguments(seconds), settings)
+            for number, name in enumerate(scripts):
+                own = [each.seconds for each in done if each.script == number]
+                if not own:
+                    raise Failure(f"a round was too short for {name} to run: raise --seconds")
+                samples[name].append({"rate": self.size.clients * len(own) / sum(own)})
         return samples
 
     def _await_statistics(self) -> None:

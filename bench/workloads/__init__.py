@@ -1,12 +1,13 @@
 """Every workload, in the report's order."""
 
 from bench.workloads.applications import U5
-from bench.workloads.freezing import V1, V2, V3, V4
+from bench.workloads.freezing import V1, V2, V3
 from bench.workloads.larger_than_memory import U2
 from bench.workloads.loads import B1, B2, B3, B4, B5
 from bench.workloads.nothing_to_gain import U3
 from bench.workloads.one_column import U1
 from bench.workloads.reads import R1, R2
+from bench.workloads.settling import V4
 from bench.workloads.steady_state import U4
 
 WORKLOADS = {

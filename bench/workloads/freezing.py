@@ -1,26 +1,19 @@
-"""V1 to V4: vacuum, freezing and the settle worker."""
+"""V1 to V3: vacuum and freezing."""
 
-import contextlib
-import os
 import time
-from pathlib import Path
 from statistics import median
 from typing import Callable
 
-from bench.database import Until
 from bench.options import Size
 from bench.results import Plot
 from bench.run import (
-    MEGABYTE, METHODS, RATE, TIME, WAL, Quantity, Run, Sample, Workload, in_memory,
+    MEGABYTE, METHODS, TIME, WAL, Quantity, Run, Sample, Workload, in_memory,
 )
 from bench.servers import Needs
 from bench.tables import SCATTERED_ROWS, scattered_table
 
 HEAP_FREEZE = "heap's VACUUM FREEZE"
-NOT_SETTLING = "thermos, not settling"
 SETTLING_SECONDS = 5
-SETTLED = Quantity("frozen", "pages settled by the end", "%", "more")
-WORKER_SHARE = Quantity("share", "the worker's share of the processors", "%", "less")
 LOG_STEPS = {"read": "SELECT count(*) FROM log", "VACUUM": "VACUUM log",
              "VACUUM FREEZE": "VACUUM FREEZE log"}
 
@@ -63,16 +56,14 @@ def first_vacuum(run: Run) -> None:
     run.compare("freezing the table", samples, TIME, baseline=HEAP_FREEZE)
 
 
-def append_to_log(
-    run: Run, method: str, rows_each: int, seconds: int, until: Until | None = None
-) -> Sample:
+def new_log(run: Run, method: str, rows_each: int) -> str:
+    """Makes the table anew, and returns a script that appends to it."""
     run.sql(f"""
         DROP TABLE IF EXISTS log;
         CREATE TABLE log (at timestamptz, source int, message text) USING {method};
         CHECKPOINT""")
-    script = f"""INSERT INTO {{table}} SELECT now(), n, repeat('x', 100)
-                 FROM generate_series(1, {rows_each}) n"""
-    return run.pgbench("log", [script], seconds, until=until)
+    return f"""INSERT INTO log SELECT now(), n, repeat('x', 100)
+               FROM generate_series(1, {rows_each}) n"""
 
 
 def dirty_pages(run: Run) -> float:
@@ -91,7 +82,7 @@ def life_of_a_log(run: Run) -> None:
     run.sql("CREATE EXTENSION pg_buffercache")
 
     def turn(method: str) -> Sample:
-        append_to_log(run, method, 1, run.size.part(0.4))
+        run.pgbench("log", [new_log(run, method, 1)], run.size.part(0.4))
         if method == "thermos":
             time.sleep(SETTLING_SECONDS if run.size.seconds else 0)
         writes, wal = {"insert": dirty_pages(run)}, 0.0
@@ -136,53 +127,7 @@ def vacuum_at_two_sizes(run: Run) -> None:
     run.compare("ten times the rows", samples, Quantity("growth", "time", "×", "less"), 15, True)
 
 
-def worker_seconds(run: Run) -> float:
-    """The processor time of the settle worker, if there is one."""
-    pid = run.sql(
-        "SELECT max(pid) FROM pg_stat_activity WHERE backend_type = 'thermos settle worker'")
-    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        return int(Path(f"/proc/{pid or 'none'}/schedstat").read_text().split()[0]) / 1e9
-    return 0
-
-
-def append_beside_worker(run: Run, rows_each: int, seconds: int) -> Sample:
-    """The worker's time counts from when its first pages are due."""
-    readings: list[tuple[float, float]] = []
-
-    def read_clocks(elapsed: float) -> bool:
-        readings.append((elapsed, worker_seconds(run)))
-        return False
-
-    sample = append_to_log(run, "thermos", rows_each, seconds, read_clocks)
-    share = 0.0
-    if len(readings) > 2:
-        (began, before), (ended, after) = readings[1], readings[-1]
-        share = 100 * (after - before) / (ended - began) / (os.cpu_count() or 1)
-    return sample | {"share": share, "frozen": frozen_share(run, "log")}
-
-
-def cost_of_settling(run: Run) -> None:
-    """Clients append to a thermos table, one row or 100 a transaction, as fast as they can,
-    with thermos.settle on and off.  Each case takes three times the rounds.  The worker's share
-    of the processors is what it can take from them, and is far steadier than their rate.
-    """
-    for case, rows in {"one row a transaction": 1, "100 rows a transaction": 100}.items():
-        def turn(contender: str) -> Sample:
-            state = "off" if contender == NOT_SETTLING else "on"
-            run.sql(f"ALTER SYSTEM SET thermos.settle = {state}; SELECT pg_reload_conf()")
-            run.session.wait_until(f"current_setting('thermos.settle') = '{state}'")
-            return append_beside_worker(run, rows, run.size.part(0.8))
-
-        if run.wants(case):
-            run.sql("CREATE EXTENSION IF NOT EXISTS pg_visibility")
-            samples = run.alternate(turn, [NOT_SETTLING, "thermos"], times=3)
-            run.compare(case, samples, RATE, 0.97, baseline=NOT_SETTLING)
-            run.compare(case, samples, WORKER_SHARE, 3, absolute=True, baseline=NOT_SETTLING)
-            run.compare(case, samples, SETTLED, absolute=True, baseline=NOT_SETTLING)
-
-
 V1 = Workload("The first vacuum of a table", first_vacuum,
               set_up_with(False, {"thermos.compact_freeze": "on", "thermos.settle": "off"}))
 V2 = Workload("The life of a log table", life_of_a_log, set_up_with(True, {}))
 V3 = Workload("Vacuum at ten times the size", vacuum_at_two_sizes)
-V4 = Workload("The settle worker's cost to inserters", cost_of_settling, set_up_with(None, {}))
