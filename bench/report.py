@@ -9,9 +9,10 @@ from bench.plots import render
 from bench.results import Figure, Result
 
 METHOD = """\
-Heap and thermos take turns in one server, and a turn that writes starts with a checkpoint.
-Reads take no turns: in one pgbench run each transaction goes to either table by lot, and a side's
-rate is the number of clients over its mean latency.
+Heap and thermos take turns in one server, and a turn that writes starts with a checkpoint. The
+throwaway server preloads thermos. Reads take no turns: in one pgbench run each transaction goes
+to either table by lot, and a side's rate is the number of clients over its mean latency.
+
 Values are medians of the rounds. The gain is the median of the rounds' ratios, with the least
 and the greatest in brackets; above 1, thermos is better.
 
