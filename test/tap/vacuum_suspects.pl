@@ -290,7 +290,13 @@ is(suspects(), 0, 'autovacuum comes by itself');
 	wait_until($sql, q{SELECT current_setting('thermos.stop_at') <> ''});
 	my $before = value($count);
 
-	value('UPDATE t SET k = k - 1; SELECT pg_stat_force_next_flush(); ALTER TABLE t RESET (autovacuum_enabled)');
+	# Only the first page keeps the oldest id.
+	value(<<"SQL");
+UPDATE t SET k = k - 1 WHERE id IN (SELECT id $on_page 0);
+UPDATE t SET k = k - 1 WHERE id NOT IN (SELECT id $on_page 0);
+SELECT pg_stat_force_next_flush();
+ALTER TABLE t RESET (autovacuum_enabled);
+SQL
 	wait_at_event($hold);
 	value("UPDATE t SET k = k - 1 WHERE id IN (SELECT id $on_page 0 LIMIT 30) OR id IN (SELECT id $on_page 1 LIMIT 3)");
 	release_event($hold);
