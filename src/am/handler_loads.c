@@ -6,8 +6,6 @@
 #include "access/xact.h"
 
 #include "am/handler.h"
-#include "compat/load.h"
-#include "load/born_frozen.h"
 #include "load/buffered_load.h"
 #include "load/frozen_pages.h"
 #include "load/heap_path.h"
@@ -72,14 +70,6 @@ scan_begin(Relation table, Snapshot snapshot, int key_count, ScanKey keys,
 }
 
 static void
-set_new_file(Relation table, const CompatFile *file, char persistence,
-			 TransactionId *frozen_xid, MultiXactId *min_multi)
-{
-	inner.compat_set_new_file(table, file, persistence, frozen_xid, min_multi);
-	born_frozen_note_new_file(table, compat_file_number(file));
-}
-
-static void
 copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort,
 				 TransactionId oldest_xmin, TransactionId *xid_cutoff,
 				 MultiXactId *multi_cutoff, double *kept, double *removed,
@@ -102,7 +92,6 @@ at_transaction_event(XactEvent event, void *unused)
 	}
 	buffered_load_reset();
 	pending_marks_reset();
-	born_frozen_reset();
 }
 
 static void
@@ -127,7 +116,6 @@ handler_add_loads(TableAmRoutine *routine)
 	routine->finish_bulk_insert = finish_bulk_insert;
 	routine->slot_callbacks = slot_callbacks;
 	routine->scan_begin = scan_begin;
-	routine->compat_set_new_file = set_new_file;
 	routine->relation_copy_for_cluster = copy_for_cluster;
 
 	load_define_settings();

@@ -7,7 +7,6 @@
 #include "storage/bufmgr.h"
 #include "utils/memutils.h"
 
-#include "load/born_frozen.h"
 #include "load/buffered_load.h"
 #include "load/frozen_pages.h"
 #include "load/heap_path.h"
@@ -73,7 +72,7 @@ begin_load(Relation table, CommandId command, int options, BulkInsertState bista
 						   .subxact = GetCurrentSubTransactionId()};
 	if (is_untouched(table))
 	{
-		load->frozen = asked ? thermos_freeze_on_load : born_frozen_allowed(table);
+		load->frozen = asked && thermos_freeze_on_load;
 		load->buffering = page_builder_can_write(table, options);
 	}
 

@@ -6,7 +6,6 @@
 #include "access/hio.h"
 #include "commands/copyfrom_internal.h"
 
-#include "load/born_frozen.h"
 #include "load/heap_path.h"
 #include "load/immediate_load.h"
 #include "load/page_builder.h"
@@ -67,13 +66,8 @@ void
 immediate_load_insert(Relation table, TupleTableSlot **slots, int count,
 					  CommandId command, int options, BulkInsertState bistate)
 {
-	CopyFromState copy = calling_copy();
+	bool frozen = (options & TABLE_INSERT_FROZEN) != 0;
 	int written = 0;
-	bool frozen;
-
-	if (copy != NULL && born_frozen_allowed_in_copy(table, copy, command))
-		options |= TABLE_INSERT_FROZEN | TABLE_INSERT_SKIP_FSM;
-	frozen = (options & TABLE_INSERT_FROZEN) != 0;
 
 	/* A lone row gains only if it is frozen: heap would unmark its page. */
 	if ((count > 1 || frozen) && page_builder_can_write(table, options))

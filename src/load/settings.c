@@ -19,6 +19,6 @@ load_define_settings(void)
 	DefineCustomBoolVariable(
 		"thermos.freeze_on_load",
 		"Freezes rows that are loaded into a new thermos table.",
-		"Transactions with an older snapshot see such rows. COPY FREEZE freezes them whatever this says.",
+		"COPY FREEZE freezes them whatever this says.",
 		&thermos_freeze_on_load, true, PGC_USERSET, 0, NULL, NULL, NULL);
 }

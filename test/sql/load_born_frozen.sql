@@ -151,102 +151,6 @@ DROP TABLE t;
 RESET thermos.batch_loads;
 
 --
--- Storage that would outlive a rollback of the load.
---
-CREATE TABLE t (id int, body text) WITH (autovacuum_enabled = off);
-COPY t FROM :'rows';
-SELECT state('t');
-BEGIN;
-TRUNCATE t;
-SAVEPOINT load;
-COPY t FROM :'rows';
-ROLLBACK TO load;
-SELECT count(*) FROM t;
-COPY t FROM :'rows' WHERE id <= 7;
-COMMIT;
-SELECT count(*) FROM t;
-
--- A new file that did not begin empty.
-BEGIN;
-ALTER TABLE t ALTER id TYPE int8;
-COPY t FROM :'rows';
-SELECT state('t');
-ROLLBACK;
-DROP TABLE t;
-
---
--- Earlier snapshots of the same transaction.
---
-BEGIN;
-CREATE TABLE t (id int, body text);
-DECLARE earlier CURSOR FOR SELECT count(*) FROM t;
-COPY t FROM :'rows';
-FETCH earlier;
-ROLLBACK;
-
--- A cursor held from an earlier transaction has read all that it will.
-DECLARE held CURSOR WITH HOLD FOR SELECT 1;
-CREATE TABLE t AS SELECT * FROM source;
-SELECT state('t');
-CLOSE held;
-DROP TABLE t;
-
-BEGIN;
-DECLARE earlier CURSOR FOR SELECT 1;
-CREATE TABLE t AS SELECT * FROM source;
-SELECT state('t');
-COMMIT;
-DROP TABLE t;
-
-CREATE FUNCTION rows_in_t() RETURNS int8 STABLE LANGUAGE plpgsql
-AS $$ BEGIN RETURN (SELECT count(*) FROM t); END $$;
-CREATE FUNCTION create_t() RETURNS text LANGUAGE plpgsql
-AS $$ BEGIN CREATE TABLE t AS SELECT * FROM source; RETURN 'created'; END $$;
-SELECT create_t(), rows_in_t();
-DROP TABLE t;
-
-BEGIN ISOLATION LEVEL SERIALIZABLE;
-CREATE TABLE t AS SELECT * FROM source;
-SELECT state('t');
-ROLLBACK;
-
---
--- Code that reads the table during COPY sees none of its rows.
---
-BEGIN;
-CREATE TABLE t (id int, body text, seen int8 DEFAULT rows_in_t());
-COPY t (id, body) FROM :'rows' WHERE id <= 1010;
-SELECT max(seen) FROM t;
-ROLLBACK;
-BEGIN;
-CREATE TABLE t (id int, body text CHECK (id < 2500 OR rows_in_t() = 0));
-COPY t FROM :'rows';
-ROLLBACK;
-BEGIN;
-CREATE DOMAIN alone AS int CHECK (VALUE < 2500 OR rows_in_t() = 0);
-CREATE TABLE t (id alone, body text);
-COPY t FROM :'rows';
-ROLLBACK;
-BEGIN;
-CREATE TABLE t (id int, body text);
-COPY t FROM :'rows' WHERE id < 2500 OR rows_in_t() = 0;
-SELECT count(*) FROM t;
-ROLLBACK;
-BEGIN;
-CREATE TABLE t (id int, body text) PARTITION BY LIST (id);
-CREATE TABLE part PARTITION OF t (CHECK (id < 2500 OR rows_in_t() = 0)) DEFAULT;
-COPY t FROM :'rows';
-SELECT state('part');
-ROLLBACK;
-BEGIN;
-CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'saw rows'; END $$;
-CREATE TABLE t (id int, body text);
-CREATE TRIGGER look AFTER INSERT ON t FOR EACH ROW WHEN (NEW.id = 2500 AND rows_in_t() > 0)
-EXECUTE FUNCTION refuse();
-COPY t FROM :'rows';
-ROLLBACK;
-
---
 -- Pages that change before they are marked.
 --
 BEGIN;
@@ -256,7 +160,7 @@ SELECT state('t');
 ROLLBACK;
 BEGIN;
 CREATE TABLE t (id int, body text, luck float8 DEFAULT random());
-COPY t (id, body) FROM :'rows' WHERE id <= 500;
+COPY t (id, body) FROM :'rows' (FREEZE) WHERE id <= 500;
 DELETE FROM t WHERE id = 1;
 CREATE TABLE dropped (LIKE t INCLUDING DEFAULTS);
 COPY dropped (id, body) FROM :'rows' WHERE id <= 500;

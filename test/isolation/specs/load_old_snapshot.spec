@@ -1,5 +1,4 @@
-# The one difference from heap (L4): a snapshot older than a load sees the rows
-# that were born frozen, and so sees twice those that were moved.
+# A snapshot older than a load sees none of its rows, and so sees moved rows once (L4).
 
 setup
 {
