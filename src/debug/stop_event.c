@@ -12,6 +12,8 @@
 
 #ifdef THERMOS_STOP_EVENTS
 
+int thermos_round_pages = PG_INT32_MAX;
+
 static char *stop_at = NULL;
 
 static bool
@@ -55,5 +57,9 @@ stop_event_init(void)
 	DefineCustomStringVariable(
 		"thermos.stop_at", "Stop events at which this process waits.", NULL, &stop_at,
 		"", PGC_SUSET, GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
+	DefineCustomIntVariable("thermos.round_pages",
+							"Pages that a round of vacuum may gather.", NULL,
+							&thermos_round_pages, PG_INT32_MAX, 1, PG_INT32_MAX,
+							PGC_SUSET, GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 #endif
 }

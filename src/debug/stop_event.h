@@ -14,8 +14,16 @@ extern void stop_event_init(void);
 #ifdef THERMOS_STOP_EVENTS
 extern void stop_event_reached(const char *name);
 #define STOP_EVENT(name) stop_event_reached(name)
+
+/*
+ * thermos.round_pages ends a round of vacuum after that many gathered pages, as
+ * if memory were full.  A test can so have many rounds on a small table.
+ */
+extern int thermos_round_pages;
+#define TEST_ENDS_ROUND(pages) ((int64) (pages) >= thermos_round_pages)
 #else
 #define STOP_EVENT(name) ((void) 0)
+#define TEST_ENDS_ROUND(pages) false
 #endif
 
 #endif

@@ -74,6 +74,8 @@ round_is_full(const Vacuum *vacuum)
 {
 	if (is_empty(vacuum))
 		return false;
+	if (TEST_ENDS_ROUND(vacuum->round.block_count))
+		return true;
 	return round_spare_bytes(vacuum) <= warm_conversion_bytes(vacuum->conversion) / 2 ||
 		   !dead_set_has_room_for_page(vacuum->round.dead);
 }
