@@ -12,6 +12,7 @@
 #include "access/xact.h"
 #include "utils/snapmgr.h"
 
+#include "compat/file_age.h"
 #include "warm/chain.h"
 #include "warm/columns.h"
 #include "warm/insert.h"
@@ -160,6 +161,17 @@ first_impression(WarmTable *table, CommandId command, WarmPlan *plan)
 	return WARM_PLAN_SAME_ENTRIES;
 }
 
+/*
+ * Could a rollback discard the table's file and keep the index's, as after ALTER TABLE
+ * SET TABLESPACE?  The marks would go with the table's file, and an entry that we added
+ * would stay and return its row a second time.
+ */
+static bool
+may_outlive_marks(Relation table, Relation index)
+{
+	return file_made_no_earlier_than(index) < file_made_no_later_than(table);
+}
+
 /* Leaves the index open, and the new entry in it.  False if it refuses. */
 static bool
 ask_index(WarmTable *table, WarmIndex *index, HeapTuple version, WarmPlan *plan)
@@ -177,6 +189,8 @@ ask_index(WarmTable *table, WarmIndex *index, HeapTuple version, WarmPlan *plan)
 	index->changes = match != WARM_IDENTICAL;
 	if (!index->changes)
 		return true;
+	if (may_outlive_marks(table->relation, index->relation))
+		return false;
 	plan->changed_indexes++;
 	plan->suspicion |= index->vetted ? WARM_SUSPECT : WARM_SUSPECT_IN_ALL;
 	/* A btree cannot hold equal keys twice for one TID. */

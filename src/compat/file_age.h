@@ -1,0 +1,44 @@
+/*
+ * Which rollbacks would discard a relation's present file.
+ *
+ * The subtransactions that are still open have ascending ids, and the relcache moves
+ * the work of one that commits to its parent.  So a file with a higher id is discarded
+ * by every rollback that discards one with a lower.  A file from an earlier transaction
+ * has InvalidSubTransactionId, which is lower than all.
+ */
+#ifndef THERMOS_COMPAT_FILE_AGE_H
+#define THERMOS_COMPAT_FILE_AGE_H
+
+#include "access/xact.h"
+#include "utils/rel.h"
+
+#if PG_VERSION_NUM >= 160000
+#define compat_first_new_file(relation) ((relation)->rd_firstRelfilelocatorSubid)
+#define compat_last_new_file(relation) ((relation)->rd_newRelfilelocatorSubid)
+#else
+#define compat_first_new_file(relation) ((relation)->rd_firstRelfilenodeSubid)
+#define compat_last_new_file(relation) ((relation)->rd_newRelfilenodeSubid)
+#endif
+
+/* The file was made in this subtransaction, or in a later one. */
+static inline SubTransactionId
+file_made_no_earlier_than(Relation relation)
+{
+	return Max(relation->rd_createSubid,
+			   Max(compat_first_new_file(relation), compat_last_new_file(relation)));
+}
+
+/*
+ * The file was made in this subtransaction, or in an earlier one.  When a rollback brings
+ * back a file of the same transaction, the relcache no longer knows when that was made.
+ */
+static inline SubTransactionId
+file_made_no_later_than(Relation relation)
+{
+	if (compat_first_new_file(relation) != InvalidSubTransactionId &&
+		compat_last_new_file(relation) == InvalidSubTransactionId)
+		return GetCurrentSubTransactionId();
+	return file_made_no_earlier_than(relation);
+}
+
+#endif
