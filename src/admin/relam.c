@@ -14,8 +14,10 @@
 #include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
 #include "commands/tablecmds.h"
+#include "executor/spi.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
+#include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -216,6 +218,33 @@ invalidate_indexes(Oid oid)
 	table_close(table, NoLock);
 }
 
+/*
+ * Runs the ALTER TABLE that the change stands for.  It finds nothing left to do, and so
+ * rewrites nothing.  But event triggers, and other extensions' hooks, see it as they
+ * would see the real one, and an error of theirs undoes the change.
+ */
+static void
+run_equivalent_ddl(Oid table, RelamTarget target)
+{
+	char kind = get_rel_relkind(table);
+	const char *method = "thermos";
+	char *command;
+
+	if (target == TO_HEAP)
+		method = kind == RELKIND_PARTITIONED_TABLE ? "DEFAULT" : "heap";
+	command =
+		psprintf("ALTER %s %s SET ACCESS METHOD %s",
+				 kind == RELKIND_MATVIEW ? "MATERIALIZED VIEW" : "TABLE ONLY",
+				 quote_qualified_identifier(
+					 get_namespace_name(get_rel_namespace(table)), get_rel_name(table)),
+				 method);
+
+	SPI_connect();
+	if (SPI_execute(command, false, 0) != SPI_OK_UTILITY)
+		elog(ERROR, "could not run \"%s\"", command);
+	SPI_finish();
+}
+
 /* Updating pg_class also invalidates the plans that use the table. */
 void
 relam_change(List *tables, RelamTarget target)
@@ -238,4 +267,7 @@ relam_change(List *tables, RelamTarget target)
 		InvokeObjectPostAlterHook(RelationRelationId, table, 0);
 	}
 	CommandCounterIncrement();
+
+	foreach(cell, tables)
+		run_equivalent_ddl(lfirst_oid(cell), target);
 }
