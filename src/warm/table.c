@@ -9,6 +9,7 @@
 
 #include "access/genam.h"
 #include "access/xact.h"
+#include "catalog/pg_am_d.h"
 #include "miscadmin.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
@@ -112,6 +113,26 @@ warm_table_init(void)
 	RegisterSubXactCallback(on_subtransaction, NULL);
 }
 
+/*
+ * Which rows get no entry?  A BRIN index seldom writes one.  An index that cannot search
+ * for nulls, such as hash or HNSW, leaves them out, except for GIN.
+ */
+static void
+describe_omitted_rows(WarmIndex *index, Relation relation)
+{
+	Oid method = relation->rd_rel->relam;
+
+	index->may_omit_rows =
+		!heap_attisnull(relation->rd_indextuple, Anum_pg_index_indpred, NULL) ||
+		!relation->rd_index->indisready || method == BRIN_AM_OID;
+	if (!relation->rd_indam->amsearchnulls && method != GIN_AM_OID)
+	{
+		/* An expression has no column number, and might be null. */
+		index->omits_null_of = relation->rd_index->indkey.values[0];
+		index->may_omit_rows |= index->omits_null_of == InvalidAttrNumber;
+	}
+}
+
 static void
 describe_index(WarmIndex *index, Relation relation, MemoryContext memory)
 {
@@ -124,6 +145,7 @@ describe_index(WarmIndex *index, Relation relation, MemoryContext memory)
 	index->oid = RelationGetRelid(relation);
 	index->computes = warm_index_computes(relation);
 	index->vetted = warm_index_is_vetted(relation);
+	describe_omitted_rows(index, relation);
 	if (!relation->rd_index->indisvalid || !relation->rd_index->indisready ||
 		bms_is_member(COLUMN_MEMBER(0), columns))
 		index->tolerance = WARM_NOTHING;

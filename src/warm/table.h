@@ -28,6 +28,10 @@ typedef struct WarmIndex
 	Bitmapset *columns;
 	WarmEntryMaker *maker;
 
+	/* For counting the entries that an update avoids. */
+	bool may_omit_rows;		  /* for another reason than the next */
+	AttrNumber omits_null_of; /* a column, or InvalidAttrNumber */
+
 	/* For the update in hand. */
 	Relation relation; /* open, or NULL */
 	bool changes;

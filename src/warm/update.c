@@ -124,6 +124,29 @@ count_ordinary_update(Relation relation, WarmOutcome outcome)
 		counters_add(relation, COUNT_NOT_WARM_PAGE_FULL, 1);
 }
 
+/*
+ * The entries that heap would surely have written, and this update did not.  Whether a
+ * partial index holds the row is not worth running its predicate for, so it never counts.
+ */
+static int
+entries_avoided(const WarmTable *table, HeapTuple version)
+{
+	int count = 0;
+
+	for (int i = 0; i < table->index_count; i++)
+	{
+		const WarmIndex *index = &table->indexes[i];
+
+		if (index->changes || index->may_omit_rows)
+			continue;
+		if (index->omits_null_of == InvalidAttrNumber ||
+			!heap_attisnull(version, index->omits_null_of,
+							RelationGetDescr(table->relation)))
+			count++;
+	}
+	return count;
+}
+
 /* What heap_update did decides the rest.  table is NULL if no index was asked. */
 static void
 finish_update(Update *update, WarmTable *table, const WarmPlan *plan)
@@ -151,7 +174,7 @@ finish_update(Update *update, WarmTable *table, const WarmPlan *plan)
 	}
 	if (table != NULL && plan->changed_columns != NULL)
 		counters_add(relation, COUNT_ENTRIES_AVOIDED,
-					 table->index_count - plan->changed_indexes);
+					 entries_avoided(table, update->version));
 }
 
 static void

@@ -31,6 +31,24 @@ INSERT INTO crowded SELECT g, g FROM generate_series(1, 1000) g;
 UPDATE crowded SET a = 0 WHERE id = 1;
 TABLE counts;
 
+-- An entry counts as avoided only if heap would surely have written it: here in the
+-- primary key and the GIN index, and for the second row in the hash index.
+CREATE TABLE jobs (id int PRIMARY KEY, beat int, state text, owner int, tags int[])
+USING thermos WITH (fillfactor = 30);
+CREATE INDEX ON jobs (beat);
+CREATE INDEX ON jobs (id) WHERE state = 'failed';
+CREATE INDEX ON jobs (id) WHERE beat < 0;
+CREATE INDEX ON jobs USING hash (owner);
+CREATE INDEX ON jobs USING hash (nullif(state, 'running'));
+CREATE INDEX ON jobs USING gin (tags);
+CREATE INDEX ON jobs USING brin (id);
+INSERT INTO jobs VALUES (1, 0, 'running', NULL), (2, 0, 'running', 7);
+UPDATE jobs SET beat = 1 WHERE id = 1;
+SELECT warm_updates, entries_avoided FROM pg_stat_thermos WHERE relname = 'jobs';
+UPDATE jobs SET beat = 1 WHERE id = 2;
+SELECT warm_updates, entries_avoided FROM pg_stat_thermos WHERE relname = 'jobs';
+DROP TABLE jobs;
+
 -- Anyone may look, but not reset.
 CREATE ROLE regress_watcher;
 SET ROLE regress_watcher;
