@@ -16,15 +16,12 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "admin/optional_source.h"
 #include "compat/attempt.h"
-#include "compat/layout_given.h"
 
-/* Without the library loaded, the view exists and cannot be read. */
 #define FIND_VIEW                                                                      \
 	"SELECT extnamespace::regnamespace FROM pg_extension"                              \
-	" WHERE extname = 'pg_stat_statements'"                                            \
-	" AND has_schema_privilege(extnamespace, 'USAGE')"                                 \
-	" AND EXISTS (SELECT FROM pg_settings WHERE name = 'pg_stat_statements.max')"
+	" WHERE extname = 'pg_stat_statements'"
 
 /* A literal fits everywhere that one was taken out; "interval $1" does not parse. */
 #define READ_VIEW                                                                      \
@@ -129,19 +126,9 @@ report_statement(ReturnSetInfo *result, HeapTuple row, TupleDesc columns)
 		(void) find_assignments(tree, &statement);
 }
 
-static SPITupleTable *
-select_rows(const char *query)
-{
-	if (SPI_execute(query, true, 0) != SPI_OK_SELECT)
-		elog(ERROR, "could not run \"%s\"", query);
-	compat_check_spi_rows();
-	return SPI_tuptable;
-}
-
 static void
-report_statements(ReturnSetInfo *result, const char *schema)
+report_statements(ReturnSetInfo *result, const SPITupleTable *rows)
 {
-	SPITupleTable *rows = select_rows(psprintf(READ_VIEW, schema, MyDatabaseId));
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "thermos statement", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller_context = MemoryContextSwitchTo(context);
@@ -162,13 +149,16 @@ Datum
 thermos_statement_updates(PG_FUNCTION_ARGS)
 {
 	SPITupleTable *view;
+	SPITupleTable *rows = NULL;
 
 	InitMaterializedSRF(fcinfo, 0);
 	SPI_connect();
-	view = select_rows(FIND_VIEW);
-	if (view->numvals > 0)
-		report_statements((ReturnSetInfo *) fcinfo->resultinfo,
-						  SPI_getvalue(view->vals[0], view->tupdesc, 1));
+	view = optional_source_read(FIND_VIEW);
+	if (view != NULL)
+		rows = optional_source_read(psprintf(
+			READ_VIEW, SPI_getvalue(view->vals[0], view->tupdesc, 1), MyDatabaseId));
+	if (rows != NULL)
+		report_statements((ReturnSetInfo *) fcinfo->resultinfo, rows);
 	SPI_finish();
 	return (Datum) 0;
 }

@@ -6,6 +6,7 @@
 #include "fmgr.h"
 #include "utils/guc.h"
 
+#include "admin/drops.h"
 #include "am/executor.h"
 #include "am/handler.h"
 #include "compat/server.h"
@@ -29,6 +30,8 @@ _PG_init(void)
 	thermos_vacuum_init();
 	handler_init();
 	executor_init();
+	drop_check_init();
+	catalog_home_init();
 
 	MarkGUCPrefixReserved("thermos");
 }

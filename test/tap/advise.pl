@@ -42,7 +42,7 @@ work(   'UPDATE narrow SET a = -a; UPDATE broad SET b = -b; UPDATE hot SET c = -
 	  . 'UPDATE searched SET d = ARRAY[id]');
 
 is( sql('SELECT relation, entries_avoidable FROM thermos_advise()'),
-	"broad|500\nsearched|300\nnarrow|200",
+	"broad|400\nsearched|300\nnarrow|200",
 	'without pg_stat_statements, each update is supposed to change one index');
 is( advice('searched', 'obstacles[1]'),
 	'gin index searched_d_idx blocks WARM for updates that change its entry (d)',
@@ -52,6 +52,14 @@ sql('CREATE SCHEMA "Odd"; CREATE EXTENSION pg_stat_statements SCHEMA "Odd"');
 is( sql('SELECT relation, entries_avoidable, sql IS NULL FROM thermos_advise()'),
 	"broad|400|f\nnarrow|200|f\nsearched|0|t",
 	'with it, the columns that are set decide, those of predicates included');
+
+make_table('queue', '(id) WHERE c < 0', '(id) WHERE c <= 50');
+work('UPDATE queue SET a = 0');
+like(
+	advice('queue', 'entries_avoidable, reason'),
+	qr/^250\|.* up to 5 indexes/,
+	'a partial index counts for the share of the rows that it holds');
+sql('DROP TABLE queue');
 
 make_table('login', '(c)');
 work('CREATE UNIQUE INDEX ON login (lower(e)); UPDATE login SET a = 0; UPDATE login SET e = id');
@@ -166,6 +174,20 @@ is( sql(q{SELECT columns FROM thermos_statement_updates() WHERE relname = 'forms
 like(
 	sql('CREATE ROLE visitor; SET ROLE visitor; SELECT reason FROM thermos_advise() LIMIT 1'),
 	qr/supposing/, 'a role that cannot read the statements still gets advice');
+
+sql('GRANT USAGE ON SCHEMA "Odd" TO visitor; GRANT pg_read_all_stats TO visitor');
+my $advice_for_visitor =
+  q{SET ROLE visitor; SELECT reason FROM thermos_advise() WHERE relation = 'narrow'::regclass};
+like(sql($advice_for_visitor), qr/shows which/, 'and one that can gets the sharper kind');
+for my $obstacle (
+	'REVOKE SELECT ON "Odd".pg_stat_statements FROM PUBLIC',
+	'REVOKE EXECUTE ON FUNCTION "Odd".pg_stat_statements FROM PUBLIC',
+	'ALTER VIEW "Odd".pg_stat_statements RENAME TO statements')
+{
+	like(sql("BEGIN; $obstacle; $advice_for_visitor"), qr/supposing/, "advice is given after $obstacle");
+}
+like(sql("BEGIN; REVOKE SELECT ON pg_stats FROM PUBLIC; $advice_for_visitor"),
+	qr/shows which/, 'and without pg_stats');
 
 sql('ALTER EXTENSION thermos SET SCHEMA "Odd"');
 sql(sql('SELECT sql FROM "Odd".thermos_advise()'));
