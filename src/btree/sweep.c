@@ -278,25 +278,19 @@ sweep_all_blocks(BtreeSweep *sweep)
 
 /* Does the work of index_bulk_delete(), and gives the same statistics. */
 IndexBulkDeleteResult *
-btree_sweep(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
-			IndexBulkDeleteCallback is_dead, void *is_dead_state,
+btree_sweep(IndexVacuumInfo *info, IndexBulkDeleteCallback is_dead, void *is_dead_state,
 			const BtreeSweeper *sweeper)
 {
 	BtreeSweep sweep = {.index = info->index, .sweeper = sweeper};
 	BTVacState *vacuum = &sweep.vacuum;
 
 	vacuum->info = info;
-	vacuum->stats = stats != NULL ? stats : palloc0(sizeof(IndexBulkDeleteResult));
+	vacuum->stats = palloc0(sizeof(IndexBulkDeleteResult));
 	vacuum->callback = is_dead;
 	vacuum->callback_state = is_dead_state;
 	vacuum->pagedelcontext = AllocSetContextCreate(
 		CurrentMemoryContext, "thermos leaf deletion", ALLOCSET_DEFAULT_SIZES);
 	_bt_pendingfsm_init(sweep.index, vacuum, false);
-
-	/* These describe the index; the others add up over a vacuum's rounds. */
-	vacuum->stats->num_index_tuples = 0;
-	vacuum->stats->pages_deleted = 0;
-	vacuum->stats->pages_free = 0;
 
 	/* The cycle id holds a slot in shared memory, which no abort would free. */
 	PG_ENSURE_ERROR_CLEANUP(_bt_end_vacuum_callback, PointerGetDatum(sweep.index));

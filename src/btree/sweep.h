@@ -26,7 +26,6 @@ typedef struct BtreeSweeper
 } BtreeSweeper;
 
 extern IndexBulkDeleteResult *btree_sweep(IndexVacuumInfo *info,
-										  IndexBulkDeleteResult *stats,
 										  IndexBulkDeleteCallback is_dead,
 										  void *is_dead_state,
 										  const BtreeSweeper *sweeper);

@@ -174,6 +174,7 @@ scan_stretch(Vacuum *vacuum, BlockNumber from)
 
 		compat_vacuum_delay();
 		buffer = block_stream_read(stream);
+		skipped_pages_add(vacuum, next, BufferGetBlockNumber(buffer));
 		vacuum->position.block = BufferGetBlockNumber(buffer);
 		next = vacuum->position.block + 1;
 		visit(vacuum, buffer);
@@ -202,6 +203,7 @@ first_pass_run(Vacuum *vacuum)
 	vacuum->in_doubt = doubt_is_raised(vacuum->table);
 	vacuum->batch.is_used = compact_is_usable(vacuum->table);
 	skipper_begin(vacuum);
+	skipped_pages_begin(vacuum);
 	round_begin(vacuum);
 
 	while (next < vacuum->pages)
@@ -212,7 +214,7 @@ first_pass_run(Vacuum *vacuum)
 			continue;
 
 		STOP_EVENT("vacuum-after-scan");
-		round_finish(vacuum, round_start == 0 && next == vacuum->pages);
+		round_finish(vacuum, round_start == 0, next == vacuum->pages);
 		FreeSpaceMapVacuumRange(vacuum->table, round_start, next);
 		round_start = next;
 	}

@@ -1,9 +1,16 @@
 /*
  * The second pass, and the indexes' own clean-up at the end.
  *
- * The server's parallel workers know only index_bulk_delete().  So the first
- * round that has to sweep for stale entries runs in this process alone, and so
- * does all that follows it.
+ * GIN moves its pending list into the index proper only in a vacuum's first
+ * index_bulk_delete(), which it knows by the absence of statistics.  In a later
+ * round it would miss the entries of rows that came and died meanwhile, and
+ * their line pointers would be freed and used again.  So each round is presented
+ * to the indexes as a first one.  Any index must accept that, because it cannot
+ * tell it from a vacuum that follows a cancelled one.
+ *
+ * The server's parallel workers keep the statistics themselves, so each round
+ * has a parallel context of its own.  They know only index_bulk_delete(): a round
+ * that has to sweep for stale entries runs in this process alone.
  */
 #include "postgres.h"
 
@@ -64,30 +71,45 @@ indexes_plan_workers(Vacuum *vacuum)
 		vacuum->round.dead = create_private_set(vacuum);
 }
 
-/* Leave parallel mode, and add what was done there to what was done since. */
+/*
+ * Keep the statistics of an index's latest scan, if there are any.  Most describe
+ * the index as it is now, and only what was removed adds up over the rounds.
+ */
+static void
+keep_statistics(VacuumIndex *index, IndexBulkDeleteResult *latest)
+{
+	IndexBulkDeleteResult *earlier = index->stats;
+
+	if (latest == NULL)
+		return;
+	index->stats = latest;
+	if (earlier == NULL)
+		return;
+
+	/* SP-GiST calls all its empty pages newly deleted, in each scan. */
+	latest->pages_newly_deleted =
+		Min(latest->pages_newly_deleted + earlier->pages_newly_deleted,
+			latest->pages_deleted);
+	latest->tuples_removed += earlier->tuples_removed;
+	pfree(earlier);
+}
+
+/* Leave parallel mode, which frees the shared set of dead items. */
 static void
 dismiss_workers(Vacuum *vacuum)
 {
-	IndexBulkDeleteResult **earlier =
+	IndexBulkDeleteResult **stats =
 		palloc(vacuum->index_count * sizeof(IndexBulkDeleteResult *));
 
-	parallel_vacuum_end(vacuum->parallel, earlier);
+	parallel_vacuum_end(vacuum->parallel, stats);
 	vacuum->parallel = NULL;
+	vacuum->workers_have_scanned = false;
+	pfree(vacuum->round.dead);
 	vacuum->round.dead = NULL;
 
 	for (int i = 0; i < vacuum->index_count; i++)
-	{
-		IndexBulkDeleteResult *later = vacuum->indexes[i].stats;
-
-		if (later == NULL)
-			vacuum->indexes[i].stats = earlier[i];
-		else if (earlier[i] != NULL)
-		{
-			later->tuples_removed += earlier[i]->tuples_removed;
-			later->pages_newly_deleted += earlier[i]->pages_newly_deleted;
-		}
-	}
-	pfree(earlier);
+		keep_statistics(&vacuum->indexes[i], stats[i]);
+	pfree(stats);
 }
 
 static bool
@@ -140,16 +162,17 @@ remove_from_index(Vacuum *vacuum, int index)
 {
 	IndexVacuumInfo info =
 		turn_to(vacuum, index, vacuum->table->rd_rel->reltuples, true);
-	IndexBulkDeleteResult **stats = &vacuum->indexes[index].stats;
+	IndexBulkDeleteResult *stats = NULL;
 	DeadSet *dead = vacuum->round.dead;
 	IndexBulkDeleteCallback is_dead =
 		dead_set_count(dead) > 0 ? dead_set_contains : NULL;
 
 	if (warm_conversion_sweeps(vacuum->conversion, index))
-		*stats = warm_conversion_sweep(vacuum->conversion, index, &info, *stats,
-									   is_dead, dead, round_spare_bytes(vacuum));
+		stats = warm_conversion_sweep(vacuum->conversion, index, &info, is_dead, dead,
+									  round_spare_bytes(vacuum));
 	else if (is_dead != NULL)
-		*stats = index_bulk_delete(&info, *stats, is_dead, dead);
+		stats = index_bulk_delete(&info, NULL, is_dead, dead);
+	keep_statistics(&vacuum->indexes[index], stats);
 }
 
 /* Returns false if the failsafe cut it short. */
@@ -164,9 +187,11 @@ indexes_remove_entries(Vacuum *vacuum)
 	report_phase(vacuum, PROGRESS_VACUUM_PHASE_VACUUM_INDEX);
 	compat_report_index_progress(0, vacuum->index_count);
 	if (vacuum->parallel != NULL && !any_needs_sweep(vacuum))
+	{
 		parallel_vacuum_bulkdel_all_indexes(vacuum->parallel,
-											(long) vacuum->table->rd_rel->reltuples,
-											vacuum->parallel_scans++);
+											(long) vacuum->table->rd_rel->reltuples, 0);
+		vacuum->workers_have_scanned = true;
+	}
 	else
 		for (int i = 0; i < vacuum->index_count && !failsafe_check(vacuum); i++)
 			remove_from_index(vacuum, i);
@@ -177,14 +202,14 @@ indexes_remove_entries(Vacuum *vacuum)
 	return !failsafe_check(vacuum);
 }
 
-/* Empties the set of dead items. */
+/* Empties the set of dead items.  The last round's workers stay for the clean-up. */
 void
-indexes_end_round(Vacuum *vacuum)
+indexes_end_round(Vacuum *vacuum, bool is_last_round)
 {
-	if (vacuum->parallel != NULL && vacuum->tally.index_scans > vacuum->parallel_scans)
+	if (vacuum->workers_have_scanned && !is_last_round)
 	{
 		dismiss_workers(vacuum);
-		vacuum->round.dead = create_private_set(vacuum);
+		indexes_plan_workers(vacuum);
 	}
 	else
 		dead_set_clear(vacuum->round.dead);
@@ -195,11 +220,17 @@ clean_up(Vacuum *vacuum, double rows)
 {
 	bool is_estimate = vacuum->tally.scanned_pages < vacuum->pages;
 
+	/* An index's clean-up needs the statistics of its last scan. */
+	if (vacuum->parallel != NULL && vacuum->tally.index_scans > 0 &&
+		!vacuum->workers_have_scanned)
+		dismiss_workers(vacuum);
+
 	report_phase(vacuum, PROGRESS_VACUUM_PHASE_INDEX_CLEANUP);
 	compat_report_index_progress(0, vacuum->index_count);
 	if (vacuum->parallel != NULL)
 		parallel_vacuum_cleanup_all_indexes(vacuum->parallel, (long) rows,
-											vacuum->parallel_scans, is_estimate);
+											vacuum->workers_have_scanned ? 1 : 0,
+											is_estimate);
 	else
 		for (int i = 0; i < vacuum->index_count; i++)
 		{

@@ -156,13 +156,13 @@ run_passes(Vacuum *vacuum, bool is_only_round)
 }
 
 void
-round_finish(Vacuum *vacuum, bool is_only_round)
+round_finish(Vacuum *vacuum, bool is_first_round, bool is_last_round)
 {
 	Round *round = &vacuum->round;
 
 	if (is_empty(vacuum))
 		return;
-	if (!run_passes(vacuum, is_only_round))
+	if (!run_passes(vacuum, is_first_round && is_last_round))
 		remains_add(&vacuum->remains, round->if_given_up.oldest,
 					round->if_given_up.suspects);
 	if (!vacuum->failsafe)
@@ -170,6 +170,6 @@ round_finish(Vacuum *vacuum, bool is_only_round)
 			warm_conversion_counts(vacuum->conversion)->candidates;
 
 	warm_conversion_reset(vacuum->conversion);
-	indexes_end_round(vacuum);
+	indexes_end_round(vacuum, is_last_round);
 	round_begin(vacuum);
 }

@@ -47,6 +47,22 @@ typedef struct Skipper
 	BlockNumber region;
 } Skipper;
 
+/* What the first pass learns of the pages that it skips. */
+typedef struct SkippedPages
+{
+	BlockNumber stride; /* one in so many is sampled */
+	BlockNumber count;	/* so far */
+
+	/* Of the live rows on the sampled pages. */
+	BlockNumber sampled;
+	double rows;
+	double squared_steps; /* from each page's number to the next's */
+	int last_rows;
+	int most_rows;
+
+	BlockNumber read_until; /* blocks before this one are read for their free space */
+} SkippedPages;
+
 typedef struct BatchPage
 {
 	Buffer buffer;
@@ -139,12 +155,13 @@ typedef struct Vacuum
 	Relation *index_relations;
 	VacuumIndex *indexes;
 	ParallelVacuumState *parallel;
-	int parallel_scans;
+	bool workers_have_scanned; /* in this parallel context */
 
 	WarmConversion *conversion;
 	WarmConversionCounts converted; /* its last counts */
 	Buffer map;
 	Skipper skipper;
+	SkippedPages skipped;
 	Batch batch;
 	Round round;
 	Remains remains;
@@ -182,7 +199,7 @@ extern void indexes_plan_workers(Vacuum *vacuum);
 extern bool indexes_any_costly(const Vacuum *vacuum);
 extern bool indexes_have_work(const Vacuum *vacuum);
 extern bool indexes_remove_entries(Vacuum *vacuum);
-extern void indexes_end_round(Vacuum *vacuum);
+extern void indexes_end_round(Vacuum *vacuum, bool is_last_round);
 extern void indexes_close(Vacuum *vacuum, double rows);
 
 /* page.c */
@@ -204,13 +221,18 @@ extern void round_add_block(Vacuum *vacuum, BlockNumber block,
 							const PageSurvey *survey);
 extern Size round_spare_bytes(const Vacuum *vacuum);
 extern bool round_is_full(const Vacuum *vacuum);
-extern void round_finish(Vacuum *vacuum, bool is_only_round);
+extern void round_finish(Vacuum *vacuum, bool is_first_round, bool is_last_round);
 
 /* skip.c */
 extern void skipper_begin(Vacuum *vacuum);
 extern void skipper_resume_at(Skipper *skipper, BlockNumber block);
 extern BlockNumber skipper_next_block(void *state);
 extern void skipper_note_attempt(Skipper *skipper, bool froze);
+
+/* skipped_pages.c */
+extern void skipped_pages_begin(Vacuum *vacuum);
+extern void skipped_pages_add(Vacuum *vacuum, BlockNumber first, BlockNumber end);
+extern double skipped_pages_estimate_live_rows(const Vacuum *vacuum);
 
 /* third_pass.c */
 extern void third_pass_run(Vacuum *vacuum);

@@ -105,8 +105,7 @@ thermos_vacuum(Relation table, VacuumParams *params, BufferAccessStrategy strate
 	vacuum.converted = *warm_conversion_counts(vacuum.conversion);
 	warm_conversion_end(vacuum.conversion, vacuum.gathers);
 
-	live_rows = vac_estimate_reltuples(table, vacuum.pages, vacuum.tally.scanned_pages,
-									   (double) vacuum.tally.live);
+	live_rows = skipped_pages_estimate_live_rows(&vacuum);
 	rows =
 		Max(live_rows, 0) + (double) (vacuum.tally.recently_dead + vacuum.tally.missed);
 	indexes_close(&vacuum, rows);

@@ -55,7 +55,6 @@ extern void warm_conversion_digest_page(WarmConversion *conversion);
 extern bool warm_conversion_sweeps(const WarmConversion *conversion, int index);
 extern IndexBulkDeleteResult *warm_conversion_sweep(WarmConversion *conversion,
 													int index, IndexVacuumInfo *info,
-													IndexBulkDeleteResult *stats,
 													IndexBulkDeleteCallback is_dead,
 													void *is_dead_state, Size memory);
 

@@ -249,8 +249,7 @@ warm_conversion_sweeps(const WarmConversion *conversion, int index)
 
 IndexBulkDeleteResult *
 warm_conversion_sweep(WarmConversion *conversion, int index, IndexVacuumInfo *info,
-					  IndexBulkDeleteResult *stats, IndexBulkDeleteCallback is_dead,
-					  void *is_dead_state, Size memory)
+					  IndexBulkDeleteCallback is_dead, void *is_dead_state, Size memory)
 {
 	IndexSweep sweep = {.conversion = conversion,
 						.position = conversion->capable_position[index],
@@ -261,12 +260,13 @@ warm_conversion_sweep(WarmConversion *conversion, int index, IndexVacuumInfo *in
 								  .shuns_toast = conversion_shuns_toast(conversion)},
 						.leaf_strategy = info->strategy};
 	BtreeSweeper sweeper = {see_entry, must_catch_up, catch_up, &sweep};
+	IndexBulkDeleteResult *stats;
 
 	Assert(warm_conversion_sweeps(conversion, index));
 	sweep.leaf_memory = AllocSetContextCreate(CurrentMemoryContext, "thermos leaf",
 											  ALLOCSET_DEFAULT_SIZES);
 	stale_batch_init(&sweep.batch, memory);
-	stats = btree_sweep(info, stats, is_dead, is_dead_state, &sweeper);
+	stats = btree_sweep(info, is_dead, is_dead_state, &sweeper);
 	conversion->capable[sweep.position].swept = true;
 	stale_batch_free(&sweep.batch);
 	MemoryContextDelete(sweep.leaf_memory);
