@@ -155,7 +155,7 @@ btree_probe_insert(Relation index, const BtreeProbe *probe, IndexTuple tuple)
 	IndexTuple posting = NULL;
 
 	Assert(probe->found == NULL);
-	if (probe->killed || !compat_btree_item_fits(page, tuple) ||
+	if (probe->killed || !compat_btree_item_fits(tuple) ||
 		!btree_probe_has_room(probe, tuple))
 		return false;
 
@@ -199,7 +199,7 @@ btree_probe_replace(Relation index, Relation table, BtreeProbe *probe, IndexTupl
 	Page page = BufferGetPage(probe->leaf);
 	LeafPlace place = {probe->offset, tuple->t_tid};
 
-	if (!compat_btree_item_fits(page, tuple))
+	if (!compat_btree_item_fits(tuple))
 		return false;
 	leaf_delete_entries(index, table, probe->leaf, &place, 1, InvalidTransactionId);
 	*probe = (BtreeProbe){.leaf = probe->leaf, .offset = leaf_first_offset(page)};

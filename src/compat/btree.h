@@ -29,15 +29,24 @@
 #define compat_btree_vacuum_delay() vacuum_delay_point()
 #endif
 
-/* If not, nbtree has the error for it. */
-static inline bool
-compat_btree_item_fits(Page page, IndexTuple tuple)
+/* The most bytes that a leaf tuple may have. */
+static inline Size
+compat_btree_longest_item(void)
 {
 #if PG_VERSION_NUM >= 180000
-	return MAXALIGN(IndexTupleSize(tuple)) <= BTMaxItemSize;
+	return BTMaxItemSize;
 #else
-	return MAXALIGN(IndexTupleSize(tuple)) <= BTMaxItemSize(page);
+	PageHeaderData page = {.pd_pagesize_version = BLCKSZ};
+
+	return BTMaxItemSize((Page) &page);
 #endif
+}
+
+/* If not, nbtree has the error for it. */
+static inline bool
+compat_btree_item_fits(IndexTuple tuple)
+{
+	return MAXALIGN(IndexTupleSize(tuple)) <= compat_btree_longest_item();
 }
 
 #endif

@@ -316,6 +316,12 @@ warm_entry_compare(WarmEntryMaker *maker, Relation index, const WarmEntry *a,
 	return match;
 }
 
+bool
+warm_column_is_varlena(const WarmEntryMaker *maker, int column)
+{
+	return maker->columns[column].length == -1;
+}
+
 uint32
 warm_entry_hash(WarmEntryMaker *maker, const WarmEntry *entry)
 {

@@ -66,6 +66,9 @@ extern void warm_entry_of_index_tuple(Relation index, IndexTuple tuple,
 extern WarmMatch warm_entry_compare(WarmEntryMaker *maker, Relation index,
 									const WarmEntry *a, const WarmEntry *b);
 
+/* Can the values in this column of an entry, counted from 0, be compressed? */
+extern bool warm_column_is_varlena(const WarmEntryMaker *maker, int column);
+
 /* The same for identical entries.  The entry must be present. */
 extern uint32 warm_entry_hash(WarmEntryMaker *maker, const WarmEntry *entry);
 

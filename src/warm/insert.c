@@ -6,6 +6,7 @@
 #include "storage/predicate.h"
 
 #include "btree/probe.h"
+#include "compat/btree.h"
 #include "warm/insert.h"
 #include "warm/shed.h"
 #include "warm/watch.h"
@@ -59,6 +60,9 @@ settle_on_leaf(WarmTable *table, WarmIndex *index, BtreeProbe *probe, IndexTuple
 
 	if (probe->found == NULL)
 		return btree_probe_insert(index->relation, probe, tuple);
+	/* What was found may be compressed, and this too long.  nbtree then refuses it. */
+	if (!compat_btree_item_fits(tuple))
+		return false;
 	if (warm_watch_is_on(index->relation))
 		warm_watch_disturb(index->relation, &tuple->t_tid);
 

@@ -15,6 +15,7 @@
 #include "compat/file_age.h"
 #include "warm/chain.h"
 #include "warm/columns.h"
+#include "warm/entry_size.h"
 #include "warm/insert.h"
 #include "warm/marks.h"
 #include "warm/plan.h"
@@ -172,13 +173,42 @@ may_outlive_marks(Relation table, Relation index)
 	return file_made_no_earlier_than(index) < file_made_no_later_than(table);
 }
 
+/* Do the two versions differ, in this index's columns, only in how values are stored? */
+static bool
+reads_same_values(const WarmTable *table, const WarmIndex *index, const WarmPlan *plan)
+{
+	TupleTableSlot *before = table->old_values;
+	TupleTableSlot *after = table->new_values;
+	int member = -1;
+
+	while ((member = bms_next_member(index->columns, member)) >= 0)
+	{
+		int n = MEMBER_COLUMN(member) - 1;
+
+		if (bms_is_member(member, plan->changed_columns) &&
+			(before->tts_isnull[n] || after->tts_isnull[n] ||
+			 TupleDescAttr(before->tts_tupleDescriptor, n)->attlen != -1 ||
+			 !datum_image_eq(before->tts_values[n], after->tts_values[n], false, -1)))
+			return false;
+	}
+	return true;
+}
+
 /* Leaves the index open, and the new entry in it.  False if it refuses. */
 static bool
 ask_index(WarmTable *table, WarmIndex *index, HeapTuple version, WarmPlan *plan)
 {
+	bool trusted = index->vetted || warm_trust_index_functions;
 	WarmEntryMaker *maker;
 	WarmEntry old_entry;
 	WarmMatch match;
+
+	/*
+	 * An unvetted function may have given the old version another entry than it would
+	 * now.  If it gave both versions the same one now, we would keep a wrong entry.
+	 */
+	if (!trusted && !reads_same_values(table, index, plan))
+		return false;
 
 	index->relation = index_open(index->oid, RowExclusiveLock);
 	maker = warm_table_maker(table, index);
@@ -188,14 +218,14 @@ ask_index(WarmTable *table, WarmIndex *index, HeapTuple version, WarmPlan *plan)
 
 	index->changes = match != WARM_IDENTICAL;
 	if (!index->changes)
-		return true;
+		return warm_entry_is_as_acceptable(maker, index->relation, &old_entry,
+										   &index->entry);
 	if (may_outlive_marks(table->relation, index->relation))
 		return false;
 	plan->changed_indexes++;
 	plan->suspicion |= index->vetted ? WARM_SUSPECT : WARM_SUSPECT_IN_ALL;
 	/* A btree cannot hold equal keys twice for one TID. */
-	return match == WARM_DIFFERENT && index->tolerance == WARM_ANY_ENTRY &&
-		   (index->vetted || warm_trust_index_functions);
+	return match == WARM_DIFFERENT && index->tolerance == WARM_ANY_ENTRY && trusted;
 }
 
 /* An earlier version may have left a key that equals the new one in other bytes. */
