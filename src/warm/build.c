@@ -1,23 +1,19 @@
 /*
  * Feeding a table's rows to a new index.
  *
- * As on heap, a chain gets one entry, for its newest version, and a new index is
- * kept from the snapshots that can see an older one.  A rebuilt index is not kept
- * from anybody, so there a WARM chain must get all its entries back.
+ * As on heap, a chain gets an entry for its newest version.  build_replaced.c says what
+ * the versions before it need.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/index.h"
+#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
 
-#include "compat/heap.h"
+#include "warm/build_replaced.h"
 #include "warm/build_scan.h"
-#include "warm/chain.h"
-#include "warm/entry.h"
-#include "warm/marks.h"
 #include "warm/warm.h"
 
 typedef enum Standing
@@ -35,8 +31,7 @@ typedef struct Build
 	Relation index;
 	TransactionId oldest_xmin; /* invalid if the scan's snapshot chooses the versions */
 	bool beside_writers;	   /* a summary of all that anybody may come to see */
-	bool rebuilding;
-	WarmEntryMaker *maker; /* only to rebuild a capable index */
+	ReplacedVersions *replaced;
 	double live_rows;
 } Build;
 
@@ -95,101 +90,6 @@ standing_of_version(Build *build)
 	}
 }
 
-/*
- * Lists the versions after the one in hand that are not dead.  False unless the whole
- * chain is suspect: otherwise no scan would recheck a second entry.
- */
-static bool
-list_successors(Build *build, WarmChain *later)
-{
-	Buffer buffer = build->rows.scan->rs_cbuf;
-	ItemPointerData root = build_scan_root(&build->rows);
-	bool all_suspect = true;
-	bool passed = false;
-	WarmChain chain;
-
-	later->length = 0;
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	warm_chain_read(BufferGetPage(buffer), ItemPointerGetOffsetNumber(&root), &chain);
-	for (int i = 0; i < chain.length; i++)
-	{
-		HeapTupleData version;
-
-		warm_version_at(build->rows.table, buffer, chain.offsets[i], &version);
-		if (HeapTupleSatisfiesVacuum(&version, build->oldest_xmin, buffer) ==
-			HEAPTUPLE_DEAD)
-			continue;
-		all_suspect &= warm_may_be_stale(build->maker, version.t_data);
-		if (passed)
-			later->offsets[later->length++] = chain.offsets[i];
-		passed |= version.t_data == build->rows.version->t_data;
-	}
-	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-	return all_suspect;
-}
-
-/*
- * Was it replaced too early for any snapshot that the planner lets use the index?  It
- * may then be older than the index, and make an expression fail.
- */
-static bool
-is_hidden_from_index(Build *build)
-{
-	Relation index = build->index;
-	TransactionId updater;
-
-	if (!index->rd_index->indcheckxmin)
-		return false;
-	LockBuffer(build->rows.scan->rs_cbuf, BUFFER_LOCK_SHARE);
-	updater = HeapTupleHeaderGetUpdateXid(build->rows.version->t_data);
-	LockBuffer(build->rows.scan->rs_cbuf, BUFFER_LOCK_UNLOCK);
-	return TransactionIdPrecedesOrEquals(
-		updater, HeapTupleHeaderGetXmin(index->rd_indextuple->t_data));
-}
-
-/* Of the versions that share a key, the newest supplies the entry. */
-static bool
-has_key_of_its_own(Build *build)
-{
-	HeapTuple version = build->rows.version;
-	bool distinct = true;
-	WarmChain later;
-	WarmEntry own;
-
-	if (!warm_may_be_stale(build->maker, version->t_data) ||
-		is_hidden_from_index(build) || !list_successors(build, &later))
-		return false;
-
-	warm_entry_of_version(build->maker, version, &own);
-	for (int i = 0; distinct && own.present && i < later.length; i++)
-	{
-		HeapTupleData successor;
-		WarmEntry other;
-
-		warm_version_at(build->rows.table, build->rows.scan->rs_cbuf, later.offsets[i],
-						&successor);
-		warm_entry_of_version(build->maker, &successor, &other);
-		distinct = warm_entry_compare(build->maker, build->index, &own, &other) ==
-				   WARM_DIFFERENT;
-	}
-	warm_maker_reset(build->maker);
-	return distinct;
-}
-
-static bool
-replaced_version_needs_entry(Build *build)
-{
-	/*
-	 * A summary must cover a value that heap would have left in a chain of its own.
-	 * Expressions may fail on a version older than the index, so ask for a reason.
-	 */
-	if (compat_index_summarizes(build->index))
-		return (build->rebuilding || build->beside_writers) &&
-			   (!warm_index_computes(build->index) ||
-				warm_is_suspect(build->rows.version->t_data));
-	return build->maker != NULL && has_key_of_its_own(build);
-}
-
 static void
 offer_version(Build *build, IndexBuildCallback callback, void *callback_state)
 {
@@ -200,8 +100,11 @@ offer_version(Build *build, IndexBuildCallback callback, void *callback_state)
 		return;
 	if (standing == STANDING_REPLACED)
 	{
-		build->rows.info->ii_BrokenHotChain = true;
-		if (!replaced_version_needs_entry(build))
+		ReplacedNeed need = replaced_version_need(build->replaced);
+
+		if (need == REPLACED_NEEDS_HIDING)
+			build->rows.info->ii_BrokenHotChain = true;
+		if (need != REPLACED_NEEDS_ENTRY)
 			return;
 	}
 	build->live_rows += standing == STANDING_ALIVE;
@@ -237,13 +140,12 @@ warm_index_build_range_scan(Relation table, Relation index, IndexInfo *info,
 	if (!allow_sync)
 		heap_setscanlimits(scan, first_block, block_count);
 
-	build.rebuilding = ReindexIsProcessingIndex(RelationGetRelid(index));
-	if (build.rebuilding && warm_index_is_capable(index))
-		build.maker = warm_maker_create(table, index, WARM_AS_CALLER);
-
 	build_scan_begin(&build.rows, scan, info, progress);
+	build.replaced =
+		replaced_versions_begin(&build.rows, index, build.oldest_xmin, any_visible);
 	while (build_scan_next(&build.rows))
 		offer_version(&build, callback, callback_state);
+	replaced_versions_end(build.replaced);
 	build_scan_end(&build.rows);
 
 	if (registered != NULL)

@@ -8,6 +8,7 @@
 #include "utils/guc.h"
 
 #include "compat/table.h"
+#include "warm/build_workers.h"
 #include "warm/clean_indexes.h"
 #include "warm/narrow.h"
 #include "warm/table.h"
@@ -65,4 +66,5 @@ warm_init(void)
 	warm_wrap_init();
 	warm_watch_init();
 	clean_indexes_init();
+	build_workers_init();
 }
