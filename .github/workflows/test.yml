@@ -26,6 +26,9 @@ jobs:
           apt-get update
           apt-get install -y --no-install-recommends bzip2 ca-certificates git make
       - uses: actions/checkout@v4
+        with:
+          # A test builds the first release from history.
+          fetch-depth: 0
       - name: Install micromamba, which fetches PostgreSQL 16 to 18
         uses: mamba-org/setup-micromamba@v2
         with:

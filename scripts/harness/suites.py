@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Iterator, Sequence
 
+from harness import release
 from harness.installation import SUPPORTED_MAJORS, Installation
 from harness.outcome import Outcome, Verdict
 from harness.sandbox import Failure, Sandbox
@@ -120,10 +121,12 @@ class Suites:
         name = f"{self.installation.name} {test}"
         modules = find_tap_modules([self.installation, *self.peers])
         tests = self.sandbox.tree / "test"
-        switches = {"HARNESS_PERL_SWITCHES": "-MStopAtFailure"} if self.fail_fast else {}
+        extra = {"HARNESS_PERL_SWITCHES": "-MStopAtFailure"} if self.fail_fast else {}
+        if test == release.TEST:
+            extra |= release.release_environment(self.sandbox, self.installation)
         succeeded, output = self.sandbox.run(
             ["prove", "--norc", "-I", modules, "-I", tests / "perl", tests / f"{test}.pl"],
-            home, self._tap_environment(home) | switches, self.timeout,
+            home, self._tap_environment(home) | extra, self.timeout,
         )
         if succeeded and (skipped := re.search(r"\.\. skipped: (.*)", output)):
             return Outcome(name, Verdict.SKIPPED, skipped[1])

@@ -1,4 +1,5 @@
-# pg_upgrade from 15 to 18 keeps suspect and certified chains and frozen loads.
+# pg_upgrade from 15 to 18 keeps suspect and certified chains and frozen loads, and
+# the extension in any version and schema.
 use strict;
 use warnings FATAL => 'all';
 
@@ -36,6 +37,17 @@ FROM generate_series(0, pg_relation_size('updated') / 8192 - 1) b,
 SQL
 }
 
+# In one database the extension has moved to pg_catalog, and in one it awaits its update.
+for my $database (qw(moved outdated))
+{
+	my $version = $database eq 'outdated' ? q{VERSION '0.1'} : q{};
+
+	$old->safe_psql('postgres', "CREATE DATABASE $database");
+	$old->safe_psql($database, "CREATE EXTENSION thermos $version; CREATE SCHEMA billing;"
+		  . 'CREATE TABLE billing.invoice USING thermos AS SELECT 1');
+}
+$old->safe_psql('moved', 'DROP SCHEMA public CASCADE; CREATE SCHEMA public');
+
 is(marks($old), 't|t', 'the old server has both marks');
 my $contents = TwinWorkload::contents($old, TwinWorkload::TABLES);
 $old->stop;
@@ -70,6 +82,12 @@ for my $mode (qw(copy link))
 	$new->safe_psql('postgres', 'VACUUM (FREEZE, INDEX_CLEANUP on) updated');
 	is(marks($new), 'f|t', 'the new server certifies every chain');
 	$resumed->is_intact($new, 'and leaves them intact');
+
+	$new->safe_psql('outdated', 'ALTER EXTENSION thermos UPDATE');
+	$new->safe_psql('moved', 'ALTER EXTENSION thermos SET SCHEMA public');
+	is($new->safe_psql($_, 'DROP SCHEMA public CASCADE; SELECT relname FROM pg_stat_thermos'),
+		'invoice', "the table in database $_ outlives the extension's schema")
+	  for qw(moved outdated);
 	$new->stop;
 }
 
