@@ -26,7 +26,7 @@ pg_stat_thermos:
         description: Ordinary updates that an old snapshot caused
     - entries_avoided:
         usage: COUNTER
-        description: Index entries that heap would have added
+        description: Index entries that heap would surely have added
     - stale_entries_met:
         usage: COUNTER
         description: Stale index entries that scans passed over
