@@ -26,7 +26,9 @@ struct BtreeSweep
 	Relation index;
 	const BtreeSweeper *sweeper;
 	BTVacState vacuum;
-	BlockNumber next_block;
+	FullTransactionId first_xid; /* the next one, when the sweep began */
+	BlockNumber unswept;		 /* the first block that it has yet to reach */
+	BlockNumber next_block;		 /* the first that is not being read ahead */
 	BlockNumber end_block;
 };
 
@@ -127,23 +129,46 @@ sweep_leaf(BtreeSweep *sweep, Buffer leaf, BlockNumber reached)
 	return behind;
 }
 
+/*
+ * Take an empty leaf, locked for writing, out of the tree, and release it.
+ *
+ * Its parents and empty right siblings can go with it.  _bt_pagedel() takes the leaf for
+ * the block that the scan has reached, and leaves any later block for the scan to count
+ * as deleted.  When we have gone back to the leaf, the scan may be past such a block, so
+ * it is counted here.  Otherwise no later vacuum might come to recycle it.
+ */
+static void
+delete_leaf(BtreeSweep *sweep, Buffer leaf)
+{
+	BTVacState *vacuum = &sweep->vacuum;
+	IndexBulkDeleteResult *stats = vacuum->stats;
+	IndexBulkDeleteResult before = *stats;
+	int first_pending = vacuum->npendingpages;
+	MemoryContext caller = MemoryContextSwitchTo(vacuum->pagedelcontext);
+
+	Assert(BufferGetBlockNumber(leaf) < sweep->unswept);
+	_bt_pagedel(sweep->index, leaf, vacuum);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(vacuum->pagedelcontext);
+
+	/* Once nbtree's list has filled work_mem, a block ahead may be counted twice. */
+	stats->pages_deleted =
+		before.pages_deleted + stats->pages_newly_deleted - before.pages_newly_deleted;
+	for (int i = first_pending; i < vacuum->npendingpages; i++)
+		stats->pages_deleted -= vacuum->pendingpages[i].target >= sweep->unswept;
+}
+
 /* Releases the pinned leaf, and takes it out of the tree if it is empty. */
 static void
 release_leaf(BtreeSweep *sweep, Buffer leaf)
 {
 	Page page = BufferGetPage(leaf);
-	MemoryContext caller;
 
 	_bt_lockbuf(sweep->index, leaf, BT_WRITE);
 	if (leaf_first_offset(page) <= PageGetMaxOffsetNumber(page))
-	{
 		_bt_relbuf(sweep->index, leaf);
-		return;
-	}
-	caller = MemoryContextSwitchTo(sweep->vacuum.pagedelcontext);
-	_bt_pagedel(sweep->index, leaf, &sweep->vacuum);
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(sweep->vacuum.pagedelcontext);
+	else
+		delete_leaf(sweep, leaf);
 }
 
 void
@@ -170,6 +195,7 @@ follow_splits(BtreeSweep *sweep, BlockNumber behind, BlockNumber reached)
 								  sweep->vacuum.info->strategy);
 		page = BufferGetPage(leaf);
 		_bt_lockbuf(sweep->index, leaf, BT_READ);
+		_bt_checkpage(sweep->index, leaf);
 		if (!leaf_is_live(page) ||
 			BTPageGetOpaque(page)->btpo_cycleid != sweep->vacuum.cycleid)
 		{
@@ -179,6 +205,18 @@ follow_splits(BtreeSweep *sweep, BlockNumber behind, BlockNumber reached)
 		behind = sweep_leaf(sweep, leaf, reached);
 		ReleaseBuffer(leaf);
 	}
+}
+
+/*
+ * A page that this sweep deleted is left to _bt_pendingfsm_finalize(), which would count
+ * it as free once more.  nbtree's own scan takes no snapshot, so its horizon never moves
+ * far enough for that to happen.  An index's expression or a catalog lookup moves ours.
+ */
+static bool
+is_recyclable(BtreeSweep *sweep, Page page)
+{
+	return compat_btree_recyclable(page, sweep->vacuum.info) &&
+		   FullTransactionIdPrecedes(BTPageGetDeleteXid(page), sweep->first_xid);
 }
 
 /* Takes a pinned buffer, and releases it. */
@@ -202,7 +240,7 @@ sweep_block(BtreeSweep *sweep, Buffer buffer)
 		return;
 	}
 
-	if (PageIsNew(page) || compat_btree_recyclable(page, sweep->vacuum.info))
+	if (PageIsNew(page) || is_recyclable(sweep, page))
 	{
 		RecordFreeIndexPage(sweep->index, block);
 		stats->pages_deleted++;
@@ -247,20 +285,19 @@ index_length(Relation index)
 static void
 sweep_stretch(BtreeSweep *sweep)
 {
-	BlockNumber unswept = sweep->next_block;
 	BlockStream *stream = block_stream_begin(sweep->index, sweep->vacuum.info->strategy,
 											 next_block, sweep);
 	bool must_catch_up = false;
 
-	while (unswept < sweep->end_block && !must_catch_up)
+	while (sweep->unswept < sweep->end_block && !must_catch_up)
 	{
+		sweep->unswept++;
 		sweep_block(sweep, block_stream_read(stream));
-		unswept++;
 		compat_btree_vacuum_delay();
 		must_catch_up = sweep->sweeper->must_catch_up(sweep->sweeper->state);
 	}
 	block_stream_end(stream);
-	sweep->next_block = unswept;
+	sweep->next_block = sweep->unswept;
 	if (must_catch_up)
 		sweep->sweeper->catch_up(sweep->sweeper->state, sweep);
 }
@@ -270,7 +307,8 @@ static void
 sweep_all_blocks(BtreeSweep *sweep)
 {
 	sweep->vacuum.cycleid = _bt_start_vacuum(sweep->index);
-	sweep->next_block = BTREE_METAPAGE + 1;
+	sweep->first_xid = ReadNextFullTransactionId();
+	sweep->next_block = sweep->unswept = BTREE_METAPAGE + 1;
 	while ((sweep->end_block = index_length(sweep->index)) > sweep->next_block)
 		sweep_stretch(sweep);
 	sweep->sweeper->catch_up(sweep->sweeper->state, sweep);
