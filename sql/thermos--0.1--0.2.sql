@@ -28,6 +28,18 @@ EXECUTE 'ALTER EVENT TRIGGER thermos_before_drop OWNER TO ' OPERATOR(pg_catalog.
 END
 $do$;
 
+-- Statistics
+
+CREATE FUNCTION thermos_backlog(
+    relation regclass,
+    OUT index regclass,
+    OUT entries bigint,
+    OUT stale_entries bigint,
+    OUT empty_leaves bigint)
+RETURNS SETOF record AS 'MODULE_PATHNAME' LANGUAGE C STRICT ROWS 5;
+COMMENT ON FUNCTION thermos_backlog(regclass) IS
+    'estimates what vacuum would remove from each non-unique btree';
+
 -- Advice
 
 CREATE FUNCTION thermos_row_width(schemaname name, relname name) RETURNS float8

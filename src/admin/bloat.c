@@ -1,10 +1,12 @@
 /*
- * thermos_bloat: pgstattuple's figures, which it gives for heap tables only.
+ * Measuring what awaits vacuum.  thermos_bloat gives pgstattuple's figures for a table,
+ * which that gives for heap tables only, and thermos_backlog samples its indexes.
  */
 #include "postgres.h"
 
 #include <math.h>
 
+#include "access/genam.h"
 #include "access/heapam.h"
 #include "access/relation.h"
 #include "access/xlog.h"
@@ -15,6 +17,7 @@
 #include "admin/relam.h"
 #include "compat/admin.h"
 #include "stats/result_row.h"
+#include "warm/backlog.h"
 #include "warm/chain.h"
 #include "warm/marks.h"
 
@@ -155,4 +158,41 @@ thermos_bloat(PG_FUNCTION_ARGS)
 	space = measure(table);
 	relation_close(table, AccessShareLock);
 	return result_row(fcinfo, &space);
+}
+
+static void
+add_backlog_row(ReturnSetInfo *result, Relation table, Relation index)
+{
+	WarmBacklog backlog = warm_backlog_of_index(table, index, NULL);
+	Datum values[] = {ObjectIdGetDatum(RelationGetRelid(index)),
+					  Int64GetDatum((int64) backlog.entries),
+					  Int64GetDatum((int64) backlog.stale_entries),
+					  Int64GetDatum((int64) backlog.empty_leaves)};
+	bool isnull[lengthof(values)] = {0};
+
+	tuplestore_putvalues(result->setResult, result->setDesc, values, isnull);
+}
+
+PG_FUNCTION_INFO_V1(thermos_backlog);
+
+Datum
+thermos_backlog(PG_FUNCTION_ARGS)
+{
+	Relation table = relation_open(PG_GETARG_OID(0), AccessShareLock);
+	ListCell *cell;
+
+	require_right_to_measure(table);
+	require_readable_pages(table);
+	InitMaterializedSRF(fcinfo, 0);
+
+	foreach(cell, RelationGetIndexList(table))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		if (warm_backlog_applies(index))
+			add_backlog_row((ReturnSetInfo *) fcinfo->resultinfo, table, index);
+		index_close(index, AccessShareLock);
+	}
+	relation_close(table, AccessShareLock);
+	return (Datum) 0;
 }

@@ -11,10 +11,13 @@
 
 #include "debug/stop_event.h"
 #include "vacuum/state.h"
+#include "warm/backlog.h"
 
 /* The indexes are not worth reading for less than this. */
 #define BYPASS_PAGE_SHARE 0.02
 #define BYPASS_BYTES ((Size) 32 * 1024 * 1024)
+#define BYPASS_ENTRY_SHARE 0.02 /* of the table's rows */
+#define BYPASS_ENTRIES 500
 
 void
 round_begin(Vacuum *vacuum)
@@ -87,6 +90,17 @@ is_negligible(const Vacuum *vacuum, Size pages)
 		   dead_set_bytes(vacuum->round.dead) < BYPASS_BYTES;
 }
 
+/* A few rows that are updated again and again can have any number of stale entries. */
+static bool
+indexes_have_backlog(const Vacuum *vacuum)
+{
+	double entries = warm_backlog_in_rows(vacuum->table, vacuum->strategy) -
+					 (double) dead_set_count(vacuum->round.dead);
+
+	return entries >
+		   Max(BYPASS_ENTRY_SHARE * vacuum->table->rd_rel->reltuples, BYPASS_ENTRIES);
+}
+
 /*
  * Suspects that are not candidates do not count.  While an old snapshot keeps
  * them so, every vacuum would read every index for nothing.
@@ -99,9 +113,10 @@ is_worth_running(const Vacuum *vacuum, bool is_only_round)
 	if (vacuum->params->index_cleanup == VACOPTVALUE_ENABLED ||
 		!indexes_have_work(vacuum))
 		return true;
-	if (!is_only_round)
-		return round->block_count > 0;
-	return !is_negligible(vacuum, round->block_count);
+	if (is_only_round ? !is_negligible(vacuum, round->block_count) :
+						round->block_count > 0)
+		return true;
+	return indexes_have_backlog(vacuum);
 }
 
 /*

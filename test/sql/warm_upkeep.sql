@@ -93,7 +93,7 @@ DO $$ BEGIN
 END $$;
 SELECT entries('t_k') < 3000, verdict('t');
 
--- A WARM update counts as a dead row until vacuum, whatever pruning and ANALYZE find.
+-- A WARM update counts as a dead row, whatever pruning and ANALYZE find, until its stale entry is gone.
 CREATE TEMP TABLE counted (id int PRIMARY KEY, k int) WITH (fillfactor = 30);
 CREATE INDEX ON counted (k);
 INSERT INTO counted SELECT i, i FROM generate_series(1, 50) i;
@@ -104,7 +104,8 @@ SELECT pg_stat_force_next_flush();
 SELECT n_tup_hot_upd, n_live_tup, n_dead_tup >= 1000 FROM pg_stat_all_tables WHERE relid = 'counted'::regclass;
 VACUUM (INDEX_CLEANUP off) counted;
 ANALYZE counted;
-SELECT n_live_tup, n_dead_tup FROM pg_stat_all_tables WHERE relid = 'counted'::regclass;
+SELECT n_live_tup, n_dead_tup > 50, n_dead_tup = stale_entries
+FROM pg_stat_all_tables, thermos_backlog('counted') WHERE relid = 'counted'::regclass;
 VACUUM counted;
 SELECT pg_stat_force_next_flush();
 SELECT n_live_tup, n_dead_tup FROM pg_stat_all_tables WHERE relid = 'counted'::regclass;
