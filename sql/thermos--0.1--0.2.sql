@@ -46,6 +46,10 @@ CREATE FUNCTION thermos_row_width(schemaname name, relname name) RETURNS float8
 AS 'MODULE_PATHNAME' LANGUAGE C STRICT SET search_path = pg_catalog, pg_temp;
 COMMENT ON FUNCTION thermos_row_width(name, name) IS 'for thermos_advise()';
 
+CREATE FUNCTION thermos_newpage_updates(relid oid) RETURNS bigint
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION thermos_newpage_updates(oid) IS 'for thermos_advise()';
+
 -- Parsed without our schema on the path, for the reason that thermos--0.1.sql gives.
 
 DO LANGUAGE plpgsql $do$
@@ -75,7 +79,8 @@ WITH tables AS (
            pg_stat_get_tuples_deleted(c.oid) AS deletes,
            pg_stat_get_tuples_updated(c.oid) AS updates,
            pg_stat_get_tuples_updated(c.oid) - pg_stat_get_tuples_hot_updated(c.oid)
-               AS cold_updates
+               AS cold_updates,
+           @schema@.thermos_newpage_updates(c.oid) AS moved_updates
     FROM pg_catalog.pg_class c
     JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
     JOIN pg_catalog.pg_am am ON am.oid = c.relam
@@ -140,12 +145,17 @@ effects AS (
     GROUP BY a.oid, a.columns, a.rows, a.calls
 ),
 -- Without statements, suppose that each update changes one btree that allows WARM.
+-- But one that found its page full may have changed no index, and with room would have
+-- been HOT on heap too.  The updates that did have room show how many change one.
 gains AS (
     SELECT t.oid, i.indexes, i.shares, e.oid IS NOT NULL AS is_observed,
            CASE WHEN e.oid IS NOT NULL
                 THEN least(t.cold_updates, t.updates * e.indexed_rows / e.rows)
                      * e.entries_spared / e.indexed_rows
-                WHEN i.any_capable THEN t.cold_updates * greatest(0, i.shares - 1)
+                WHEN i.any_capable
+                THEN least(t.cold_updates, t.updates::numeric * (t.cold_updates - t.moved_updates)
+                                           / nullif(t.updates - t.moved_updates, 0))
+                     * greatest(0, i.shares - 1)
            END::bigint AS entries
     FROM tables t
     JOIN (SELECT oid, count(*) AS indexes, sum(share) AS shares,

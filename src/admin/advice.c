@@ -9,6 +9,7 @@
 #include "utils/guc.h"
 
 #include "admin/optional_source.h"
+#include "compat/admin.h"
 #include "warm/vetting.h"
 #include "warm/warm.h"
 
@@ -81,4 +82,20 @@ thermos_row_width(PG_FUNCTION_ARGS)
 	if (isnull)
 		PG_RETURN_NULL();
 	PG_RETURN_FLOAT8(width);
+}
+
+PG_FUNCTION_INFO_V1(thermos_newpage_updates);
+
+/*
+ * The updates whose new version went to another page, or null if the server does not
+ * count them.  thermos_advise has one definition for all versions, so it cannot ask itself.
+ */
+Datum
+thermos_newpage_updates(PG_FUNCTION_ARGS)
+{
+	int64 count = compat_newpage_updates(PG_GETARG_OID(0));
+
+	if (count < 0)
+		PG_RETURN_NULL();
+	PG_RETURN_INT64(count);
 }

@@ -8,6 +8,7 @@
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/fmgrprotos.h"
 #include "utils/guc.h"
 #include "utils/rel.h"
 
@@ -30,6 +31,18 @@ compat_use_maintenance_search_path(void)
 {
 #if PG_VERSION_NUM >= 170000
 	RestrictSearchPath();
+#endif
+}
+
+/* n_tup_newpage_upd, or -1 if this version does not count it. */
+static inline int64
+compat_newpage_updates(Oid table)
+{
+#if PG_VERSION_NUM >= 160000
+	return DatumGetInt64(DirectFunctionCall1(pg_stat_get_tuples_newpage_updated,
+											 ObjectIdGetDatum(table)));
+#else
+	return -1;
 #endif
 }
 

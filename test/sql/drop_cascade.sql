@@ -21,6 +21,12 @@ SELECT DISTINCT pg_describe_object(refclassid, refobjid, 0)
 FROM ours JOIN pg_depend USING (classid, objid)
 WHERE (refclassid, refobjid) NOT IN (TABLE ours);
 
+BEGIN;
+DROP EXTENSION plpgsql CASCADE;
+DROP VIEW pg_stats CASCADE;
+SELECT FROM billing.invoice;
+ROLLBACK;
+
 -- A framework drops every view in public, whoever owns it.
 GRANT CREATE ON SCHEMA public TO regress_app;
 \c

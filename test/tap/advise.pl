@@ -48,13 +48,26 @@ is( advice('searched', 'obstacles[1]'),
 	'gin index searched_d_idx blocks WARM for updates that change its entry (d)',
 	'and indexes that might block are named');
 
+# Most of these updates find their page full, and none changes an index.
+work(<<'SQL');
+CREATE TABLE packed (id int PRIMARY KEY, a int, c int);
+CREATE INDEX ON packed (a);
+INSERT INTO packed SELECT generate_series(1, 500);
+UPDATE packed SET c = 0 WHERE id > 490;
+UPDATE packed SET c = 0 WHERE id <= 490
+SQL
+is( advice('packed', 'entries_avoidable > 0'),
+	sql('SHOW server_version_num') < 160_000 ? 't' : 'f',
+	'from 16 on, updates that only lacked room promise no gain');
+sql('DROP TABLE packed');
+
 sql('CREATE SCHEMA "Odd"; CREATE EXTENSION pg_stat_statements SCHEMA "Odd"');
 is( sql('SELECT relation, entries_avoidable, sql IS NULL FROM thermos_advise()'),
 	"broad|400|f\nnarrow|200|f\nsearched|0|t",
 	'with it, the columns that are set decide, those of predicates included');
 
 make_table('queue', '(id) WHERE c < 0', '(id) WHERE c <= 50');
-work('UPDATE queue SET a = 0');
+work('ANALYZE queue; UPDATE queue SET a = 0');
 like(
 	advice('queue', 'entries_avoidable, reason'),
 	qr/^250\|.* up to 5 indexes/,
