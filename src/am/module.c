@@ -11,6 +11,7 @@
 #include "am/handler.h"
 #include "compat/server.h"
 #include "debug/stop_event.h"
+#include "standby/exposure.h"
 #include "stats/counters.h"
 #include "vacuum/vacuum.h"
 #include "warm/warm.h"
@@ -26,6 +27,7 @@ _PG_init(void)
 
 	stop_event_init();
 	counters_init();
+	standby_exposure_init();
 	warm_init();
 	thermos_vacuum_init();
 	handler_init();

@@ -13,6 +13,7 @@
 #include "utils/guc.h"
 
 #include "freeze/settle.h"
+#include "freeze/settle_gate.h"
 #include "freeze/settle_queue.h"
 
 #define DISMISSAL_WAIT_MS 5000
@@ -85,16 +86,16 @@ settle_init(void)
 		"thermos.settle", "Has a worker freeze and mark the pages that inserts fill.",
 		"It takes effect only if thermos is in shared_preload_libraries.",
 		&thermos_settle, true, PGC_SUSET, 0, NULL, NULL, NULL);
-	DefineCustomIntVariable(
-		"thermos.settle_delay", "Time from a commit until its pages are settled.",
-		"Settling can cancel a standby's queries that have run for longer than this.",
-		&thermos_settle_delay, 1000, 0, 24 * 60 * 60 * 1000, PGC_SIGHUP, GUC_UNIT_MS,
-		NULL, NULL, NULL);
+	DefineCustomIntVariable("thermos.settle_delay",
+							"Time from a commit until its pages are settled.", NULL,
+							&thermos_settle_delay, 1000, 0, 24 * 60 * 60 * 1000,
+							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
 
 	is_preloaded = settle_queue_init();
 	if (!is_preloaded)
 		return;
 
+	settle_gate_init();
 	RegisterXactCallback(at_transaction_event, NULL);
 	next_access_hook = object_access_hook;
 	object_access_hook = at_object_access;

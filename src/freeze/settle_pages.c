@@ -21,7 +21,9 @@
 #include "debug/stop_event.h"
 #include "freeze/doubt.h"
 #include "freeze/freeze.h"
+#include "freeze/settle_gate.h"
 #include "freeze/settle_pages.h"
+#include "standby/exposure.h"
 #include "stats/counters.h"
 
 #define SETTLE_LOCK ShareUpdateExclusiveLock
@@ -131,6 +133,8 @@ settle_range(Settler *settler, SettleBudget *budget)
 		if (done % PAGES_BETWEEN_LOOKS == 0 &&
 			LockHasWaitersRelation(settler->table, SETTLE_LOCK))
 			return SETTLE_GAVE_WAY;
+		if (done % PAGES_BETWEEN_LOOKS == 0 && settle_gate_is_wanted())
+			return SETTLE_GAVE_WAY;
 		if (done % PAGES_BETWEEN_LOOKS == 0 && done > 0 &&
 			GetCurrentTimestamp() >= budget->deadline)
 			return SETTLE_SPENT;
@@ -164,6 +168,9 @@ settle_table(Relation table, SettleJob *job, BufferAccessStrategy strategy,
 		return SETTLE_DONE;
 
 	cutoffs->running.xid = GetOldestNonRemovableTransactionId(table);
+	/* Asked after the horizon is taken, as a standby that leaves takes its xmin along. */
+	if (standby_is_exposed(table))
+		return SETTLE_DONE;
 	if (TransactionIdPrecedes(cutoffs->running.xid, job->horizon))
 		return SETTLE_TOO_EARLY;
 	cutoffs->running.multi = GetOldestMultiXactId();
@@ -185,7 +192,6 @@ static void
 begin_transaction(void)
 {
 	StartTransactionCommand();
-	XactIsoLevel = XACT_READ_COMMITTED;
 
 	LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
 	MyProc->statusFlags |= PROC_IN_VACUUM;
@@ -199,6 +205,8 @@ settle_pages(SettleJob *job, BufferAccessStrategy strategy, SettleBudget *budget
 {
 	SettleOutcome outcome = SETTLE_GAVE_WAY;
 
+	if (!settle_gate_enter())
+		return SETTLE_GAVE_WAY;
 	begin_transaction();
 	if (ConditionalLockRelationOid(job->range.table, SETTLE_LOCK))
 	{
@@ -213,5 +221,6 @@ settle_pages(SettleJob *job, BufferAccessStrategy strategy, SettleBudget *budget
 	}
 	PopActiveSnapshot();
 	CommitTransactionCommand();
+	settle_gate_leave();
 	return outcome;
 }

@@ -192,6 +192,33 @@ wait_for_tick(void)
 	}
 }
 
+/*
+ * Like autovacuum, the worker ignores what the configuration asks of users' sessions.
+ * Above all it must not zero a damaged page that nobody has chosen to give up.
+ */
+static void
+override_settings(void)
+{
+	static const char *const overrides[][2] = {
+		{"zero_damaged_pages", "off"},
+		{"search_path", ""},
+		{"statement_timeout", "0"},
+		{"transaction_timeout", "0"},
+		{"lock_timeout", "0"},
+		{"idle_in_transaction_session_timeout", "0"},
+		{"default_transaction_isolation", "read committed"},
+		{"synchronous_commit", "local"},
+		{"stats_fetch_consistency", "none"}};
+
+	for (Size i = 0; i < lengthof(overrides); i++)
+	{
+		/* Not every version has them all. */
+		if (GetConfigOption(overrides[i][0], true, false) != NULL)
+			SetConfigOption(overrides[i][0], overrides[i][1], PGC_SUSET,
+							PGC_S_OVERRIDE);
+	}
+}
+
 void
 thermos_settle_main(Datum database)
 {
@@ -204,6 +231,7 @@ thermos_settle_main(Datum database)
 	BackgroundWorkerUnblockSignals();
 	if (!settle_queue_attach(DatumGetObjectId(database)))
 		return;
+	override_settings();
 	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid,
 											  BGWORKER_BYPASS_ALLOWCONN);
 

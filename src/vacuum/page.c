@@ -7,6 +7,7 @@
 #include "storage/freespace.h"
 
 #include "freeze/freeze.h"
+#include "standby/exposure.h"
 #include "vacuum/state.h"
 
 static int
@@ -17,6 +18,13 @@ freeze_as_due(Vacuum *vacuum, Buffer buffer, PageSurvey *survey, uint8 map_bits,
 
 	/* A page that waits to be certified may well change again before that. */
 	bool eager = thermos_eager_freeze && (survey->suspects == 0 || !vacuum->gathers);
+
+	/*
+	 * Freezing a page cancels the same standby queries as marking it all-visible.  So
+	 * it costs them nothing only on a page that heap's vacuum would mark.
+	 */
+	if (eager && !survey_is_all_visible(survey))
+		eager = survey->visible && !standby_is_exposed(vacuum->table);
 
 	if (eager && (must ? survey->visible && survey->freezable :
 						 freeze_is_free(vacuum->table, buffer, survey, map_bits)))

@@ -230,7 +230,7 @@ read_page(WarmFetch *fetch, BlockNumber block)
 
 	fetch->heap.xs_cbuf = ReleaseAndReadBuffer(before, table, block);
 	if (fetch->heap.xs_cbuf != before)
-		heap_page_prune_opt(table, fetch->heap.xs_cbuf);
+		warm_prune_if_due(table, fetch->heap.xs_cbuf);
 }
 
 /*
@@ -248,7 +248,7 @@ read_first_page(WarmFetch *fetch, ItemPointer tid)
 	fetch->heap.xs_cbuf = ReadBuffer(table, ItemPointerGetBlockNumber(tid));
 	if (!warm_pruning_can_wait(table, fetch->heap.xs_cbuf,
 							   ItemPointerGetOffsetNumber(tid)))
-		heap_page_prune_opt(table, fetch->heap.xs_cbuf);
+		warm_prune_if_due(table, fetch->heap.xs_cbuf);
 }
 
 /* Does the scan's entry lead to a visible version that matches it? */
@@ -339,6 +339,9 @@ warm_index_fetch_tuple(IndexFetchTableData *base, ItemPointer tid, Snapshot snap
 		STOP_EVENT("scan-before-fetch");
 	if (!fetch->has_read_page)
 		read_first_page(fetch, tid);
+	/* Heap would prune the next page by itself, and not tell us the horizon. */
+	else if (unlikely(TransactionIdIsValid(warm_awaited_horizon)))
+		read_page(fetch, ItemPointerGetBlockNumber(tid));
 	if (unlikely(IsolationIsSerializable()) && fetch->scan != NULL &&
 		IsMVCCSnapshot(snapshot))
 		return fetch_serializable(fetch, tid, snapshot, slot, all_dead);

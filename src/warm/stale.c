@@ -8,6 +8,7 @@
 #include "debug/stop_event.h"
 #include "stats/counters.h"
 #include "warm/chain.h"
+#include "warm/pruning.h"
 #include "warm/stale.h"
 #include "warm/watch.h"
 
@@ -144,10 +145,13 @@ warm_judge(const WarmJudge *judge, Buffer buffer, WarmCase *entry,
 	entry->newest_xmin = survey.newest_xmin;
 	entry->horizon = survey.horizon;
 
-	if (survey.chain.length == 0)
-		entry->verdict = WARM_STALE;
-	else if (!survey.suspect)
+	if (survey.chain.length > 0 && !survey.suspect)
 		entry->verdict = WARM_NEEDED;
+	else if (!judge->is_sweep &&
+			 !warm_conflict_is_harmless(judge->table, survey.horizon))
+		entry->verdict = WARM_IN_DOUBT;
+	else if (survey.chain.length == 0)
+		entry->verdict = WARM_STALE;
 	else
 		entry->verdict = compare_versions(judge, buffer, &survey, entry->key, mismatch);
 }
@@ -232,9 +236,14 @@ verdict_stands(const WarmJudge *judge, WarmCase *entry, Buffer *buffer)
 	survey_chain(judge->table, NULL, *buffer, ItemPointerGetOffsetNumber(&entry->root),
 				 &survey);
 	/* With no version left, the root may have lived and died again in between. */
-	if (survey.newest == InvalidOffsetNumber)
-		entry->horizon =
-			TransactionIdIsValid(survey.horizon) ? survey.horizon : entry->horizon;
+	if (survey.newest == InvalidOffsetNumber && TransactionIdIsValid(survey.horizon) &&
+		survey.horizon != entry->horizon)
+	{
+		/* Only vacuum may log a horizon that nobody has found harmless. */
+		if (!judge->is_sweep)
+			return false;
+		entry->horizon = survey.horizon;
+	}
 	return survey.newest == entry->newest && survey.newest_xmin == entry->newest_xmin;
 }
 

@@ -3,6 +3,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use FreezeTest qw(unfrozen);
+use PostgreSQL::Test::Utils;
 use Test::More;
 use ThermosTest qw(:all);
 
@@ -13,6 +14,7 @@ my $node = new_node(
 	conf => [
 		'max_prepared_transactions = 1',
 		'thermos.settle_delay = 0',
+		'zero_damaged_pages = on',
 		q{thermos.stop_at = 'settle-after-page'}
 	]);
 my $sql = new_session($node);
@@ -145,6 +147,58 @@ is(marked_pages('suspect'), 0, 'and so is a frozen suspect');
 	$other->query_safe('COMMIT');
 	is_settled('wanted', 'and comes back');
 	$other->quit;
+}
+
+# Each command meets the worker at the first page of its table.
+for my $case (
+	[ locked_now => 'LOCK locked_now NOWAIT' ],
+	[ vacuumed_now => 'VACUUM (SKIP_LOCKED) vacuumed_now' ])
+{
+	my ($table, $command) = @{$case};
+	my $other = new_session($node);
+	my $pid = $other->query_safe('SELECT pg_backend_pid()');
+	my $is_lock = $command =~ /^LOCK/;
+
+	wait_for_worker();
+	my $hold = hold_event($node, 'settle-after-page');
+	create_tables($table);
+	run(fill($table, 20_000));
+	wait_at_event($hold);
+	$other->query_safe('SET lock_timeout = 1');
+	start_query($other, $is_lock ? "BEGIN; $command" : $command);
+	wait_until($sql, "SELECT wait_event = 'object' OR (state <> 'active' AND query LIKE '%$table%')
+		FROM pg_stat_activity WHERE pid = $pid");
+	release_event($hold);
+	is((finish_query($other))[1], q{}, "$command does not meet the worker's lock");
+	if ($is_lock)
+	{
+		cmp_ok($other->query_safe("SELECT all_visible FROM pg_visibility_map_summary('$table')"),
+			'<=', 32, 'and waits for only a few pages');
+		$other->query_safe('COMMIT');
+	}
+	is_settled($table, 'the worker comes back');
+	$other->quit;
+}
+
+{
+	my $other = new_session($node);
+
+	# A snapshot holds the worker back, while the table gets a file that is not in memory.
+	run(q{SET allow_in_place_tablespaces = on; CREATE TABLESPACE elsewhere LOCATION ''});
+	create_tables('damaged');
+	$other->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+	run('SET wal_skip_threshold = 0');
+	run(fill('damaged', 10) . 'ALTER TABLE damaged SET TABLESPACE elsewhere');
+	my $path = $node->data_dir . q{/} . run(q{SELECT pg_relation_filepath('damaged')});
+	open my $file, '+<:raw', $path or BAIL_OUT("$path: $!");
+	syswrite $file, "\xff" x 24;
+	close $file or BAIL_OUT("$path: $!");
+	$other->quit;
+
+	$node->wait_for_log(qr/invalid page in block 0/);
+	like(slurp_file($node->logfile), qr/ERROR:  invalid page in block 0/, 'it zeroes no damaged page');
+	wait_until($sql, "SELECT count(*) = 0 $workers");
+	run('DROP TABLE damaged');
 }
 
 {

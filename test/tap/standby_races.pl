@@ -138,7 +138,8 @@ is_by_every_plan($reader, 'SELECT k FROM t WHERE k > 0', "1\n2\n3", 'an older sn
 is(conflicts(), 0, 'changing a mark cancels nothing');
 
 # A scan deletes the entry and leaves the version, so only that record can conflict.
-replay('SET enable_seqscan = off; SET enable_bitmapscan = off; SELECT id FROM t WHERE k = 2');
+replay('SET thermos.protect_standbys = off; SET enable_seqscan = off; SET enable_bitmapscan = off;'
+	  . 'SELECT id FROM t WHERE k = 2');
 is(entries_and_map(), '3|f', 'a scan of the primary deletes the entry');
 is($standby->safe_psql('postgres', q{SELECT count(t_xmin) FROM heap_page_items(get_raw_page('t', 1))}),
 	2, 'and keeps the old version');
