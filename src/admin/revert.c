@@ -20,6 +20,7 @@
 #include "admin/relam.h"
 #include "compat/admin.h"
 #include "debug/stop_event.h"
+#include "freeze/stamp.h"
 #include "warm/pause.h"
 
 /* How long to wait for old snapshots: before one is known to matter, and after. */
@@ -129,8 +130,28 @@ vacuum_leaves_clean(Relation table, bool no_old_snapshots)
 								  !leftovers_has_suspects(table, strategy);
 	PopActiveSnapshot();
 
+	/* Heap would show a load's frozen rows to the snapshots that keep its stamp (B5). */
+	is_clean &= !TransactionIdIsValid(stamp_read(table));
+
 	FreeAccessStrategy(strategy);
 	return is_clean;
+}
+
+static void
+refuse_for_old_snapshot(Relation table, const Horizon *horizon)
+{
+	const char *name = RelationGetRelationName(table);
+
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_OBJECT_IN_USE),
+		 TransactionIdIsValid(stamp_of(table)) ?
+			 errmsg("cannot revert \"%s\" while a snapshot is older than its load",
+					name) :
+			 errmsg(
+				 "cannot revert \"%s\" while an old snapshot needs its stale index entries",
+				 name),
+		 horizon_errdetail(horizon)));
 }
 
 static void
@@ -146,13 +167,7 @@ remove_stale_entries(Relation table, Horizon horizon)
 	for (int vacuums = 1; vacuums < MAX_VACUUMS; vacuums++)
 	{
 		if (!horizon_wait(&horizon, table, patience))
-			ereport(
-				ERROR,
-				(errcode(ERRCODE_OBJECT_IN_USE),
-				 errmsg(
-					 "cannot revert \"%s\" while an old snapshot needs its stale index entries",
-					 name),
-				 horizon_errdetail(&horizon)));
+			refuse_for_old_snapshot(table, &horizon);
 		if (vacuum_leaves_clean(table, true))
 			return;
 

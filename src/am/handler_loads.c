@@ -6,10 +6,15 @@
 #include "access/xact.h"
 
 #include "am/handler.h"
+#include "compat/heap.h"
+#include "freeze/stamp_filter.h"
+#include "freeze/thaw.h"
+#include "load/born_frozen.h"
 #include "load/buffered_load.h"
 #include "load/frozen_pages.h"
 #include "load/heap_path.h"
 #include "load/immediate_load.h"
+#include "load/insert_select.h"
 #include "load/pending_marks.h"
 #include "load/settings.h"
 
@@ -31,7 +36,12 @@ insert_one(Relation table, TupleTableSlot *slot, CommandId command, int options,
 	if (bistate == NULL)
 	{
 		buffered_load_before_access(table);
-		heap_path_insert(table, slot, command, options, NULL);
+		if (unlikely(command == insert_select_command ||
+					 (options & TABLE_INSERT_FROZEN) != 0))
+			heap_path_load(table, &slot, 1, command,
+						   born_frozen_prepare(table, options), NULL);
+		else
+			heap_path_insert(table, slot, command, options, NULL);
 	}
 	else if (!buffered_load_insert(table, slot, command, options, bistate))
 		insert_many(table, &(TupleTableSlot *){slot}, 1, command, options, bistate);
@@ -66,7 +76,107 @@ scan_begin(Relation table, Snapshot snapshot, int key_count, ScanKey keys,
 		   ParallelTableScanDesc parallel, uint32 flags)
 {
 	buffered_load_before_access(table);
+	(void) stamp_filter_scan(table, snapshot);
 	return inner.scan_begin(table, snapshot, key_count, keys, parallel, flags);
+}
+
+static bool
+fetch_row(Relation table, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
+{
+	return inner.tuple_fetch_row_version(table, tid, snapshot, slot) &&
+		   !stamp_hides_row(table, snapshot, slot);
+}
+
+static bool
+satisfies_snapshot(Relation table, TupleTableSlot *slot, Snapshot snapshot)
+{
+	return inner.tuple_satisfies_snapshot(table, slot, snapshot) &&
+		   !stamp_hides_row(table, snapshot, slot);
+}
+
+/*
+ * A foreign key's action finds rows with a new snapshot, and must fail if its
+ * transaction's snapshot, the crosscheck, does not see one of them (B3).
+ */
+static inline bool
+fails_crosscheck(Relation table, ItemPointer tid, Snapshot crosscheck,
+				 TM_FailureData *failure)
+{
+	if (crosscheck == InvalidSnapshot || !stamp_hides_tid(table, crosscheck, tid))
+		return false;
+	*failure = (TM_FailureData){.ctid = *tid, .cmax = InvalidCommandId};
+	return true;
+}
+
+static TM_Result
+delete_row(Relation table, ItemPointer tid, CommandId command, Snapshot snapshot,
+		   Snapshot crosscheck, bool wait, TM_FailureData *failure, bool changing_part)
+{
+	TM_Result result;
+	bool thawed;
+
+	if (fails_crosscheck(table, tid, crosscheck, failure))
+		return TM_Updated;
+	thawed = stamp_is_own(table) && thaw_own_row(table, tid, FirstCommandId);
+	result = inner.tuple_delete(table, tid, command, snapshot, crosscheck, wait,
+								failure, changing_part);
+	if (thawed && result == TM_Ok)
+		thaw_confirm(table, tid);
+	return result;
+}
+
+static TM_Result
+update_row(Relation table, ItemPointer tid, TupleTableSlot *slot, CommandId command,
+		   Snapshot snapshot, Snapshot crosscheck, bool wait, TM_FailureData *failure,
+		   LockTupleMode *lock_mode, CompatUpdateIndexes *update_indexes)
+{
+	ItemPointerData old_tid = *tid; /* which may lie in the slot */
+	TM_Result result;
+	bool thawed;
+
+	if (fails_crosscheck(table, tid, crosscheck, failure))
+	{
+		*update_indexes = COMPAT_UPDATE_NO_INDEXES;
+		return TM_Updated;
+	}
+	thawed = stamp_is_own(table) && thaw_own_row(table, tid, FirstCommandId);
+	result = inner.tuple_update(table, tid, slot, command, snapshot, crosscheck, wait,
+								failure, lock_mode, update_indexes);
+	if (thawed && result == TM_Ok)
+		thaw_confirm(table, &old_tid);
+	return result;
+}
+
+/*
+ * A lock keeps the row's command id.  But an upsert relies on heap to refuse a row
+ * that was inserted during its own command.
+ */
+static TM_Result
+lock_row(Relation table, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot,
+		 CommandId command, LockTupleMode mode, LockWaitPolicy wait_policy, uint8 flags,
+		 TM_FailureData *failure)
+{
+	if (stamp_is_own(table))
+		(void) thaw_own_row(table, tid, command);
+	return inner.tuple_lock(table, tid, snapshot, slot, command, mode, wait_policy,
+							flags, failure);
+}
+
+static void
+set_new_file(Relation table, const CompatFile *file, char persistence,
+			 TransactionId *frozen_xid, MultiXactId *min_multi)
+{
+	inner.compat_set_new_file(table, file, persistence, frozen_xid, min_multi);
+	born_frozen_note_empty_file(file);
+}
+
+static void
+truncate_in_place(Relation table)
+{
+	inner.relation_nontransactional_truncate(table);
+	stamp_forget(table);
+	pending_marks_forget(table);
+	born_frozen_note_empty_file(compat_file_of(table));
 }
 
 static void
@@ -75,8 +185,15 @@ copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort,
 				 MultiXactId *multi_cutoff, double *kept, double *removed,
 				 double *recently_dead)
 {
+	TransactionId loader = stamp_of(old);
+
 	inner.relation_copy_for_cluster(old, new, index, use_sort, oldest_xmin, xid_cutoff,
 									multi_cutoff, kept, removed, recently_dead);
+
+	/* The rows keep their headers, and heap would have frozen those before the cutoff. */
+	born_frozen_forbid(new);
+	if (TransactionIdIsValid(loader) && !TransactionIdPrecedes(loader, *xid_cutoff))
+		stamp_write(new, loader);
 	if (thermos_freeze_on_load)
 		frozen_pages_mark_after_cluster(new);
 }
@@ -87,11 +204,16 @@ at_transaction_event(XactEvent event, void *unused)
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 	{
 		buffered_load_check_finished();
+		thaw_undo_unconfirmed();
 		pending_marks_apply_all();
 		return;
 	}
 	buffered_load_reset();
+	insert_select_reset();
 	pending_marks_reset();
+	born_frozen_reset();
+	thaw_reset();
+	stamp_filter_stop();
 }
 
 static void
@@ -116,6 +238,13 @@ handler_add_loads(TableAmRoutine *routine)
 	routine->finish_bulk_insert = finish_bulk_insert;
 	routine->slot_callbacks = slot_callbacks;
 	routine->scan_begin = scan_begin;
+	routine->tuple_fetch_row_version = fetch_row;
+	routine->tuple_satisfies_snapshot = satisfies_snapshot;
+	routine->tuple_delete = delete_row;
+	routine->tuple_update = update_row;
+	routine->tuple_lock = lock_row;
+	routine->compat_set_new_file = set_new_file;
+	routine->relation_nontransactional_truncate = truncate_in_place;
 	routine->relation_copy_for_cluster = copy_for_cluster;
 
 	load_define_settings();

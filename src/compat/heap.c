@@ -102,3 +102,18 @@ compat_replace_infomask2(Relation table, Buffer buffer, const OffsetNumber *offs
 		changes[i].t_infomask2 = (changes[i].t_infomask2 & ~remove) | add;
 	apply_and_log(table, buffer, changes, count);
 }
+
+/* The same for the bits that say that xmin is frozen. */
+void
+compat_set_xmin_frozen(Relation table, Buffer buffer, const OffsetNumber *offsets,
+					   int count, bool frozen)
+{
+	FreezePlan changes[MaxHeapTuplesPerPage];
+
+	Assert(count > 0);
+	compat_plan_no_change(BufferGetPage(buffer), offsets, count, changes);
+	for (int i = 0; i < count; i++)
+		changes[i].t_infomask = (changes[i].t_infomask & ~HEAP_XMIN_FROZEN) |
+								(frozen ? HEAP_XMIN_FROZEN : 0);
+	apply_and_log(table, buffer, changes, count);
+}

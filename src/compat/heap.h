@@ -17,6 +17,7 @@ typedef HeapTupleFreeze FreezePlan;
 #define compat_hot_blocking_is_known(table) ((table)->rd_attrsvalid)
 #define compat_index_summarizes(index) ((index)->rd_indam->amsummarizing)
 #define compat_executor_inserts(update_indexes) ((update_indexes) != TU_None)
+#define COMPAT_UPDATE_NO_INDEXES TU_None
 #define compat_advance_horizon HeapTupleHeaderAdvanceConflictHorizon
 #define compat_sort_next_datum(sort, value, isnull)                                    \
 	tuplesort_getdatum(sort, true, false, value, isnull, NULL)
@@ -28,6 +29,7 @@ typedef xl_heap_freeze_tuple FreezePlan;
 #define compat_hot_blocking_is_known(table) ((table)->rd_indexattr != NULL)
 #define compat_index_summarizes(index) false
 #define compat_executor_inserts(update_indexes) (update_indexes)
+#define COMPAT_UPDATE_NO_INDEXES false
 #define compat_advance_horizon HeapTupleHeaderAdvanceLatestRemovedXid
 #define compat_sort_next_datum(sort, value, isnull)                                    \
 	tuplesort_getdatum(sort, true, value, isnull, NULL)
@@ -57,5 +59,7 @@ extern void compat_plan_no_change(Page page, const OffsetNumber *offsets, int co
 extern void compat_replace_infomask2(Relation table, Buffer buffer,
 									 const OffsetNumber *offsets, int count,
 									 uint16 remove, uint16 add);
+extern void compat_set_xmin_frozen(Relation table, Buffer buffer,
+								   const OffsetNumber *offsets, int count, bool frozen);
 
 #endif

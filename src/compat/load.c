@@ -3,6 +3,7 @@
  */
 #include "postgres.h"
 
+#include "access/nbtree.h"
 #include "executor/executor.h"
 #include "storage/lmgr.h"
 
@@ -31,6 +32,17 @@ compat_extend_table(Relation table, BufferAccessStrategy strategy, int wanted,
 		UnlockRelationForExtension(table, ExclusiveLock);
 #endif
 	return (int) added;
+}
+
+/* Pinned and locked for reading.  InvalidBuffer if the index has never had an entry. */
+Buffer
+compat_btree_last_leaf(Relation index)
+{
+#if PG_VERSION_NUM >= 170000
+	return _bt_get_endpoint(index, 0, true);
+#else
+	return _bt_get_endpoint(index, 0, true, NULL);
+#endif
 }
 
 /* The table has no deferrable constraint, so nothing is left to recheck. */

@@ -7,12 +7,11 @@
 #include "storage/bufmgr.h"
 #include "utils/memutils.h"
 
+#include "load/born_frozen.h"
 #include "load/buffered_load.h"
-#include "load/frozen_pages.h"
 #include "load/heap_path.h"
 #include "load/immediate_load.h"
 #include "load/page_builder.h"
-#include "load/pending_marks.h"
 #include "load/settings.h"
 
 typedef struct BufferedLoad
@@ -22,9 +21,12 @@ typedef struct BufferedLoad
 	Relation table;
 	BulkInsertState bistate; /* tells the load's calls from any others */
 	SubTransactionId subxact;
-	bool frozen;
+	int options;
 	bool buffering;
 	PageBuilder builder; /* all zero if the load never was buffering */
+
+	/* Which subtransaction has logged the builder's undecoded rows, if any has. */
+	SubTransactionId decoded_in;
 } BufferedLoad;
 
 BufferedLoad *buffered_loads = NULL;
@@ -63,24 +65,20 @@ begin_load(Relation table, CommandId command, int options, BulkInsertState bista
 												 ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 	BufferedLoad *load = palloc(sizeof(BufferedLoad));
-	bool asked = (options & TABLE_INSERT_FROZEN) != 0;
 
-	*load = (BufferedLoad){.outer = buffered_loads,
-						   .memory = memory,
-						   .table = table,
-						   .bistate = bistate,
-						   .subxact = GetCurrentSubTransactionId()};
-	if (is_untouched(table))
-	{
-		load->frozen = asked && thermos_freeze_on_load;
-		load->buffering = page_builder_can_write(table, options);
-	}
+	*load = (BufferedLoad){
+		.outer = buffered_loads,
+		.memory = memory,
+		.table = table,
+		.bistate = bistate,
+		.subxact = GetCurrentSubTransactionId(),
+		.options = thermos_freeze_on_load ? options : options & ~TABLE_INSERT_FROZEN,
+		.buffering = is_untouched(table) && page_builder_can_write(table, options)};
 
 	/* The caller frees its own ring of buffers before it says that it has finished. */
 	if (load->buffering)
 		page_builder_init(&load->builder, table, command,
-						  TABLE_INSERT_SKIP_FSM |
-							  (load->frozen ? TABLE_INSERT_FROZEN : 0),
+						  born_frozen_prepare(table, load->options),
 						  GetAccessStrategy(BAS_BULKWRITE), PAGE_BUILDER_MAX_PAGES);
 
 	MemoryContextSwitchTo(caller);
@@ -88,15 +86,29 @@ begin_load(Relation table, CommandId command, int options, BulkInsertState bista
 	return load;
 }
 
+/*
+ * Rows that were written from a subtransaction have to be decoded before any change
+ * that it makes to them, and so under its xid.  Decoding drops them if it aborts, so
+ * they are then logged again before the table's next change.
+ */
 static void
-insert_unbuffered(BufferedLoad *load, TupleTableSlot *slot, CommandId command,
-				  int options)
+let_decoding_see_rows(BufferedLoad *load)
 {
-	options &= ~TABLE_INSERT_FROZEN;
-	if (load->frozen)
-		heap_path_insert_frozen(load->table, &slot, 1, command, options, load->bistate);
-	else
-		heap_path_insert(load->table, slot, command, options, load->bistate);
+	ListCell *cell;
+
+	if (load->builder.undecoded == NIL || load->decoded_in != InvalidSubTransactionId)
+		return;
+	load->decoded_in = GetCurrentSubTransactionId();
+	foreach(cell, load->builder.undecoded)
+		page_fill_log_for_decoding(load->table, lfirst(cell));
+}
+
+static void
+insert_unbuffered(BufferedLoad *load, TupleTableSlot *slot, CommandId command)
+{
+	let_decoding_see_rows(load);
+	heap_path_load(load->table, &slot, 1, command,
+				   born_frozen_prepare(load->table, load->options), load->bistate);
 }
 
 /* Returns false, having done nothing, if the row is not part of such a load. */
@@ -116,7 +128,7 @@ buffered_load_insert(Relation table, TupleTableSlot *slot, CommandId command,
 		return false;
 
 	if (unlikely(!load->buffering))
-		insert_unbuffered(load, slot, command, options);
+		insert_unbuffered(load, slot, command);
 	else if (!page_builder_add(&load->builder, slot))
 		page_builder_add_toasted(&load->builder, slot);
 	return true;
@@ -143,30 +155,15 @@ buffered_load_finish(Relation table)
 	if (load == NULL || (!load->buffering && table->rd_refcnt > 1))
 		return;
 
+	let_decoding_see_rows(load);
 	if (load->builder.table != NULL)
 		page_builder_flush(&load->builder);
 	forget_load(load);
 }
 
-/* Such rows can be logged only as page images, which decoding does not read. */
-static void
-refuse_to_lose_changes(const BufferedLoad *load)
-{
-	if (load->subxact != GetCurrentSubTransactionId() &&
-		!row_queue_is_empty(&load->builder.queue) &&
-		RelationIsLogicallyLogged(load->table))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_OBJECT_IN_USE),
-			 errmsg(
-				 "cannot use table \"%s\" in a subtransaction while it is being loaded",
-				 RelationGetRelationName(load->table)),
-			 errhint("Set thermos.batch_loads to off for this statement.")));
-}
-
 /*
- * A function in the load's query wants the table.  Make it what it would be on
- * heap, and leave the rest of the load to heap.
+ * A function in the load's query wants the table.  Write the queued rows, which it
+ * may see, and leave the rest of the load to heap.
  *
  * The function may catch an error from here, so each step leaves a state from
  * which the load can go on, or this can be tried again.
@@ -176,19 +173,14 @@ buffered_load_give_way(Relation table)
 {
 	BufferedLoad *load = find_load(table);
 
-	if (load == NULL)
+	/* No command can begin in parallel mode, so none can see the load's rows. */
+	if (load == NULL || IsInParallelMode())
 		return;
 
-	refuse_to_lose_changes(load);
-	if (load->frozen)
-	{
-		pending_marks_expect_rows(table);
-		frozen_pages_thaw(table);
-		load->frozen = load->builder.origin.frozen = false;
-	}
 	if (load->buffering)
 		page_builder_flush(&load->builder);
 	load->buffering = false;
+	let_decoding_see_rows(load);
 }
 
 void
@@ -214,6 +206,8 @@ buffered_load_abort(SubTransactionId subxact)
 		next = load->outer;
 		if (load->subxact >= subxact)
 			forget_load(load);
+		else if (load->decoded_in >= subxact)
+			load->decoded_in = InvalidSubTransactionId;
 	}
 }
 

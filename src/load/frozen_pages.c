@@ -160,17 +160,11 @@ freeze_chunks(Relation toast, Buffer buffer)
 	last = PageGetMaxOffsetNumber(page);
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 	{
-		ItemId line = PageGetItemId(page, offset);
-
-		if (!ItemIdIsNormal(line))
-			continue;
-		((HeapTupleHeader) PageGetItem(page, line))->t_infomask |= HEAP_XMIN_FROZEN;
-		offsets[count++] = offset;
+		if (ItemIdIsNormal(PageGetItemId(page, offset)))
+			offsets[count++] = offset;
 	}
-
-	/* This logs the headers as they are now. */
 	if (count > 0)
-		compat_replace_infomask2(toast, buffer, offsets, count, 0, 0);
+		compat_set_xmin_frozen(toast, buffer, offsets, count, true);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 }
 
@@ -212,7 +206,7 @@ visit_and_mark(Relation table, BlockNumber first, BlockNumber end, bool freeze_f
 BlockNumber
 frozen_pages_find_and_mark(Relation table, BlockNumber first, BlockNumber end)
 {
-	return visit_and_mark(table, first, end, false);
+	return first < end ? visit_and_mark(table, first, end, false) : 0;
 }
 
 /* CLUSTER freezes the rows that it can, but no TOAST chunk, and marks nothing. */
@@ -241,48 +235,4 @@ frozen_pages_count(Relation table, BlockNumber pages)
 		get_rel_relkind(heir) == RELKIND_MATVIEW)
 		return;
 	counters_add(table, COUNT_PAGES_BORN_FROZEN, pages);
-}
-
-static void
-thaw_page(Relation table, Buffer buffer)
-{
-	Page page = BufferGetPage(buffer);
-	OffsetNumber last = PageGetMaxOffsetNumber(page);
-
-	START_CRIT_SECTION();
-	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
-	{
-		HeapTupleHeader row =
-			(HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offset));
-
-		row->t_infomask &= ~HEAP_XMIN_FROZEN;
-	}
-	PageClearAllVisible(page);
-	MarkBufferDirty(buffer);
-	if (RelationNeedsWAL(table))
-		log_newpage_buffer(buffer, true);
-	END_CRIT_SECTION();
-}
-
-/*
- * Make ordinary rows of those that a load has written so far; a frozen row
- * still has its xmin and command id.  The table holds nothing else, and
- * nothing is set in its map.
- */
-void
-frozen_pages_thaw(Relation table)
-{
-	BlockNumber end = RelationGetNumberOfBlocks(table);
-
-	for (BlockNumber block = 0; block < end; block++)
-	{
-		Buffer buffer;
-
-		CHECK_FOR_INTERRUPTS();
-		buffer = ReadBuffer(table, block);
-		LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
-		if (!PageIsNew(BufferGetPage(buffer)))
-			thaw_page(table, buffer);
-		UnlockReleaseBuffer(buffer);
-	}
 }

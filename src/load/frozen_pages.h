@@ -1,5 +1,5 @@
 /*
- * Marking pages of frozen rows in the visibility map, and taking freezing back.
+ * Marking pages of frozen rows in the visibility map.
  *
  * All of this is for storage that is new in this transaction, which nobody
  * else can read or change.
@@ -17,6 +17,5 @@ extern BlockNumber frozen_pages_find_and_mark(Relation table, BlockNumber first,
 
 extern void frozen_pages_mark_after_cluster(Relation table);
 extern void frozen_pages_count(Relation table, BlockNumber pages);
-extern void frozen_pages_thaw(Relation table);
 
 #endif

@@ -49,9 +49,9 @@ heap_path_insert_speculative(Relation table, TupleTableSlot *slot, CommandId com
 	note_page(table, slot, options);
 }
 
-void
-heap_path_insert_many(Relation table, TupleTableSlot **slots, int count,
-					  CommandId command, int options, BulkInsertState bistate)
+static void
+insert_many(Relation table, TupleTableSlot **slots, int count, CommandId command,
+			int options, BulkInsertState bistate)
 {
 	for (int i = 0; i < count; i++)
 		drop_marks(slots[i]);
@@ -60,25 +60,30 @@ heap_path_insert_many(Relation table, TupleTableSlot **slots, int count,
 		note_page(table, slots[i], options);
 }
 
-/* The pages are marked in the visibility map afterwards. */
-void
-heap_path_insert_frozen(Relation table, TupleTableSlot **slots, int count,
-						CommandId command, int options, BulkInsertState bistate)
+static void
+expect_frozen_rows(Relation table, TupleTableSlot **slots, int count)
 {
 	pending_marks_expect_rows(table);
 	for (int i = 0; i < count; i++)
 	{
 		bool is_copy;
-		HeapTuple tuple = ExecFetchSlotHeapTuple(slots[i], false, &is_copy);
+		HeapTuple tuple = ExecFetchSlotHeapTuple(slots[i], true, &is_copy);
 
 		pending_marks_expect_toast(table, tuple);
 		if (is_copy)
 			heap_freetuple(tuple);
 	}
+}
 
-	options |= TABLE_INSERT_FROZEN;
+/* For a load's rows.  If they are frozen, their pages are marked afterwards. */
+void
+heap_path_load(Relation table, TupleTableSlot **slots, int count, CommandId command,
+			   int options, BulkInsertState bistate)
+{
+	if ((options & TABLE_INSERT_FROZEN) != 0)
+		expect_frozen_rows(table, slots, count);
 	if (count == 1)
 		heap_path_insert(table, slots[0], command, options, bistate);
 	else
-		heap_path_insert_many(table, slots, count, command, options, bistate);
+		insert_many(table, slots, count, command, options, bistate);
 }

@@ -11,11 +11,7 @@ extern void heap_path_insert(Relation table, TupleTableSlot *slot, CommandId com
 extern void heap_path_insert_speculative(Relation table, TupleTableSlot *slot,
 										 CommandId command, int options,
 										 BulkInsertState bistate, uint32 token);
-extern void heap_path_insert_many(Relation table, TupleTableSlot **slots, int count,
-								  CommandId command, int options,
-								  BulkInsertState bistate);
-extern void heap_path_insert_frozen(Relation table, TupleTableSlot **slots, int count,
-									CommandId command, int options,
-									BulkInsertState bistate);
+extern void heap_path_load(Relation table, TupleTableSlot **slots, int count,
+						   CommandId command, int options, BulkInsertState bistate);
 
 #endif

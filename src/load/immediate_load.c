@@ -6,6 +6,7 @@
 #include "access/hio.h"
 #include "commands/copyfrom_internal.h"
 
+#include "load/born_frozen.h"
 #include "load/heap_path.h"
 #include "load/immediate_load.h"
 #include "load/page_builder.h"
@@ -66,20 +67,17 @@ void
 immediate_load_insert(Relation table, TupleTableSlot **slots, int count,
 					  CommandId command, int options, BulkInsertState bistate)
 {
-	bool frozen = (options & TABLE_INSERT_FROZEN) != 0;
 	int written = 0;
 
-	/* A lone row gains only if it is frozen: heap would unmark its page. */
-	if ((count > 1 || frozen) && page_builder_can_write(table, options))
-		written = build_pages(table, slots, count, command, options, bistate);
-	if (written == count)
-		return;
+	/* Other callers, such as extensions, may go on to read the pages themselves. */
+	if (calling_copy() != NULL || (options & TABLE_INSERT_FROZEN) != 0)
+		options = born_frozen_prepare(table, options);
 
-	if (frozen)
-		heap_path_insert_frozen(table, slots, count, command, options, bistate);
-	else if (count == 1)
-		heap_path_insert(table, slots[0], command, options, bistate);
-	else
-		heap_path_insert_many(table, slots + written, count - written, command, options,
-							  bistate);
+	/* A lone row gains only if it is frozen: heap would unmark its page. */
+	if ((count > 1 || (options & TABLE_INSERT_FROZEN) != 0) &&
+		page_builder_can_write(table, options))
+		written = build_pages(table, slots, count, command, options, bistate);
+	if (written < count)
+		heap_path_load(table, slots + written, count - written, command, options,
+					   bistate);
 }

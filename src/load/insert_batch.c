@@ -15,6 +15,8 @@
 #include "compat/load.h"
 #include "compat/modify_table.h"
 #include "debug/stop_event.h"
+#include "load/born_frozen.h"
+#include "load/entry_forecast.h"
 #include "load/heap_path.h"
 #include "load/insert_select.h"
 #include "load/observers.h"
@@ -32,7 +34,9 @@ typedef struct InsertBatch
 	int64 rows_handed_over;
 	CommandId first_command; /* the current one when the first row was asked for */
 
+	int options;
 	PageBuilder builder;
+	EntryForecast *forecast;
 	TupleTableSlot *index_slot;
 	PGAlignedBlock *index_row_space;
 } InsertBatch;
@@ -61,8 +65,10 @@ begin_batching(InsertBatch *batch)
 {
 	Relation table = batch->target->ri_RelationDesc;
 
-	page_builder_init(&batch->builder, table, batch->estate->es_output_cid, 0, NULL,
-					  PAGE_BUILDER_MAX_PAGES);
+	batch->options = born_frozen_prepare(table, 0);
+	batch->forecast = entry_forecast_begin(batch->target);
+	page_builder_init(&batch->builder, table, batch->estate->es_output_cid,
+					  batch->options, NULL, PAGE_BUILDER_MAX_PAGES);
 	if (batch->target->ri_NumIndices == 0)
 		return;
 
@@ -111,7 +117,8 @@ insert_wide_row(InsertBatch *batch, TupleTableSlot *slot)
 {
 	slot = as_table_row(batch, slot);
 	page_builder_flush(&batch->builder);
-	heap_path_insert(batch->builder.table, slot, batch->estate->es_output_cid, 0, NULL);
+	heap_path_load(batch->builder.table, &slot, 1, batch->estate->es_output_cid,
+				   batch->options, NULL);
 	if (batch->target->ri_NumIndices > 0)
 		compat_index_new_row(batch->target, slot, batch->estate);
 }
@@ -130,9 +137,12 @@ insert_rows(InsertBatch *batch, TupleTableSlot *slot)
 	begin_batching(batch);
 	while (!TupIsNull(slot) && !other_command_ran(batch))
 	{
-		slot = complete_row(batch, slot);
-		if (!page_builder_add(&batch->builder, slot))
-			insert_wide_row(batch, slot);
+		TupleTableSlot *row = complete_row(batch, slot);
+
+		if (!entry_forecast_accepts(batch->forecast, row))
+			break;
+		if (!page_builder_add(&batch->builder, row))
+			insert_wide_row(batch, row);
 		if (batch->insert->canSetTag)
 			batch->estate->es_processed++;
 
@@ -150,18 +160,18 @@ observer_in_source(const InsertBatch *batch)
 	ListCell *cell;
 
 	foreach(cell, batch->insert->ps.initPlan)
-		if (observer_in_plan(lfirst_node(SubPlanState, cell)->planstate,
-							 OBSERVER_VOLATILE))
+		if (observer_in_plan(lfirst_node(SubPlanState, cell)->planstate))
 			return true;
-	return observer_in_plan(batch->source, OBSERVER_VOLATILE);
+	return observer_in_plan(batch->source);
 }
 
 /* These are known, or worth finding out, only once some rows are in. */
 static bool
 rest_can_be_batched(const InsertBatch *batch)
 {
-	return batch->target->ri_projectNew == NULL && !observer_in_source(batch) &&
-		   !observer_in_checks(batch->target->ri_RelationDesc, OBSERVER_VOLATILE);
+	return batch->target->ri_projectNew == NULL &&
+		   entry_forecast_is_possible(batch->target) && !observer_in_source(batch) &&
+		   !observer_in_checks(batch->target->ri_RelationDesc);
 }
 
 static TupleTableSlot *

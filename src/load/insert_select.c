@@ -1,5 +1,6 @@
 /*
- * Deciding which INSERT statements may be batched (L6).
+ * Deciding which INSERT statements are loads, whose rows may be born frozen (L4) and
+ * batched (L6).
  *
  * Every INSERT comes here, so whatever takes work to find out waits until the
  * statement has shown itself to be large; see rest_can_be_batched().
@@ -8,21 +9,26 @@
 
 #include "compat/modify_table.h"
 #include "compat/table.h"
+#include "load/born_frozen.h"
 #include "load/insert_select.h"
 #include "load/page_builder.h"
+#include "load/pending_marks.h"
 
+CommandId insert_select_command = InvalidCommandId;
+
+/*
+ * Not one row of VALUES.  An upsert or a writable CTE can change a page within the
+ * command that fills it.
+ */
 static bool
-plan_allows_batching(const ModifyTableState *insert)
+is_load(const ModifyTableState *insert)
 {
 	const ModifyTable *plan = (ModifyTable *) insert->ps.plan;
 	const Plan *source = outerPlan(plan);
 
-	/* One row of VALUES. */
 	if (IsA(source, Result) && outerPlan(source) == NULL)
 		return false;
-	if (plan->returningLists != NIL || plan->onConflictAction != ONCONFLICT_NONE)
-		return false;
-	return plan->withCheckOptionLists == NIL &&
+	return plan->onConflictAction == ONCONFLICT_NONE &&
 		   !insert->ps.state->es_plannedstmt->hasModifyingCTE;
 }
 
@@ -36,18 +42,49 @@ triggers_see_rows(const TriggerDesc *triggers)
 }
 
 static bool
-target_allows_batching(const ModifyTableState *insert)
+may_be_batched(const ModifyTableState *insert)
 {
+	const ModifyTable *plan = (ModifyTable *) insert->ps.plan;
 	Relation table = insert->resultRelInfo->ri_RelationDesc;
 
-	return is_thermos_table(table) && page_builder_can_write(table, 0) &&
+	return plan->returningLists == NIL && plan->withCheckOptionLists == NIL &&
+		   is_thermos_table(table) && page_builder_can_write(table, 0) &&
 		   !triggers_see_rows(insert->resultRelInfo->ri_TrigDesc);
+}
+
+/*
+ * ModifyTable may put the rows in any partition, so each table is asked whether it can
+ * freeze them as they arrive.  An error leaves insert_select_command set, to the id
+ * of a command that inserts no more.
+ */
+static TupleTableSlot *
+run_and_freeze(PlanState *node)
+{
+	ModifyTableState *insert = castNode(ModifyTableState, node);
+	CommandId outer = insert_select_command;
+	TupleTableSlot *result;
+
+	insert_select_command = node->state->es_output_cid;
+	result = may_be_batched(insert) ? insert_batch_run(node) : modify_table_run(insert);
+	insert_select_command = outer;
+	if (TupIsNull(result))
+		pending_marks_apply_all();
+	return result;
 }
 
 void
 insert_select_arrange(ModifyTableState *writer)
 {
-	if (writer->operation == CMD_INSERT && plan_allows_batching(writer) &&
-		target_allows_batching(writer))
+	if (writer->operation != CMD_INSERT || !is_load(writer))
+		return;
+	if (born_frozen_is_possible())
+		modify_table_wrap(writer, run_and_freeze);
+	else if (may_be_batched(writer))
 		modify_table_wrap(writer, insert_batch_run);
+}
+
+void
+insert_select_reset(void)
+{
+	insert_select_command = InvalidCommandId;
 }

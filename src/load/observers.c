@@ -9,7 +9,6 @@
 #include "miscadmin.h"
 #include "nodes/execnodes.h"
 #include "nodes/nodeFuncs.h"
-#include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
@@ -22,15 +21,11 @@ static const char *const blind_functions[] = {
 	"random_normal",   "uuidv4",		  "uuidv7",
 };
 
-static bool type_observes(Oid type, ObserverKind kind);
+static bool type_observes(Oid type);
 
 static bool
-builtin_observes(const char *name, char volatility)
+builtin_observes(const char *name)
 {
-	/* Only table_to_xml() and its kin are stable and run queries. */
-	if (volatility == PROVOLATILE_STABLE)
-		return strstr(name, "_to_xml") != NULL;
-
 	for (Size i = 0; i < lengthof(blind_functions); i++)
 		if (strcmp(name, blind_functions[i]) == 0)
 			return false;
@@ -38,43 +33,37 @@ builtin_observes(const char *name, char volatility)
 }
 
 static bool
-function_observes(Oid function, void *kind)
+function_observes(Oid function, void *unused)
 {
-	char volatility = func_volatile(function);
-
 	/* Every aggregate is called immutable, whatever it runs. */
 	if (function >= FirstNormalObjectId &&
 		get_func_prokind(function) == PROKIND_AGGREGATE)
 		return true;
-	if (volatility == PROVOLATILE_IMMUTABLE ||
-		(volatility == PROVOLATILE_STABLE &&
-		 *(ObserverKind *) kind == OBSERVER_VOLATILE))
+	if (func_volatile(function) != PROVOLATILE_VOLATILE)
 		return false;
-	return function >= FirstGenbkiObjectId ||
-		   builtin_observes(get_func_name(function), volatility);
+	return function >= FirstGenbkiObjectId || builtin_observes(get_func_name(function));
 }
 
 static bool
-node_observes(Node *node, void *kind)
+node_observes(Node *node, void *unused)
 {
 	if (node == NULL || IsA(node, Const) || IsA(node, Var))
 		return false;
-	if (check_functions_in_node(node, function_observes, kind))
+	if (check_functions_in_node(node, function_observes, NULL))
 		return true;
-	if (IsA(node, CoerceToDomain) &&
-		type_observes(exprType(node), *(ObserverKind *) kind))
+	if (IsA(node, CoerceToDomain) && type_observes(exprType(node)))
 		return true;
-	return expression_tree_walker(node, node_observes, kind);
+	return expression_tree_walker(node, node_observes, NULL);
 }
 
 bool
-observer_in_expression(Node *expression, ObserverKind kind)
+observer_in_expression(Node *expression)
 {
-	return node_observes(expression, &kind);
+	return node_observes(expression, NULL);
 }
 
 static bool
-domain_observes(Oid domain, ObserverKind kind)
+domain_observes(Oid domain)
 {
 	/* The memory context keeps a pointer to this. */
 	DomainConstraintRef *reference = palloc(sizeof(DomainConstraintRef));
@@ -86,24 +75,24 @@ domain_observes(Oid domain, ObserverKind kind)
 		DomainConstraintState *constraint = lfirst(cell);
 
 		compat_check_domain_constraint(constraint);
-		if (observer_in_expression((Node *) constraint->check_expr, kind))
+		if (observer_in_expression((Node *) constraint->check_expr))
 			return true;
 	}
-	return type_observes(getBaseType(domain), kind);
+	return type_observes(getBaseType(domain));
 }
 
 static bool
-fields_observe(TupleDesc fields, ObserverKind kind)
+fields_observe(TupleDesc fields)
 {
 	for (int i = 0; i < fields->natts; i++)
-		if (type_observes(TupleDescAttr(fields, i)->atttypid, kind))
+		if (type_observes(TupleDescAttr(fields, i)->atttypid))
 			return true;
 	return false;
 }
 
 /* Making a value of a type checks each domain within it. */
 static bool
-type_observes(Oid type, ObserverKind kind)
+type_observes(Oid type)
 {
 	check_stack_depth();
 	if (type < FirstNormalObjectId)
@@ -112,39 +101,26 @@ type_observes(Oid type, ObserverKind kind)
 	switch (get_typtype(type))
 	{
 		case TYPTYPE_DOMAIN:
-			return domain_observes(type, kind);
+			return domain_observes(type);
 		case TYPTYPE_COMPOSITE:
-			return fields_observe(lookup_rowtype_tupdesc_copy(type, -1), kind);
+			return fields_observe(lookup_rowtype_tupdesc_copy(type, -1));
 		case TYPTYPE_RANGE:
-			return type_observes(get_range_subtype(type), kind);
+			return type_observes(get_range_subtype(type));
 		case TYPTYPE_MULTIRANGE:
-			return type_observes(get_multirange_range(type), kind);
+			return type_observes(get_multirange_range(type));
 		default:
-			return type_observes(get_element_type(type), kind);
+			return type_observes(get_element_type(type));
 	}
 }
 
 /* In the table's CHECK constraints. */
 bool
-observer_in_checks(Relation table, ObserverKind kind)
+observer_in_checks(Relation table)
 {
 	TupleConstr *constraints = RelationGetDescr(table)->constr;
 
 	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
-		if (observer_in_expression(stringToNode(constraints->check[i].ccbin), kind))
+		if (observer_in_expression(stringToNode(constraints->check[i].ccbin)))
 			return true;
 	return false;
-}
-
-/* In the types and defaults of the table's columns. */
-bool
-observer_in_columns(Relation table, ObserverKind kind)
-{
-	TupleDesc columns = RelationGetDescr(table);
-
-	for (int i = 0; i < columns->natts; i++)
-		if (!TupleDescAttr(columns, i)->attisdropped &&
-			observer_in_expression(build_column_default(table, i + 1), kind))
-			return true;
-	return fields_observe(columns, kind);
 }

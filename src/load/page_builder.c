@@ -10,6 +10,7 @@
 #include "pgstat.h"
 #include "storage/freespace.h"
 #include "storage/predicate.h"
+#include "utils/memutils.h"
 
 #include "compat/load.h"
 #include "debug/stop_event.h"
@@ -73,6 +74,21 @@ page_builder_expect_more(PageBuilder *builder)
 		builder->spare_pages = (int) (block / PAGES_FOR_EACH_SPARE);
 }
 
+/* NULL if the rows' own record will serve decoding.  The space has no rows yet. */
+static UndecodedRows *
+space_for_undecoded(PageBuilder *builder)
+{
+	MemoryContext caller;
+
+	if (row_origin_is_current(&builder->origin) ||
+		!RelationIsLogicallyLogged(builder->table))
+		return NULL;
+	caller = MemoryContextSwitchTo(GetMemoryChunkContext(builder->queue.memory));
+	builder->undecoded = lappend(builder->undecoded, palloc0(sizeof(UndecodedRows)));
+	MemoryContextSwitchTo(caller);
+	return llast(builder->undecoded);
+}
+
 /* Fill a page that has room for the next row, and release its lock and pin. */
 static void
 fill_and_release(PageBuilder *builder, Buffer buffer)
@@ -81,7 +97,8 @@ fill_and_release(PageBuilder *builder, Buffer buffer)
 	BlockNumber block = BufferGetBlockNumber(buffer);
 	OffsetNumber offsets[MaxHeapTuplesPerPage];
 	bool was_empty = PageGetMaxOffsetNumber(BufferGetPage(buffer)) == 0;
-	int count = page_fill(table, buffer, &builder->queue, &builder->origin, offsets);
+	int count = page_fill(table, buffer, &builder->queue, &builder->origin, offsets,
+						  space_for_undecoded(builder));
 	bool all_visible = PageIsAllVisible(BufferGetPage(buffer));
 
 	UnlockReleaseBuffer(buffer);
@@ -234,8 +251,7 @@ tell_listener(PageBuilder *builder)
 static void
 count_rows(PageBuilder *builder)
 {
-	if (builder->uncounted_rows == 0 ||
-		builder->origin.xid != GetCurrentTransactionIdIfAny())
+	if (builder->uncounted_rows == 0 || !row_origin_is_current(&builder->origin))
 		return;
 	pgstat_count_heap_insert(builder->table, builder->uncounted_rows);
 	builder->uncounted_rows = 0;

@@ -25,6 +25,7 @@ typedef struct PageBuilder
 	BufferAccessStrategy strategy;
 	RowQueue queue;
 	int64 uncounted_rows; /* written, and not yet in the statistics */
+	List *undecoded;	  /* UndecodedRows that another subtransaction wrote */
 
 	RowWritten row_written;
 	void *listener;

@@ -89,13 +89,12 @@ place_rows(Page page, BlockNumber block, RowQueue *queue, const RowOrigin *origi
  * TOAST chunks that it has seen (L3).
  */
 static void
-log_rows(Relation table, Buffer buffer, const PlacedRows *placed)
+log_rows(Relation table, Buffer buffer, const PlacedRows *placed, uint8 buffer_flags)
 {
 	Page page = BufferGetPage(buffer);
 	xl_heap_multi_insert record = {.flags = XLH_INSERT_LAST_IN_MULTI,
 								   .ntuples = placed->count};
 	uint8 info = XLOG_HEAP2_MULTI_INSERT;
-	uint8 buffer_flags = REGBUF_STANDARD;
 	XLogRecPtr lsn;
 
 	if (RelationIsLogicallyLogged(table))
@@ -129,21 +128,22 @@ log_rows(Relation table, Buffer buffer, const PlacedRows *placed)
  * The caller holds the buffer's exclusive lock, and has seen that the first
  * row fits.  The page is not all-visible, unless the rows are frozen.  A page
  * that gets only frozen rows becomes all-visible; the map is left to the caller.
+ *
+ * Inside another subtransaction than the rows' own, only an image of the page can be
+ * logged.  If the table is decoded, the caller must then give space for a copy.
  */
 int
 page_fill(Relation table, Buffer buffer, RowQueue *queue, const RowOrigin *origin,
-		  OffsetNumber *offsets)
+		  OffsetNumber *offsets, UndecodedRows *undecoded)
 {
 	Page page = BufferGetPage(buffer);
 	PlacedRows placed = {.start = queue->head,
 						 .offsets = offsets,
 						 .page_was_empty = PageGetMaxOffsetNumber(page) == 0};
-
-	/* Redo takes xmin from the record, and the record from whoever logs it (L2). */
-	bool can_log_rows = origin->xid == GetCurrentTransactionIdIfAny();
+	bool can_log_rows = row_origin_is_current(origin);
 
 	Assert(origin->frozen || !PageIsAllVisible(page));
-	Assert(can_log_rows || !RelationIsLogicallyLogged(table));
+	Assert((undecoded != NULL) == (!can_log_rows && RelationIsLogicallyLogged(table)));
 
 	START_CRIT_SECTION();
 	if (placed.page_was_empty)
@@ -158,11 +158,42 @@ page_fill(Relation table, Buffer buffer, RowQueue *queue, const RowOrigin *origi
 	if (RelationNeedsWAL(table))
 	{
 		if (can_log_rows)
-			log_rows(table, buffer, &placed);
+			log_rows(table, buffer, &placed, REGBUF_STANDARD);
 		else
 			log_newpage_buffer(buffer, true);
 	}
 	END_CRIT_SECTION();
 
+	if (undecoded != NULL)
+	{
+		undecoded->block = BufferGetBlockNumber(buffer);
+		undecoded->count = placed.count;
+		memcpy(undecoded->offsets, offsets, placed.count * sizeof(OffsetNumber));
+		undecoded->length = placed.end - placed.start;
+		memcpy(undecoded->rows.data, placed.start, undecoded->length);
+	}
 	return placed.count;
+}
+
+/*
+ * Logs rows that are on their page already, as an insert by the current
+ * subtransaction.  Decoding reads the rows.  Redo restores the record's image of the
+ * page, and so does not add them again.
+ */
+void
+page_fill_log_for_decoding(Relation table, UndecodedRows *undecoded)
+{
+	PlacedRows placed = {.start = undecoded->rows.data,
+						 .end = undecoded->rows.data + undecoded->length,
+						 .count = undecoded->count,
+						 .offsets = undecoded->offsets};
+	Buffer buffer = ReadBuffer(table, undecoded->block);
+
+	(void) GetCurrentTransactionId();
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	START_CRIT_SECTION();
+	MarkBufferDirty(buffer);
+	log_rows(table, buffer, &placed, REGBUF_STANDARD | REGBUF_FORCE_IMAGE);
+	END_CRIT_SECTION();
+	UnlockReleaseBuffer(buffer);
 }

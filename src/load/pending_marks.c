@@ -11,25 +11,29 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
+#include "compat/load.h"
 #include "compat/table.h"
 #include "load/frozen_pages.h"
 #include "load/pending_marks.h"
 
-/* TOAST pages are marked after this much data, before they leave memory. */
-#define TOAST_MARKING_INTERVAL ((Size) 64 * BLCKSZ)
+/* Pages that heap fills are marked after this many, before they leave memory. */
+#define MARKING_INTERVAL 64
 
+/* For one file: a subtransaction can give the table another, and then roll back. */
 typedef struct PendingMarks
 {
+	CompatFile file;
 	Oid table;
 	SubTransactionId subxact; /* which holds the table's lock */
 	BlockNumber first;		  /* InvalidBlockNumber if there are no pages */
 
 	/*
-	 * One command of the page builder wrote every page from first up to end.
-	 * InvalidCommandId if that is not so.
+	 * The page builder wrote every page from run_first up to run_end, in this command.
+	 * InvalidCommandId if there is no such run.
 	 */
 	CommandId command;
-	BlockNumber end;
+	BlockNumber run_first;
+	BlockNumber run_end;
 
 	BlockNumber toast_first; /* InvalidBlockNumber if there are no chunks */
 	Size toast_bytes;
@@ -42,27 +46,35 @@ static HTAB *pending = NULL;
 static PendingMarks *
 marks_for(Relation table)
 {
-	Oid id = RelationGetRelid(table);
 	PendingMarks *marks;
 	bool found;
 
 	if (pending == NULL)
 	{
-		HASHCTL layout = {.keysize = sizeof(Oid),
+		HASHCTL layout = {.keysize = sizeof(CompatFile),
 						  .entrysize = sizeof(PendingMarks),
 						  .hcxt = TopTransactionContext};
 
 		pending = hash_create("thermos pending marks", 16, &layout,
 							  HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	}
-	marks = hash_search(pending, &id, HASH_ENTER, &found);
+	marks = hash_search(pending, compat_file_of(table), HASH_ENTER, &found);
 	if (!found)
-		*marks = (PendingMarks){.table = id,
+		*marks = (PendingMarks){.file = *compat_file_of(table),
+								.table = RelationGetRelid(table),
 								.subxact = GetCurrentSubTransactionId(),
 								.first = InvalidBlockNumber,
 								.command = InvalidCommandId,
 								.toast_first = InvalidBlockNumber};
 	return marks;
+}
+
+static PendingMarks *
+existing_marks_for(Relation table)
+{
+	if (pending == NULL)
+		return NULL;
+	return hash_search(pending, compat_file_of(table), HASH_FIND, NULL);
 }
 
 static BlockNumber
@@ -73,28 +85,74 @@ last_block(Relation table)
 	return size > 0 ? size - 1 : 0;
 }
 
+/*
+ * Whatever else changes a page starts a new command first.  A trigger written in C
+ * need not.
+ */
+static bool
+run_is_as_written(Relation table, const PendingMarks *marks)
+{
+	return marks->command == GetCurrentCommandId(false) &&
+		   marks->subxact == GetCurrentSubTransactionId() && table->trigdesc == NULL;
+}
+
+/* Marks the pending pages before end.  Only those outside the run have to be read. */
+static void
+mark_pages(Relation table, PendingMarks *marks, BlockNumber end)
+{
+	BlockNumber marked = 0;
+
+	if (run_is_as_written(table, marks))
+	{
+		BlockNumber run_end = Min(marks->run_end, end);
+		BlockNumber run_first = Min(marks->run_first, run_end);
+
+		marked += frozen_pages_find_and_mark(table, marks->first, run_first);
+		marked += frozen_pages_mark_all(table, run_first, run_end);
+		marks->first = run_end;
+	}
+	marked += frozen_pages_find_and_mark(table, marks->first, end);
+	frozen_pages_count(table, marked);
+	marks->first = end;
+	marks->command = InvalidCommandId;
+}
+
 void
 pending_marks_add_page(Relation table, BlockNumber block, CommandId command)
 {
 	PendingMarks *marks = marks_for(table);
 
-	if (marks->first == InvalidBlockNumber)
+	if (marks->command != command || marks->run_end != block)
+	{
 		marks->command = command;
-	else if (marks->command != command || marks->end != block)
-		marks->command = InvalidCommandId;
+		marks->run_first = block;
+	}
+	marks->run_end = block + 1;
 	marks->first = Min(marks->first, block);
-	marks->end = block + 1;
 }
 
+/* Heap takes the all-visible flag off a page that it adds to, so the run ends here. */
 void
 pending_marks_expect_rows(Relation table)
 {
 	PendingMarks *marks = marks_for(table);
+	BlockNumber next = RelationGetTargetBlock(table);
 
-	/* Heap may have added pages beyond the one that it will fill next. */
-	if (marks->first == InvalidBlockNumber)
-		marks->first = Min(last_block(table), RelationGetTargetBlock(table));
+	if (next == InvalidBlockNumber)
+		next = last_block(table);
+	marks->first = Min(marks->first, next);
+	if (next - marks->first >= MARKING_INTERVAL)
+		mark_pages(table, marks, next);
 	marks->command = InvalidCommandId;
+}
+
+void
+pending_marks_expect_unfrozen(Relation table)
+{
+	PendingMarks *marks = existing_marks_for(table);
+
+	if (marks != NULL)
+		marks->command = InvalidCommandId;
 }
 
 /* While the load goes on, its last TOAST page is left to be filled. */
@@ -105,8 +163,7 @@ mark_toast(Relation table, PendingMarks *marks, bool load_goes_on)
 	BlockNumber end =
 		load_goes_on ? last_block(toast) : RelationGetNumberOfBlocks(toast);
 
-	if (marks->toast_first < end)
-		(void) frozen_pages_find_and_mark(toast, marks->toast_first, end);
+	(void) frozen_pages_find_and_mark(toast, marks->toast_first, end);
 	marks->toast_first = end;
 	marks->toast_bytes = 0;
 	table_close(toast, NoLock);
@@ -123,44 +180,32 @@ pending_marks_expect_toast(Relation table, HeapTuple tuple)
 
 	marks = marks_for(table);
 	if (marks->toast_first == InvalidBlockNumber ||
-		marks->toast_bytes >= TOAST_MARKING_INTERVAL)
+		marks->toast_bytes >= (Size) MARKING_INTERVAL * BLCKSZ)
 		mark_toast(table, marks, true);
 
 	/* What a pointer stands for is not known here; it is seldom under a page. */
 	marks->toast_bytes += tuple->t_len + (HeapTupleHasExternal(tuple) ? BLCKSZ : 0);
 }
 
-/* Whatever else changes a page, such as a trigger, starts a new command first. */
-static bool
-pages_are_as_written(const PendingMarks *marks)
-{
-	return marks->command == GetCurrentCommandId(false) &&
-		   marks->subxact == GetCurrentSubTransactionId();
-}
-
+/* By now the table may have been dropped, or given another file. */
 static void
-apply(Relation table, PendingMarks *marks)
+apply(PendingMarks *marks)
 {
-	BlockNumber end = RelationGetNumberOfBlocks(table);
-	BlockNumber unchecked = marks->first;
-	BlockNumber marked = 0;
+	Relation table = try_relation_open(marks->table, NoLock);
 
-	/* Then only spare pages are left to be looked at. */
-	if (pages_are_as_written(marks))
+	if (table == NULL)
+		return;
+	if (is_thermos_table(table) &&
+		compat_same_file(*compat_file_of(table), marks->file))
 	{
-		marked += frozen_pages_mark_all(table, marks->first, marks->end);
-		unchecked = marks->end;
+		mark_pages(table, marks, RelationGetNumberOfBlocks(table));
+		if (marks->toast_first != InvalidBlockNumber)
+			mark_toast(table, marks, false);
 	}
-	if (unchecked < end)
-		marked += frozen_pages_find_and_mark(table, unchecked, end);
-	frozen_pages_count(table, marked);
-
-	if (marks->toast_first != InvalidBlockNumber &&
-		OidIsValid(table->rd_rel->reltoastrelid))
-		mark_toast(table, marks, false);
+	relation_close(table, NoLock);
 }
 
-/* By now a table may have been dropped, or given another access method. */
+/* Applies and forgets those that are due, or all. */
 static void
 apply_each(bool only_due)
 {
@@ -172,18 +217,10 @@ apply_each(bool only_due)
 	hash_seq_init(&scan, pending);
 	while ((marks = hash_seq_search(&scan)) != NULL)
 	{
-		Relation table;
-
 		if (only_due && !marks->due)
 			continue;
-		table = try_relation_open(marks->table, NoLock);
-		if (table != NULL)
-		{
-			if (is_thermos_table(table))
-				apply(table, marks);
-			relation_close(table, NoLock);
-		}
-		hash_search(pending, &marks->table, HASH_REMOVE, NULL);
+		apply(marks);
+		hash_search(pending, &marks->file, HASH_REMOVE, NULL);
 	}
 }
 
@@ -191,11 +228,8 @@ apply_each(bool only_due)
 void
 pending_marks_postpone(Relation table)
 {
-	PendingMarks *marks;
+	PendingMarks *marks = existing_marks_for(table);
 
-	if (pending == NULL)
-		return;
-	marks = hash_search(pending, &RelationGetRelid(table), HASH_FIND, NULL);
 	if (marks != NULL)
 		marks->due = true;
 }
@@ -214,6 +248,14 @@ pending_marks_apply_all(void)
 	apply_each(false);
 }
 
+/* The table's frozen rows are gone, or no longer frozen. */
+void
+pending_marks_forget(Relation table)
+{
+	if (pending != NULL)
+		hash_search(pending, compat_file_of(table), HASH_REMOVE, NULL);
+}
+
 /* Subtransactions with a later id ran inside the one that aborts. */
 void
 pending_marks_abort(SubTransactionId subxact)
@@ -226,7 +268,7 @@ pending_marks_abort(SubTransactionId subxact)
 	hash_seq_init(&scan, pending);
 	while ((marks = hash_seq_search(&scan)) != NULL)
 		if (marks->subxact >= subxact)
-			hash_search(pending, &marks->table, HASH_REMOVE, NULL);
+			hash_search(pending, &marks->file, HASH_REMOVE, NULL);
 }
 
 /* The memory goes with the transaction's. */

@@ -8,11 +8,11 @@
 #include "load/observers.h"
 
 #define OBSERVES(type, field)                                                          \
-	observer_in_expression((Node *) ((const type *) plan)->field, kind)
+	observer_in_expression((Node *) ((const type *) plan)->field)
 
 /* In what a node computes besides its output and its filter. */
 static bool
-own_work_observes(const Plan *plan, ObserverKind kind)
+own_work_observes(const Plan *plan)
 {
 	switch (nodeTag(plan))
 	{
@@ -85,19 +85,17 @@ own_work_observes(const Plan *plan, ObserverKind kind)
 }
 
 static bool
-node_observes(PlanState *node, void *state)
+node_observes(PlanState *node, void *unused)
 {
 	const Plan *plan = node->plan;
-	ObserverKind kind = *(ObserverKind *) state;
 
 	return OBSERVES(Plan, targetlist) || OBSERVES(Plan, qual) ||
-		   own_work_observes(plan, kind) ||
-		   planstate_tree_walker(node, node_observes, state);
+		   own_work_observes(plan) || planstate_tree_walker(node, node_observes, NULL);
 }
 
 /* In this node and all that it runs, subqueries included. */
 bool
-observer_in_plan(PlanState *node, ObserverKind kind)
+observer_in_plan(PlanState *node)
 {
-	return node_observes(node, &kind);
+	return node_observes(node, NULL);
 }

@@ -11,6 +11,7 @@
 #include "compat/layout_given.h"
 #include "freeze/freeze.h"
 #include "freeze/settle.h"
+#include "freeze/stamp.h"
 #include "stats/counters.h"
 #include "vacuum/state.h"
 #include "vacuum/vacuum.h"
@@ -93,6 +94,7 @@ thermos_vacuum(Relation table, VacuumParams *params, BufferAccessStrategy strate
 	pgstat_progress_start_command(PROGRESS_COMMAND_VACUUM, RelationGetRelid(table));
 	indexes_open(&vacuum);
 	fix_bounds(&vacuum, params);
+	stamp_expire(table, vacuum.cutoffs.running.xid);
 	report_begin(&vacuum);
 	error_context_stack = &context;
 

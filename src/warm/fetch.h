@@ -22,6 +22,7 @@ typedef struct WarmFetch
 	/* WAL up to here had been applied before the index was read, if valid. */
 	XLogRecPtr read_after;
 	bool on_standby;
+	bool checks_index_only; /* the executor's look at the map is not enough */
 	Buffer map;
 
 	/* Made when the first mark is met. */

@@ -21,8 +21,10 @@
 
 #include "btree/leaf.h"
 #include "btree/position.h"
+#include "compat/load.h"
 #include "compat/table.h"
 #include "debug/stop_event.h"
+#include "freeze/stamp_filter.h"
 #include "warm/certified.h"
 #include "warm/fetch.h"
 #include "warm/wrap.h"
@@ -90,15 +92,41 @@ fetch_of(IndexScanDesc scan)
 	return (WarmFetch *) scan->xs_heapfetch;
 }
 
+/*
+ * An index-only scan trusts the map, which calls a load's pages all-visible (B3).  A
+ * file that is new in this transaction can be loaded while the scan is open.
+ */
+static void
+attach_scan(WarmFetch *fetch, IndexScanDesc scan)
+{
+	Relation table = scan->heapRelation;
+
+	fetch->scan = scan;
+	fetch->checks_index_only =
+		stamp_filter_scan(table, scan->xs_snapshot) || compat_file_is_new(table);
+}
+
+static bool
+entry_is_hidden(IndexScanDesc scan)
+{
+	if (!scan->xs_want_itup ||
+		!stamp_hides_tid(scan->heapRelation, scan->xs_snapshot, &scan->xs_heaptid))
+		return false;
+	scan->kill_prior_tuple = false;
+	CHECK_FOR_INTERRUPTS();
+	return true;
+}
+
 static void
 first_btree_rescan(WarmFetch *fetch, IndexScanDesc scan)
 {
-	fetch->scan = scan;
+	attach_scan(fetch, scan);
 	fetch->capable = warm_index_is_capable(scan->indexRelation);
 	if (!fetch->capable)
 		return;
 	btree_scan_keep_entries(scan);
 	fetch->on_standby = RecoveryInProgress();
+	fetch->checks_index_only |= fetch->on_standby;
 	if (fetch->on_standby || warm_index_computes(scan->indexRelation))
 		fetch->read_after = warm_wal_position();
 }
@@ -159,13 +187,15 @@ btree_next_entry(IndexScanDesc scan, ScanDirection direction)
 	WarmFetch *fetch = fetch_of(scan);
 
 	withhold_ambiguous_hint(fetch, scan);
-	if (fetch == NULL || !fetch->on_standby || !scan->xs_want_itup ||
+	if (fetch == NULL || !fetch->checks_index_only || !scan->xs_want_itup ||
 		!IsMVCCSnapshot(scan->xs_snapshot))
 		return btgettuple(scan, direction);
 
 	while (btgettuple(scan, direction))
 	{
-		if (standby_can_trust_entry(fetch))
+		if (entry_is_hidden(scan))
+			continue;
+		if (!fetch->on_standby || standby_can_trust_entry(fetch))
 			return true;
 		scan->kill_prior_tuple = false;
 		CHECK_FOR_INTERRUPTS();
@@ -187,11 +217,18 @@ static bool
 other_next_entry(IndexScanDesc scan, ScanDirection direction)
 {
 	WarmFetch *fetch = fetch_of(scan);
+	amgettuple_function next_entry =
+		find_original(scan->indexRelation->rd_amhandler)->next_entry;
 
-	if (fetch != NULL)
-		fetch->scan = scan;
-	return find_original(scan->indexRelation->rd_amhandler)
-		->next_entry(scan, direction);
+	if (fetch != NULL && fetch->scan == NULL)
+		attach_scan(fetch, scan);
+	if (fetch == NULL || !fetch->checks_index_only)
+		return next_entry(scan, direction);
+
+	while (next_entry(scan, direction))
+		if (!entry_is_hidden(scan))
+			return true;
+	return false;
 }
 
 static void

@@ -105,6 +105,29 @@ COMMIT;
 SELECT state('t'), toast_state('t');
 DROP TABLE t;
 
+-- INSERT ... SELECT: in batches, with wide rows among them, row by row, and through a parent.
+BEGIN;
+CREATE TABLE t (id int PRIMARY KEY, body text);
+INSERT INTO t TABLE source;
+SELECT state('t');
+TRUNCATE t;
+INSERT INTO t TABLE wide_source UNION ALL SELECT * FROM source WHERE id > 150;
+SELECT state('t'), toast_state('t');
+TRUNCATE t;
+ALTER TABLE t SET (fillfactor = 10);
+INSERT INTO t SELECT hashint4(id), body FROM source;
+SELECT state('t');
+DROP TABLE t;
+CREATE TABLE t (id int, body text) PARTITION BY LIST (id);
+CREATE TABLE part PARTITION OF t DEFAULT;
+INSERT INTO t TABLE source;
+SELECT state('part');
+TRUNCATE t;
+INSERT INTO t VALUES (1);
+INSERT INTO t TABLE source ON CONFLICT DO NOTHING;
+SELECT state('part');
+ROLLBACK;
+
 -- No other transaction sees a temporary table, so nothing holds back its rewrite's freezing.
 CREATE TEMP TABLE t (id int PRIMARY KEY, body text);
 INSERT INTO t SELECT * FROM wide_source;
@@ -151,6 +174,48 @@ DROP TABLE t;
 RESET thermos.batch_loads;
 
 --
+-- Storage that would outlive a rollback of the load.
+--
+CREATE TABLE t (id int, body text) WITH (autovacuum_enabled = off);
+COPY t FROM :'rows';
+SELECT state('t');
+BEGIN;
+TRUNCATE t;
+SAVEPOINT load;
+COPY t FROM :'rows';
+ROLLBACK TO load;
+SELECT count(*) FROM t;
+COPY t FROM :'rows' WHERE id <= 7;
+COMMIT;
+SELECT count(*) FROM t;
+
+-- A file that a load has filled can take another.  One that CLUSTER has filled cannot.
+BEGIN;
+ALTER TABLE t ALTER id TYPE int8;
+COPY t FROM :'rows';
+SELECT state('t');
+ROLLBACK;
+BEGIN;
+TRUNCATE t;
+CREATE INDEX by_id ON t (id);
+CLUSTER t USING by_id;
+COPY t FROM :'rows';
+SELECT state('t');
+ROLLBACK;
+DROP TABLE t;
+
+--
+-- Neither a cursor, a query around the load nor SERIALIZABLE stands in its way.
+--
+BEGIN ISOLATION LEVEL SERIALIZABLE;
+DECLARE earlier CURSOR FOR SELECT 1;
+CREATE FUNCTION create_t() RETURNS text LANGUAGE plpgsql
+AS $$ BEGIN CREATE TABLE t AS SELECT * FROM source; RETURN 'created'; END $$;
+SELECT create_t();
+SELECT state('t');
+ROLLBACK;
+
+--
 -- Pages that change before they are marked.
 --
 BEGIN;
@@ -160,10 +225,29 @@ SELECT state('t');
 ROLLBACK;
 BEGIN;
 CREATE TABLE t (id int, body text, luck float8 DEFAULT random());
-COPY t (id, body) FROM :'rows' (FREEZE) WHERE id <= 500;
+COPY t (id, body) FROM :'rows' WHERE id <= 500;
 DELETE FROM t WHERE id = 1;
 CREATE TABLE dropped (LIKE t INCLUDING DEFAULTS);
 COPY dropped (id, body) FROM :'rows' WHERE id <= 500;
 DROP TABLE dropped;
 COMMIT;
+SELECT state('t');
+DROP TABLE t;
+
+-- Marks are pending for one file when a subtransaction loads a larger one, and fails.
+CREATE TABLE t (id int PRIMARY KEY, body text, luck float8 DEFAULT random());
+COPY (SELECT least(id, 2499), body FROM source) TO :'wide';
+\set ECHO none
+SELECT format($f$ DO $$ BEGIN
+	TRUNCATE t;
+	COPY t (id, body) FROM %L WHERE id < 5;
+	BEGIN
+		TRUNCATE t;
+		COPY t (id, body) FROM %L;
+	EXCEPTION WHEN unique_violation THEN NULL;
+	END;
+END $$ $f$, :'rows', :'wide') \gexec
+\set ECHO all
+SELECT state('t'), all_visible, pg_relation_size('t') / 8192 FROM pg_visibility_map_summary('t');
+INSERT INTO t (id) SELECT generate_series(5, 2000);
 SELECT state('t');

@@ -64,10 +64,14 @@ SELECT compare(:'plain', 'INSERT INTO t SELECT unnest(array_agg(id)) FROM source
 SELECT compare(:'plain', 'INSERT INTO t VALUES ' || string_agg(s::text, ',')) FROM source s;
 SELECT compare(:'plain', 'INSERT INTO t SELECT id, rows_at_start() FROM source');
 SELECT compare('(id int, n int8); INSERT INTO t SELECT * FROM source', 'INSERT INTO t SELECT * FROM t');
-SELECT compare('(id int PRIMARY KEY, n int8 CHECK (n > 0)); CREATE INDEX ON t ((n % 9)) WHERE id > 5');
+SELECT compare('(id int PRIMARY KEY, n int8 CHECK (n > 0)); CREATE INDEX ON t (n); CREATE INDEX ON t USING brin (n)');
+SELECT compare('(id int, name text); CREATE UNIQUE INDEX ON t (name DESC, id)',
+	'INSERT INTO t SELECT id, 2000 - id / 2 FROM source');
 SELECT compare('(id int, n int8, a serial, b int GENERATED ALWAYS AS IDENTITY)');
 SELECT compare('(gone text, id int, n int8, sum int8 GENERATED ALWAYS AS (id + n) STORED); ALTER TABLE t DROP gone');
-SELECT compare('(id int, body text); CREATE INDEX ON t (length(body))',
+SELECT compare('(id int, body text); CREATE INDEX ON t (body)',
+	$$INSERT INTO t SELECT id, repeat(md5(id::text), CASE id % 50 WHEN 0 THEN 63 ELSE 1 END) FROM source$$);
+SELECT compare('(id int PRIMARY KEY, body text)',
 	$$INSERT INTO t SELECT id, repeat(md5(id::text), CASE id % 50 WHEN 0 THEN 9000 ELSE 1 END) FROM source$$);
 SELECT compare('(id int, n int8); CREATE TRIGGER note AFTER INSERT ON t EXECUTE FUNCTION note_rows()');
 SELECT compare(:'plain', $$INSERT INTO t
@@ -98,9 +102,32 @@ SELECT compare(:'plain', 'INSERT INTO t SELECT id, 1 / (id - 400) FROM source');
 SELECT compare('(id int, n int8) PARTITION BY RANGE (id); CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (400)',
 	'INSERT INTO low SELECT * FROM source');
 
+-- Of two faults, the earlier row's is reported, and no sequence goes further than on heap.
+\set then_divides 'INSERT INTO t SELECT %s, 1 / (id - 400) FROM source'
+CREATE FUNCTION noise(length int) RETURNS text IMMUTABLE
+RETURN (SELECT string_agg(md5(g::text), '') FROM generate_series(1, length / 32) g);
+SELECT fault, compare(definition, format(:'then_divides', value)) FROM (VALUES
+	('in the queue', '(id int PRIMARY KEY, n int)', 'CASE id WHEN 300 THEN 299 ELSE id END'),
+	('among the first', '(id int PRIMARY KEY, n int)', 'CASE id WHEN 9 THEN 1 ELSE id END'),
+	('in the index', '(id int PRIMARY KEY, n int); INSERT INTO t VALUES (300)', 'id'),
+	('before a null', '(id int UNIQUE, n int); INSERT INTO t VALUES (300), (NULL)', 'id'),
+	('descending', '(id int, n int); CREATE UNIQUE INDEX ON t (id DESC)', 'CASE WHEN id < 9 THEN id + 300 ELSE id + 293 END'),
+	('two nulls', '(id int, n int); CREATE UNIQUE INDEX ON t (id NULLS FIRST) NULLS NOT DISTINCT', 'nullif(nullif(id, 300), 301)'),
+	('exclusion', '(id int, n int, EXCLUDE (id WITH =))', 'least(id, 300)'),
+	('expression', '(id int, n int); CREATE INDEX ON t ((sqrt(id)))', '300 - id'),
+	('predicate', '(id int, n int); CREATE INDEX ON t (n) WHERE sqrt(id) > 1', '300 - id'),
+	('too large', '(id text, n int); CREATE INDEX ON t (id, id, id)', 'CASE id WHEN 300 THEN noise(1900) END'),
+	('no order', '(id json[], n int); CREATE INDEX ON t (id)', $$CASE WHEN id >= 300 THEN '{1}'::json[] END$$)
+) faults (fault, definition, value);
+CREATE TABLE numbered (id int PRIMARY KEY, n serial) USING thermos;
+INSERT INTO numbered SELECT CASE id WHEN 300 THEN 1 ELSE id END FROM source;
+SELECT currval('numbered_n_seq');
+
 --
 -- Row by row.
 --
+SELECT compare('(id int, n int8); CREATE INDEX ON t ((n % 9)) WHERE id > 5');
+SELECT compare('(id int PRIMARY KEY, n int8)', 'INSERT INTO t SELECT hashint4(id) FROM source');
 SELECT compare('(id int, n int8); CREATE TRIGGER negate BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION negate()');
 SELECT compare('(id int, n int8); CREATE TRIGGER note AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION note_rows()');
 SELECT compare('(id int, n int8); CREATE TRIGGER note AFTER INSERT ON t REFERENCING NEW TABLE added EXECUTE FUNCTION note_added()');

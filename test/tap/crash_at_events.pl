@@ -42,7 +42,7 @@ my $vacuum = 'VACUUM (INDEX_CLEANUP on) updated';
 my @cases = (
 	(map { [ "update-$_", 'VACUUM updated', $update ] } qw(before-heap after-heap after-marks after-index)),
 	[ 'load-extended', "$empty VACUUM appended", $insert ],
-	[ 'load-in-indexes', $empty, $insert ],
+	[ 'load-in-indexes', "$empty VACUUM appended", $insert ],
 	[ 'load-before-map', 'SELECT', $reload ],
 	[ 'load-after-map', 'SELECT', $refresh ],
 	(

@@ -186,16 +186,29 @@ SQL
 	sql('DROP SCHEMA heap, thermos CASCADE; DROP TABLE source');
 }
 
-# Such rows could be logged only in a form that decoding does not read (L2).
-my (undef, undef, $errors) = $node->psql('postgres', <<'SQL');
-CREATE FUNCTION peek() RETURNS int8 LANGUAGE plpgsql AS $$
+# A function uses the table in subtransactions, while rows are queued (L2).
+sql(<<'SQL');
+CREATE FUNCTION change(fails bool) RETURNS int LANGUAGE plpgsql AS $$
 BEGIN
-	RETURN (SELECT count(*) FROM interrupted);
+	INSERT INTO interrupted SELECT -count(*) FROM interrupted;
+	RETURN 1 / (NOT fails)::int;
 EXCEPTION WHEN division_by_zero THEN
+	RETURN 0;
 END $$;
-CREATE TABLE interrupted USING thermos AS SELECT CASE g WHEN 9 THEN peek() END FROM generate_series(1, 9) g;
 SQL
-like($errors, qr/cannot use table "interrupted" in a subtransaction/, 'a load does not hide rows from decoding');
+for my $call ('change(false)', 'change(true)', 'change(true) + change(true) + change(false) + change(true)')
+{
+	my ($heap, $thermos) = map {
+		sql(<<"SQL") . decoded_inserts()
+CREATE TABLE interrupted USING $_ AS
+SELECT CASE g WHEN 600 THEN $call ELSE g END AS n FROM generate_series(1, 700) g;
+SELECT count(*), sum(n) FROM interrupted;
+DROP TABLE interrupted;
+SQL
+	} qw(heap thermos);
+
+	is($thermos, $heap, "heap's rows and changes from a load that calls $call");
+}
 
 sql('CREATE TABLE parent (id int) PARTITION BY RANGE (id)');
 my $initial_copy = new_session($node);
@@ -221,5 +234,6 @@ INSERT INTO counted
 SELECT rows_so_far(g) FILTER (WHERE g = 100) OVER (ORDER BY g) FROM generate_series(1, 100) g;
 SQL
 is(sql('SELECT max(n) FROM counted'), 99, 'a function inside an aggregate sees every earlier row');
+$node->wait_for_catchup($standby);
 
 done_testing();

@@ -29,17 +29,20 @@ SQL
 my $digest = 'SELECT count(*), sum(id), sum(hashtext(body))';
 my $expected = sql("$digest FROM source");
 my %loads = (
+	created => 'CREATE TABLE created USING thermos AS TABLE source',
 	refreshed => 'REFRESH MATERIALIZED VIEW refreshed',
-	copied => "TRUNCATE copied \\; COPY copied FROM '$file' (FREEZE)",
+	altered => 'ALTER TABLE altered SET ACCESS METHOD thermos',
+	copied => "TRUNCATE copied \\; COPY copied FROM '$file'",
 	clustered => 'VACUUM FULL clustered');
 my @tables = sort keys %loads;
 
 sub make_targets
 {
 	sql(<<'SQL');
-DROP TABLE IF EXISTS copied, clustered, inserted;
+DROP TABLE IF EXISTS created, altered, copied, clustered, inserted;
 DROP MATERIALIZED VIEW IF EXISTS refreshed;
 CREATE MATERIALIZED VIEW refreshed USING thermos AS TABLE source WITH NO DATA;
+CREATE TABLE altered USING heap AS TABLE source;
 CREATE TABLE copied (LIKE source) USING thermos;
 CREATE TABLE inserted (LIKE source) USING thermos;
 CREATE TABLE clustered USING thermos AS TABLE source;
@@ -77,7 +80,7 @@ SQL
 }
 
 make_targets();
-for my $table (qw(refreshed copied))
+for my $table (qw(created refreshed altered copied))
 {
 	my $records = records_of($loads{$table}, $table);
 
@@ -98,7 +101,7 @@ CREATE TABLE unfrozen (LIKE source) USING thermos WITH (fillfactor = 10);
 COPY unfrozen FROM '$file';
 BEGIN;
 CREATE TABLE spared (LIKE source) USING thermos WITH (fillfactor = 10);
-COPY spared FROM '$file' (FREEZE);
+COPY spared FROM '$file';
 COMMIT;
 SQL
 $node->wait_for_catchup($standby);
@@ -130,17 +133,17 @@ $node->start;
 all_are_frozen($node, 'after a crash');
 
 # This copy of the table has never been read.
-sql("$loads{copied}; CHECKPOINT");
+sql("ALTER TABLE altered SET ACCESS METHOD heap; $loads{altered}; CHECKPOINT");
 is(sql(<<"SQL"), "$expected\nt|f", 'the first read dirties no page');
-$digest FROM copied;
+$digest FROM altered;
 SELECT count(*) > 100, bool_or(isdirty) FROM pg_class c, pg_buffercache b
-WHERE oid = 'copied'::regclass AND b.relfilenode IN (c.relfilenode, pg_relation_filenode(reltoastrelid))
+WHERE oid = 'altered'::regclass AND b.relfilenode IN (c.relfilenode, pg_relation_filenode(reltoastrelid))
 SQL
 like(sql(<<'SQL'), qr/Index Only Scan.*Heap Fetches: 0$/ms, 'an index-only scan fetches nothing');
-CREATE INDEX ON copied (id);
+CREATE INDEX ON altered (id);
 SET enable_seqscan = off;
 SET enable_bitmapscan = off;
-EXPLAIN ANALYZE SELECT id FROM copied WHERE id > 0;
+EXPLAIN ANALYZE SELECT id FROM altered WHERE id > 0;
 SQL
 for my $vacuum ('VACUUM (VERBOSE, PROCESS_TOAST off)', 'VACUUM (VERBOSE, FREEZE, PROCESS_TOAST off)')
 {

@@ -20,10 +20,7 @@ sub counts
 
 my $pages = q{pg_relation_size(relid) / current_setting('block_size')::int};
 
-sql(<<'SQL');
-CREATE MATERIALIZED VIEW loaded USING thermos AS SELECT generate_series(1, 2000) AS id WITH NO DATA;
-REFRESH MATERIALIZED VIEW loaded;
-SQL
+sql('CREATE TABLE loaded USING thermos AS SELECT generate_series(1, 2000) AS id');
 is(counts('loaded', "pages_born_frozen, $pages"), '9|9', 'pages born frozen');
 sql('CREATE TABLE filled (id int) USING thermos; INSERT INTO filled TABLE loaded; VACUUM FREEZE filled');
 is(counts('filled', 'pages_born_frozen, pages_frozen_by_vacuum'), '0|9', 'pages frozen by vacuum');

@@ -1,0 +1,15 @@
+/*
+ * When a load's rows are born frozen (L4).
+ */
+#ifndef THERMOS_LOAD_BORN_FROZEN_H
+#define THERMOS_LOAD_BORN_FROZEN_H
+
+#include "compat/load.h"
+
+extern void born_frozen_note_empty_file(const CompatFile *file);
+extern void born_frozen_forbid(Relation table);
+extern bool born_frozen_is_possible(void);
+extern int born_frozen_prepare(Relation table, int options);
+extern void born_frozen_reset(void);
+
+#endif
