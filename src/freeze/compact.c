@@ -8,6 +8,7 @@
 #include "catalog/catalog.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/ipc.h"
 #include "utils/guc.h"
 #include "utils/rel.h"
 
@@ -16,6 +17,7 @@
 #include "freeze/map_format.h"
 
 static bool compact_freeze = false;
+static shmem_request_hook_type next_request_hook = NULL;
 
 static bool
 check_compact_freeze(bool *on, void **extra, GucSource source)
@@ -30,14 +32,35 @@ check_compact_freeze(bool *on, void **extra, GucSource source)
 	return false;
 }
 
+/* This hook is the first to run once every preloaded library has claimed its ID. */
+static void
+claim_id_after_preloading(void)
+{
+	if (next_request_hook != NULL)
+		next_request_hook();
+	record_claim_id(compact_freeze);
+}
+
 void
 compact_init(void)
 {
-	record_init();
+	if (process_shared_preload_libraries_in_progress)
+		record_init();
 	DefineCustomBoolVariable(
 		"thermos.compact_freeze", "Lets vacuum freeze pages without logging images.",
 		"Every server that replays this WAL then has to preload thermos.",
 		&compact_freeze, false, PGC_SUSET, 0, check_compact_freeze, NULL, NULL);
+	if (!process_shared_preload_libraries_in_progress)
+		return;
+
+	/* A process that was not forked runs no such hook, and is told the postmaster's ID. */
+	if (IsUnderPostmaster)
+		record_claim_id(true);
+	else
+	{
+		next_request_hook = shmem_request_hook;
+		shmem_request_hook = claim_id_after_preloading;
+	}
 }
 
 /* Where hints are logged a torn page does harm, and marking takes an image anyway. */

@@ -177,19 +177,11 @@ check_manager(int *id, void **extra, GucSource source)
 	return false;
 }
 
-/* Registers whatever thermos.compact_freeze says: the WAL may hold older records. */
+/* Only while the library is being preloaded. */
 void
 record_init(void)
 {
-	static RmgrData manager = {.rm_name = "thermos",
-							   .rm_redo = redo,
-							   .rm_desc = describe,
-							   .rm_identify = identify,
-							   .rm_mask = heap_mask};
-
-	if (!process_shared_preload_libraries_in_progress)
-		return;
-
+	Assert(process_shared_preload_libraries_in_progress);
 	record_manager = RM_EXPERIMENTAL_ID;
 	DefineCustomIntVariable(
 		"thermos.wal_resource_id",
@@ -197,6 +189,42 @@ record_init(void)
 		"Every server that replays this WAL needs the same.  0 claims no ID.",
 		&record_manager, RM_EXPERIMENTAL_ID, 0, RM_MAX_CUSTOM_ID, PGC_POSTMASTER, 0,
 		check_manager, NULL, NULL);
-	if (record_manager != 0)
-		RegisterCustomRmgr(record_manager, &manager);
+}
+
+/*
+ * Register the resource manager, even if this server is to write no such record: the WAL
+ * may hold older ones, or its primary's.
+ *
+ * The default ID is open to every extension.  If another has taken it, that must not keep
+ * a server that does not need it from starting, so then none is claimed.
+ */
+void
+record_claim_id(bool is_needed)
+{
+	static RmgrData manager = {.rm_name = "thermos",
+							   .rm_redo = redo,
+							   .rm_desc = describe,
+							   .rm_identify = identify,
+							   .rm_mask = heap_mask};
+	bool was_preloading = process_shared_preload_libraries_in_progress;
+
+	if (!is_needed && record_manager == RM_EXPERIMENTAL_ID &&
+		RmgrIdExists(record_manager))
+	{
+		ereport(
+			LOG,
+			(errmsg("thermos leaves WAL resource manager ID %d to \"%s\"",
+					record_manager, GetRmgr(record_manager).rm_name),
+			 errhint(
+				 "To use thermos.compact_freeze, set thermos.wal_resource_id to a free ID.")));
+		SetConfigOption("thermos.wal_resource_id", "0", PGC_POSTMASTER, PGC_S_OVERRIDE);
+	}
+	if (record_manager == 0)
+		return;
+
+	/* The server insists on this so that every process has the ID.  None has begun yet. */
+	Assert(was_preloading || !IsUnderPostmaster);
+	process_shared_preload_libraries_in_progress = true;
+	RegisterCustomRmgr(record_manager, &manager);
+	process_shared_preload_libraries_in_progress = was_preloading;
 }

@@ -27,6 +27,7 @@ typedef struct FreezeRecord
 extern int record_manager;
 
 extern void record_init(void);
+extern void record_claim_id(bool is_needed);
 
 /* What the records do to pages, when they are written and when they are replayed. */
 extern int record_freeze_page(Page page);
