@@ -14,7 +14,7 @@
 #include "admin/check_entries.h"
 #include "admin/check_leaves.h"
 #include "compat/table.h"
-#include "warm/entry.h"
+#include "warm/entry_size.h"
 
 struct EntryCheck
 {
@@ -289,6 +289,12 @@ judge_visible_chain(EntryCheck *entries, OffsetNumber root, OffsetNumber visible
 		check_report(entries->check, (Place){entries->index, page->block, root},
 					 FAULT_MISSING_ENTRY, "The row at (%u,%u) has no entry.",
 					 page->block, visible);
+	if (found && !warm_entry_fits_btree(entries->index, &expected))
+		check_report(
+			entries->check, (Place){entries->index, page->block, root},
+			FAULT_WRONG_ENTRY,
+			"The row at (%u,%u) is now too long for the index, so REINDEX would fail.",
+			page->block, visible);
 }
 
 /* One that was deleted and made anew can have been seen on two leaves. */

@@ -23,6 +23,7 @@
 #include "warm/bitmap_predicate.h"
 #include "warm/certified.h"
 #include "warm/columns.h"
+#include "warm/direct_updates.h"
 #include "warm/entry.h"
 #include "warm/rights.h"
 #include "warm/serializable.h"
@@ -167,6 +168,7 @@ warm_bitmap_register(BitmapHeapScanState *node)
 	MemoryContext memory = node->ss.ps.state->es_query_cxt;
 	BitmapRecheck *recheck = MemoryContextAllocZero(memory, sizeof(BitmapRecheck));
 
+	direct_updates_mark_all(node->ss.ss_currentRelation);
 	recheck->node = node;
 	recheck->user = GetUserId();
 	/* Another process may have built the bitmap before this worker started. */

@@ -73,17 +73,18 @@ pause_is_held(Oid table)
 }
 
 /*
- * pg_repack makes its copy with default_table_access_method, replays updates on
- * it, and then puts its files under the original, which may be a heap table.
+ * pg_repack makes its copy with default_table_access_method, replays updates on it, and
+ * then puts its files under the original.  If that is a heap table, WARM updates would
+ * cost it a REINDEX under its exclusive lock (swapped_files.c).
  */
-static bool
-is_repack_copy(Relation table)
+bool
+warm_is_repack_copy(Form_pg_class table)
 {
 	char *schema;
 
-	if (strncmp(RelationGetRelationName(table), "table_", strlen("table_")) != 0)
+	if (strncmp(NameStr(table->relname), "table_", strlen("table_")) != 0)
 		return false;
-	schema = get_namespace_name(RelationGetNamespace(table));
+	schema = get_namespace_name(table->relnamespace);
 	return schema != NULL && strcmp(schema, "repack") == 0;
 }
 
@@ -100,7 +101,7 @@ warm_is_paused(Relation table)
 	if (hash_search(unpaused, &oid, HASH_FIND, NULL) == NULL)
 	{
 		/* No invalidation may be read between testing the lock and remembering. */
-		if (is_repack_copy(table) || pause_is_held(oid))
+		if (warm_is_repack_copy(table->rd_rel) || pause_is_held(oid))
 			return true;
 		hash_search(unpaused, &oid, HASH_ENTER, NULL);
 	}

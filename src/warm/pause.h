@@ -12,6 +12,9 @@
  */
 extern bool warm_is_paused(Relation table);
 
+/* Such a table is paused for good.  Reads the catalog. */
+extern bool warm_is_repack_copy(Form_pg_class table);
+
 /*
  * Lasts until the transaction ends.  A transaction that already holds a lock on
  * the table may not notice, so the caller must then wait for its writers.

@@ -95,6 +95,8 @@ room_in_chain(Relation relation, WarmPlan *plan)
 	LockBuffer(plan->buffer, BUFFER_LOCK_SHARE);
 	plan->root = warm_chain_find(BufferGetPage(plan->buffer),
 								 ItemPointerGetOffsetNumber(&plan->old.t_self), &chain);
+	plan->chain_is_suspect =
+		warm_chain_has_bit(BufferGetPage(plan->buffer), &chain, WARM_SUSPECT);
 	if (plan->root == InvalidOffsetNumber)
 		outcome = WARM_PLAN_ROW_BUSY;
 	else if (chain.length > LONGEST_UNPRUNABLE_CHAIN)
@@ -234,7 +236,7 @@ any_place_is_taken(WarmTable *table, WarmPlan *plan)
 {
 	ItemPointerData root;
 
-	if ((plan->old_marks & WARM_SUSPECT) == 0)
+	if (!plan->chain_is_suspect)
 		return false;
 	ItemPointerSet(&root, ItemPointerGetBlockNumber(&plan->old.t_self), plan->root);
 	for (int i = 0; i < table->index_count; i++)

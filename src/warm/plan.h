@@ -32,6 +32,7 @@ typedef struct WarmPlan
 	/* Only for new entries. */
 	OffsetNumber root;
 	uint16 suspicion;
+	bool chain_is_suspect; /* already, even if the old version has no mark yet (D1) */
 } WarmPlan;
 
 static inline bool

@@ -11,6 +11,7 @@
 #include "stats/counters.h"
 #include "warm/chain.h"
 #include "warm/clean_indexes.h"
+#include "warm/direct_updates.h"
 #include "warm/insert.h"
 #include "warm/late_indexes.h"
 #include "warm/marks.h"
@@ -67,6 +68,8 @@ update_heap(Update *update, const WarmPlan *plan)
 						   update->failure, update->lock_mode, update->update_indexes);
 	/* The executor's copy may go on to a transition table or another table. */
 	warm_clear_marks(header);
+	if (update->result == TM_Ok)
+		direct_updates_discount(update->relation, HeapTupleIsHeapOnly(update->version));
 }
 
 /* For a HOT update: the old version may have become suspect while we waited for it. */

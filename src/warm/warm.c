@@ -10,7 +10,9 @@
 #include "compat/table.h"
 #include "warm/build_workers.h"
 #include "warm/clean_indexes.h"
+#include "warm/direct_updates.h"
 #include "warm/narrow.h"
+#include "warm/swapped_files.h"
 #include "warm/table.h"
 #include "warm/vetting.h"
 #include "warm/warm.h"
@@ -24,6 +26,13 @@ prepare_node(PlanState *node, void *unused)
 	{
 		if (is_thermos_table(((ScanState *) node)->ss_currentRelation))
 			warm_bitmap_register((BitmapHeapScanState *) node);
+	}
+	else if (IsA(node, IndexScanState) || IsA(node, IndexOnlyScanState))
+	{
+		/* A worker cannot tell that its leader has made direct updates. */
+		if (node->state->es_plannedstmt->parallelModeNeeded &&
+			is_thermos_table(((ScanState *) node)->ss_currentRelation))
+			direct_updates_mark_all(((ScanState *) node)->ss_currentRelation);
 	}
 	else if (IsA(node, ModifyTableState))
 	{
@@ -67,4 +76,6 @@ warm_init(void)
 	warm_watch_init();
 	clean_indexes_init();
 	build_workers_init();
+	direct_updates_init();
+	swapped_files_init();
 }

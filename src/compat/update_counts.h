@@ -1,0 +1,32 @@
+/*
+ * PostgreSQL's own counts of what this process has updated, alike in every version.
+ */
+#ifndef THERMOS_COMPAT_UPDATE_COUNTS_H
+#define THERMOS_COMPAT_UPDATE_COUNTS_H
+
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "utils/pgstat_internal.h"
+
+#if PG_VERSION_NUM >= 160000
+#define compat_counted_table(status) ((status)->id)
+#define compat_hot_updates(status) ((status)->counts.tuples_hot_updated)
+#else
+#define compat_counted_table(status) ((status)->t_id)
+#define compat_hot_updates(status) ((status)->t_counts.t_tuples_hot_updated)
+#endif
+
+/* NULL if this process has nothing to report on the table. */
+static inline PgStat_TableStatus *
+compat_table_counts(Oid table)
+{
+	PgStat_EntryRef *entry =
+		pgstat_fetch_pending_entry(PGSTAT_KIND_RELATION, MyDatabaseId, table);
+
+	return entry != NULL ? entry->pending : NULL;
+}
+
+/* The first of the tables that the transaction has changed.  No subtransaction is open. */
+#define compat_first_changed_table() (pgstat_get_xact_stack_level(1)->first)
+
+#endif

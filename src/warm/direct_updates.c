@@ -1,0 +1,357 @@
+/*
+ * Passing marks on to the versions that C code writes with heap_update itself (D1).
+ *
+ * Extensions update their own tables with simple_heap_update or CatalogTupleUpdate, which
+ * do not call the access method.  If such an update is HOT, its version joins the chain
+ * with no mark, and a scan would return it through every stale entry.
+ *
+ * No hook sees that update, but PostgreSQL's statistics count it.  So a transaction that
+ * has more updates counted than thermos made looks for their versions, and marks them
+ * before it commits.  Until then no other transaction sees them, and the versions that
+ * they replaced cannot be pruned, and still tell that the chain is suspect.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/visibilitymap.h"
+#include "access/xact.h"
+#include "catalog/pg_am_d.h"
+#include "miscadmin.h"
+#include "storage/smgr.h"
+#include "utils/hsearch.h"
+#include "utils/syscache.h"
+
+#include "compat/table.h"
+#include "compat/update_counts.h"
+#include "warm/chain.h"
+#include "warm/direct_updates.h"
+#include "warm/marks.h"
+
+/* Bounds the memory of a session that makes temporary tables without end. */
+#define MAX_IDLE_ACCOUNTS 4096
+#define RECENT_PAGES 64
+
+/* For a table that thermos has updated. */
+typedef struct Account
+{
+	Oid table; /* the hash key */
+	uint64 transaction;
+	int64 hot_updates; /* PostgreSQL's count, just after thermos's last update */
+	bool has_direct_updates;
+} Account;
+
+static HTAB *accounts = NULL;
+static Account *latest_account = NULL;
+static uint64 this_transaction = 1;
+
+/* Where lookups have lately found rows, and so where an update is likely to be. */
+typedef struct RecentPage
+{
+	Oid table;
+	BlockNumber block;
+} RecentPage;
+
+static RecentPage recent_pages[RECENT_PAGES];
+static uint32 pages_noted = 0;
+
+/* NULL if thermos has not updated the table in this transaction. */
+static Account *
+find_account(Oid table)
+{
+	Account *account = latest_account;
+
+	if (account == NULL || account->table != table)
+		account =
+			accounts != NULL ? hash_search(accounts, &table, HASH_FIND, NULL) : NULL;
+	return account != NULL && account->transaction == this_transaction ? account : NULL;
+}
+
+static Account *
+open_account(Oid table)
+{
+	if (accounts == NULL)
+	{
+		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(Account)};
+
+		accounts = hash_create("thermos updates", 16, &control, HASH_ELEM | HASH_BLOBS);
+	}
+	if (latest_account == NULL || latest_account->table != table)
+	{
+		bool found;
+
+		latest_account = hash_search(accounts, &table, HASH_ENTER, &found);
+		if (!found)
+			*latest_account = (Account){.table = table};
+	}
+	return latest_account;
+}
+
+/* Those that were not rolled back.  Too many after a TRUNCATE in an open subtransaction. */
+static int64
+updates_in_transaction(const PgStat_TableStatus *status)
+{
+	int64 count = 0;
+
+	for (const PgStat_TableXactStatus *level = status->trans; level != NULL;
+		 level = level->upper)
+		count += level->tuples_updated;
+	return count;
+}
+
+/* Thermos has just updated a row of the table: that update was not a direct one. */
+void
+direct_updates_discount(Relation table, bool was_hot)
+{
+	Account *account;
+
+	if (!pgstat_should_count_relation(table))
+		return;
+	account = open_account(RelationGetRelid(table));
+	if (account->transaction != this_transaction)
+		account->has_direct_updates = updates_in_transaction(table->pgstat_info) != 1;
+	else if (compat_hot_updates(table->pgstat_info) != account->hot_updates + was_hot)
+		account->has_direct_updates = true;
+	account->transaction = this_transaction;
+	account->hot_updates = compat_hot_updates(table->pgstat_info);
+}
+
+static bool
+counts_show_direct_updates(const PgStat_TableStatus *status)
+{
+	Account *account;
+
+	if (status->trans == NULL)
+		return false;
+	account = find_account(compat_counted_table(status));
+	if (account == NULL)
+		return updates_in_transaction(status) > 0;
+	return account->has_direct_updates ||
+		   compat_hot_updates(status) != account->hot_updates;
+}
+
+/* May this transaction have updated the table without thermos?  Cheap. */
+bool
+direct_updates_exist(Relation table)
+{
+	return pgstat_should_count_relation(table) &&
+		   counts_show_direct_updates(table->pgstat_info);
+}
+
+void
+direct_updates_note_page(Relation table, BlockNumber block)
+{
+	recent_pages[pages_noted++ % RECENT_PAGES] =
+		(RecentPage){RelationGetRelid(table), block};
+}
+
+/* Is the chain suspect, with a version that does not say so?  Under a share lock. */
+static bool
+lacks_marks(Page page, const WarmChain *chain)
+{
+	uint16 in_any = 0;
+	uint16 in_all = WARM_MARKS;
+
+	for (int i = 0; i < chain->length; i++)
+	{
+		uint16 suspicion =
+			warm_suspicion(warm_header_at(page, chain->offsets[i])->t_infomask2);
+
+		in_any |= suspicion;
+		in_all &= suspicion;
+	}
+	return in_any != 0 && in_any != in_all;
+}
+
+/* How many of the chain's versions this transaction's updates wrote.  Under a share lock. */
+static int
+count_own_versions(Page page, const WarmChain *chain)
+{
+	int count = 0;
+
+	for (int i = 0; i < chain->length; i++)
+	{
+		HeapTupleHeader version = warm_header_at(page, chain->offsets[i]);
+
+		count +=
+			(version->t_infomask & HEAP_UPDATED) != 0 &&
+			!HeapTupleHeaderXminCommitted(version) &&
+			TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetRawXmin(version));
+	}
+	return count;
+}
+
+/*
+ * Returns how many versions this transaction has in the chain.  If there are any, the row
+ * is ours, and nobody else changes its marks while the buffer is unlocked.
+ */
+static int
+mark_own_chain(Relation table, Buffer buffer, OffsetNumber root)
+{
+	Page page = BufferGetPage(buffer);
+	WarmChain chain;
+	bool must_mark;
+	int own;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	warm_chain_read(page, root, &chain);
+	own = count_own_versions(page, &chain);
+	must_mark = own > 0 && lacks_marks(page, &chain);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	if (must_mark)
+		warm_mark_chain(table, buffer, root, WARM_SUSPECT);
+	return own;
+}
+
+/* For a scan that is about to follow an entry.  The buffer is pinned and not locked. */
+void
+direct_updates_mark_chain(Relation table, Buffer buffer, OffsetNumber root)
+{
+	(void) mark_own_chain(table, buffer, root);
+}
+
+/* Returns how many versions this transaction's updates wrote on the page. */
+static int
+mark_page(Relation table, BlockNumber block, BufferAccessStrategy strategy)
+{
+	Buffer buffer =
+		ReadBufferExtended(table, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
+	OffsetNumber last;
+	int own = 0;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	last = PageGetMaxOffsetNumber(BufferGetPage(buffer));
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	for (OffsetNumber root = FirstOffsetNumber; root <= last; root++)
+		own += mark_own_chain(table, buffer, root);
+	ReleaseBuffer(buffer);
+	return own;
+}
+
+/* Goes from the latest page backwards, until it has met the wanted number of versions. */
+static bool
+recent_pages_have_all(Relation table, BlockNumber blocks, int64 wanted)
+{
+	BlockNumber seen[RECENT_PAGES];
+	int seen_count = 0;
+
+	for (uint32 age = 1; age <= RECENT_PAGES && wanted > 0; age++)
+	{
+		RecentPage page = recent_pages[(pages_noted - age) % RECENT_PAGES];
+		bool skip = page.table != RelationGetRelid(table) || page.block >= blocks;
+
+		for (int i = 0; i < seen_count && !skip; i++)
+			skip = seen[i] == page.block;
+		if (skip)
+			continue;
+		seen[seen_count++] = page.block;
+		wanted -= mark_page(table, page.block, NULL);
+	}
+	return wanted <= 0;
+}
+
+static void
+search_table(Relation table, BlockNumber blocks, int64 wanted)
+{
+	BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKREAD);
+	Buffer map = InvalidBuffer;
+
+	for (BlockNumber block = 0; block < blocks && wanted > 0; block++)
+	{
+		int own;
+
+		CHECK_FOR_INTERRUPTS();
+		if (VM_ALL_VISIBLE(table, block, &map))
+			continue;
+		own = mark_page(table, block, strategy);
+		if (own > 0)
+			direct_updates_note_page(table, block);
+		wanted -= own;
+	}
+	if (BufferIsValid(map))
+		ReleaseBuffer(map);
+	FreeAccessStrategy(strategy);
+}
+
+/*
+ * Marks every version that needs it.  Each update wrote one version, so the search can
+ * end when it has met as many as were counted.  No buffer lock may be held.
+ */
+void
+direct_updates_mark_all(Relation table)
+{
+	BlockNumber blocks;
+	int64 wanted;
+
+	if (!direct_updates_exist(table))
+		return;
+	wanted = updates_in_transaction(table->pgstat_info);
+	blocks = RelationGetNumberOfBlocks(table);
+
+	/* A version that did not fit on its row's page went here. */
+	direct_updates_note_page(table, RelationGetTargetBlock(table));
+	if (!recent_pages_have_all(table, blocks, wanted))
+		search_table(table, blocks, wanted);
+}
+
+/* Spares opening the heap tables and catalogs that a transaction has updated. */
+static bool
+may_be_thermos_table(Oid table)
+{
+	HeapTuple row;
+	bool may_be;
+
+	if (table < FirstNormalObjectId)
+		return false;
+	row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+	if (!HeapTupleIsValid(row))
+		return false;
+	may_be = ((Form_pg_class) GETSTRUCT(row))->relam != HEAP_TABLE_AM_OID;
+	ReleaseSysCache(row);
+	return may_be;
+}
+
+static void
+mark_before_commit(void)
+{
+	for (PgStat_TableXactStatus *changed = compat_first_changed_table();
+		 changed != NULL; changed = changed->next)
+	{
+		Oid oid = compat_counted_table(changed->parent);
+		Relation table;
+
+		if (!counts_show_direct_updates(changed->parent) || !may_be_thermos_table(oid))
+			continue;
+		/* Code that treats a table as a catalog gives its lock up early. */
+		table = try_relation_open(oid, AccessShareLock);
+		if (table == NULL)
+			continue;
+		if (is_thermos_table(table))
+			direct_updates_mark_all(table);
+		relation_close(table, AccessShareLock);
+	}
+}
+
+static void
+on_transaction(XactEvent event, void *unused)
+{
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+	{
+		if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
+			mark_before_commit();
+		return;
+	}
+
+	this_transaction++;
+	if (accounts != NULL && hash_get_num_entries(accounts) > MAX_IDLE_ACCOUNTS)
+	{
+		hash_destroy(accounts);
+		accounts = NULL;
+		latest_account = NULL;
+	}
+}
+
+void
+direct_updates_init(void)
+{
+	RegisterXactCallback(on_transaction, NULL);
+}
