@@ -26,8 +26,8 @@ thermos_index_is_trusted(PG_FUNCTION_ARGS)
 	if (index == NULL)
 		PG_RETURN_NULL();
 	is_index = index->rd_rel->relkind == RELKIND_INDEX;
-	is_trusted =
-		is_index && (warm_trust_index_functions || warm_index_is_vetted(index));
+	is_trusted = is_index && !warm_index_follows_settings(index) &&
+				 (warm_trust_index_functions || warm_index_is_vetted(index));
 	relation_close(index, AccessShareLock);
 
 	if (!is_index)

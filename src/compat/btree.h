@@ -42,6 +42,14 @@ compat_btree_longest_item(void)
 #endif
 }
 
+#if PG_VERSION_NUM >= 180000
+#define compat_index_beginscan(table, index, snapshot, key_count)                      \
+	index_beginscan(table, index, snapshot, NULL, key_count, 0)
+#else
+#define compat_index_beginscan(table, index, snapshot, key_count)                      \
+	index_beginscan(table, index, snapshot, key_count, 0)
+#endif
+
 /* If not, nbtree has the error for it. */
 static inline bool
 compat_btree_item_fits(IndexTuple tuple)

@@ -25,6 +25,7 @@ typedef struct EntryColumn
 	AttrNumber attnum; /* in the table, or 0 for an expression */
 	int16 length;
 	bool by_value;
+	bool follows_settings;
 	ExprState *expression;
 } EntryColumn;
 
@@ -39,6 +40,8 @@ struct WarmEntryMaker
 
 	bool computes;
 	bool vetted;
+	bool follows_settings;
+	bool predicate_follows_settings;
 	Relation unprepared; /* the index, until its expressions are first needed */
 	ExprContext *evaluator;
 	ExprState *predicate;
@@ -141,6 +144,20 @@ prepare_expressions(WarmEntryMaker *maker)
 	MemoryContextSwitchTo(caller);
 }
 
+static void
+find_what_follows_settings(WarmEntryMaker *maker, Relation index)
+{
+	List *expressions = (List *) warm_index_definition(index, Anum_pg_index_indexprs);
+	int next = 0;
+
+	maker->predicate_follows_settings = warm_expression_follows_settings(
+		warm_index_definition(index, Anum_pg_index_indpred));
+	for (int i = 0; i < maker->column_count; i++)
+		if (maker->columns[i].attnum == InvalidAttrNumber)
+			maker->columns[i].follows_settings =
+				warm_expression_follows_settings(list_nth(expressions, next++));
+}
+
 WarmEntryMaker *
 warm_maker_create(Relation table, Relation index, WarmRights rights)
 {
@@ -157,6 +174,9 @@ warm_maker_create(Relation table, Relation index, WarmRights rights)
 
 	maker->computes = warm_index_computes(index);
 	maker->vetted = warm_index_is_vetted(index);
+	maker->follows_settings = warm_index_follows_settings(index);
+	if (maker->follows_settings)
+		find_what_follows_settings(maker, index);
 	maker->unprepared = maker->computes ? index : NULL;
 
 	/*
@@ -314,6 +334,45 @@ warm_entry_compare(WarmEntryMaker *maker, Relation index, const WarmEntry *a,
 		match = WARM_EQUAL;
 	}
 	return match;
+}
+
+bool
+warm_entry_follows_settings(const WarmEntryMaker *maker)
+{
+	return maker->follows_settings;
+}
+
+bool
+warm_column_follows_settings(const WarmEntryMaker *maker, int column)
+{
+	return maker->columns[column].follows_settings;
+}
+
+bool
+warm_entry_surely_differs(WarmEntryMaker *maker, Relation index, HeapTuple version,
+						  const WarmEntry *own, const WarmEntry *held)
+{
+	WarmEntry likeliest = *held;
+
+	if (!own->present && !maker->predicate_follows_settings)
+		return true;
+
+	/* Outside the predicate an expression may fail, so only plain columns are known. */
+	for (int i = 0; i < maker->column_count; i++)
+	{
+		const EntryColumn *column = &maker->columns[i];
+
+		if (own->present && !column->follows_settings)
+		{
+			likeliest.values[i] = own->values[i];
+			likeliest.isnull[i] = own->isnull[i];
+		}
+		else if (column->attnum != InvalidAttrNumber)
+			likeliest.values[i] =
+				heap_getattr(version, column->attnum, RelationGetDescr(maker->table),
+							 &likeliest.isnull[i]);
+	}
+	return warm_entry_compare(maker, index, &likeliest, held) == WARM_DIFFERENT;
 }
 
 bool

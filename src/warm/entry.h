@@ -66,6 +66,18 @@ extern void warm_entry_of_index_tuple(Relation index, IndexTuple tuple,
 extern WarmMatch warm_entry_compare(WarmEntryMaker *maker, Relation index,
 									const WarmEntry *a, const WarmEntry *b);
 
+/* Could a setting change the entry, or this column of it, counted from 0?  See vetting.h. */
+extern bool warm_entry_follows_settings(const WarmEntryMaker *maker);
+extern bool warm_column_follows_settings(const WarmEntryMaker *maker, int column);
+
+/*
+ * own is the version's entry as this session computes it.  Would held differ from it
+ * whatever settings the writer had?
+ */
+extern bool warm_entry_surely_differs(WarmEntryMaker *maker, Relation index,
+									  HeapTuple version, const WarmEntry *own,
+									  const WarmEntry *held);
+
 /* Can the values in this column of an entry, counted from 0, be compressed? */
 extern bool warm_column_is_varlena(const WarmEntryMaker *maker, int column);
 

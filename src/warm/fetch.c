@@ -16,6 +16,7 @@
 #include "stats/counters.h"
 #include "warm/certified.h"
 #include "warm/chain.h"
+#include "warm/entry_choice.h"
 #include "warm/fetch.h"
 #include "warm/pruning.h"
 #include "warm/serializable.h"
@@ -126,20 +127,31 @@ tidy_stale_entry(WarmFetch *fetch, OffsetNumber mismatch)
 	fetch->stale[fetch->stale_count++] = entry;
 }
 
-static bool
-version_has_entry(WarmFetch *fetch, HeapTuple version)
+/* WARM_IN_DOUBT says to pass over the entry, which may yet be the version's own. */
+static WarmVerdict
+compare_with_entry(WarmFetch *fetch, HeapTuple version)
 {
 	Relation index = fetch->scan->indexRelation;
 	WarmEntryMaker *maker = maker_of(fetch);
 	WarmEntry own;
 	WarmEntry held;
-	WarmMatch match;
+	WarmVerdict verdict;
 
 	warm_entry_of_version(maker, version, &own);
 	warm_entry_of_index_tuple(index, btree_scan_key(fetch->scan), &held);
-	match = warm_entry_compare(maker, index, &own, &held);
+	if (warm_entry_compare(maker, index, &own, &held) != WARM_DIFFERENT)
+		verdict = WARM_NEEDED;
+	else if (!warm_entry_follows_settings(maker) ||
+			 warm_entry_surely_differs(maker, index, version, &own, &held))
+		verdict = WARM_STALE;
+	else if (warm_entry_is_chosen(&fetch->judge, version, &own,
+								  btree_scan_key(fetch->scan),
+								  btree_scan_root(fetch->scan)))
+		verdict = WARM_NEEDED;
+	else
+		verdict = WARM_IN_DOUBT;
 	warm_maker_reset(maker);
-	return match != WARM_DIFFERENT;
+	return verdict;
 }
 
 /*
@@ -163,11 +175,12 @@ is_unsafe_for_planner(WarmFetch *fetch, HeapTuple version)
 
 /*
  * An unvetted index is spared its expressions unless a writer has trusted them for
- * this chain.  The scan may still hold an entry from an earlier such time, but vacuum
- * has deleted that.  Under the leaf's lock the entry and the mark are seen together.
+ * this chain, and one that follows settings unless the chain is suspect.  The scan may
+ * still hold an entry from an earlier such time, but vacuum has deleted that.  Under the
+ * leaf's lock the entry and the mark are seen together.
  */
 static WarmVerdict
-look_up_again(WarmFetch *fetch, HeapTuple version)
+look_up_again(WarmFetch *fetch, HeapTuple version, bool vetted)
 {
 	Relation index = fetch->scan->indexRelation;
 	WarmVerdict verdict = WARM_DELETED;
@@ -183,7 +196,7 @@ look_up_again(WarmFetch *fetch, HeapTuple version)
 	{
 		LockBuffer(fetch->heap.xs_cbuf, BUFFER_LOCK_SHARE);
 		verdict =
-			warm_is_suspect_in(version->t_data, false) ? WARM_IN_DOUBT : WARM_NEEDED;
+			warm_is_suspect_in(version->t_data, vetted) ? WARM_IN_DOUBT : WARM_NEEDED;
 		LockBuffer(fetch->heap.xs_cbuf, BUFFER_LOCK_UNLOCK);
 	}
 	btree_probe_end(index, &probe);
@@ -205,21 +218,24 @@ static bool
 passes_recheck(WarmFetch *fetch, HeapTuple version)
 {
 	bool vetted = index_is_vetted(fetch);
+	WarmVerdict verdict;
 
 	if (warm_certified_before(fetch->heap.xs_base.rel, fetch->heap.xs_cbuf,
 							  version->t_data, vetted, fetch->read_after))
 		return true;
-	if (!vetted && !warm_is_suspect_in(version->t_data, false))
+	if (!warm_is_suspect_in(version->t_data, vetted) &&
+		(!vetted || warm_entry_follows_settings(maker_of(fetch))))
 	{
-		WarmVerdict verdict = look_up_again(fetch, version);
-
+		verdict = look_up_again(fetch, version, vetted);
 		if (verdict != WARM_IN_DOUBT)
 			return verdict == WARM_NEEDED;
 	}
-	if (is_unsafe_for_planner(fetch, version) || version_has_entry(fetch, version))
+	if (is_unsafe_for_planner(fetch, version))
 		return true;
-	tidy_stale_entry(fetch, ItemPointerGetOffsetNumber(&version->t_self));
-	return false;
+	verdict = compare_with_entry(fetch, version);
+	if (verdict == WARM_STALE)
+		tidy_stale_entry(fetch, ItemPointerGetOffsetNumber(&version->t_self));
+	return verdict == WARM_NEEDED;
 }
 
 static void

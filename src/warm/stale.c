@@ -60,16 +60,22 @@ survey_chain(Relation table, const WarmEntryMaker *maker, Buffer buffer,
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 }
 
-static bool
-has_entry(const WarmJudge *judge, HeapTuple version, const WarmEntry *entry)
+/* What one version says of the entry. */
+static WarmVerdict
+compare_version(const WarmJudge *judge, HeapTuple version, const WarmEntry *entry)
 {
 	WarmEntry own;
-	WarmMatch match;
+	WarmVerdict verdict = WARM_STALE;
 
 	warm_entry_of_version(judge->maker, version, &own);
-	match = warm_entry_compare(judge->maker, judge->index, &own, entry);
+	if (warm_entry_compare(judge->maker, judge->index, &own, entry) != WARM_DIFFERENT)
+		verdict = WARM_NEEDED;
+	else if (warm_entry_follows_settings(judge->maker) &&
+			 !warm_entry_surely_differs(judge->maker, judge->index, version, &own,
+										entry))
+		verdict = WARM_IN_DOUBT;
 	warm_maker_reset(judge->maker);
-	return match != WARM_DIFFERENT;
+	return verdict;
 }
 
 /* Has the version the same inputs as the one at this offset, if there is one? */
@@ -103,8 +109,9 @@ compare_versions(const WarmJudge *judge, Buffer buffer, const Survey *survey,
 		warm_version_at(judge->table, buffer, survey->live, &version);
 		if (judge->shuns_toast && HeapTupleHasExternal(&version))
 			return WARM_IN_DOUBT;
-		if (has_entry(judge, &version, &entry))
-			return WARM_NEEDED;
+		verdict = compare_version(judge, &version, &entry);
+		if (verdict != WARM_STALE)
+			return verdict;
 	}
 
 	for (int i = 0; i < survey->chain.length; i++)
@@ -116,7 +123,7 @@ compare_versions(const WarmJudge *judge, Buffer buffer, const Survey *survey,
 		warm_version_at(judge->table, buffer, offset, &version);
 		if (warm_entry_is_plain(judge->maker, judge->index, &version))
 		{
-			if (has_entry(judge, &version, &entry))
+			if (compare_version(judge, &version, &entry) == WARM_NEEDED)
 				return WARM_NEEDED;
 		}
 		else if (!resembles(judge, buffer, &version, survey->live) &&

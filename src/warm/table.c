@@ -137,8 +137,17 @@ static void
 describe_index(WarmIndex *index, Relation relation, MemoryContext memory)
 {
 	Bitmapset *columns = warm_index_columns(relation);
-	MemoryContext caller = MemoryContextSwitchTo(memory);
+	bool follows_settings = warm_index_follows_settings(relation);
+	MemoryContext caller;
 
+	/*
+	 * A scan of such an index computes the entry of every suspect, and could find another
+	 * than the writer did.  So no update may make a suspect, as if it read the whole row.
+	 */
+	if (follows_settings && warm_index_is_capable(relation))
+		columns = bms_add_member(columns, COLUMN_MEMBER(0));
+
+	caller = MemoryContextSwitchTo(memory);
 	index->columns = bms_copy(columns);
 	MemoryContextSwitchTo(caller);
 
@@ -147,7 +156,7 @@ describe_index(WarmIndex *index, Relation relation, MemoryContext memory)
 	index->vetted = warm_index_is_vetted(relation);
 	describe_omitted_rows(index, relation);
 	if (!relation->rd_index->indisvalid || !relation->rd_index->indisready ||
-		bms_is_member(COLUMN_MEMBER(0), columns))
+		follows_settings || bms_is_member(COLUMN_MEMBER(0), columns))
 		index->tolerance = WARM_NOTHING;
 	else if (!warm_index_is_capable(relation) || !btree_orders_by_tid(relation))
 		index->tolerance = WARM_SAME_ENTRY;

@@ -5,13 +5,16 @@
  * the right one for stale.  IMMUTABLE is no proof against that: users put it on
  * functions that depend on TimeZone or search_path, and bytea::text has it too.
  *
- * This is part of the disk format.  A later release may vet more, never less.
+ * What is vetted is part of the disk format, as it says under which mark an index can
+ * have stale entries.  A later release may vet more, never less.  So a vetted expression
+ * that turns out to follow a setting stays vetted, and is listed as such further down.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/transam.h"
-#include "catalog/pg_proc_d.h"
+#include "catalog/pg_cast.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type_d.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
@@ -28,6 +31,7 @@ typedef struct Verdict
 {
 	Oid index;
 	bool vetted;
+	bool follows_settings;
 } Verdict;
 
 static HTAB *verdicts = NULL;
@@ -212,6 +216,99 @@ warm_expression_is_vetted(Node *expression)
 	return !has_unvetted_node(expression, NULL);
 }
 
+/*
+ * A JSON path's date and time methods read TimeZone, timezone_abbreviations and lc_time.
+ * Keys are printed in quotes, so only a method or a string can match here.
+ */
+static bool
+path_follows_settings(Node *path)
+{
+	const char *text;
+
+	if (!IsA(path, Const) || exprType(path) != JSONPATHOID)
+		return true;
+	if (((Const *) path)->constisnull)
+		return false;
+	text = OidOutputFunctionCall(F_JSONPATH_OUT, ((Const *) path)->constvalue);
+	return strstr(text, ".date") != NULL || strstr(text, ".time") != NULL;
+}
+
+/* Anybody can make an operator of a built-in function, such as age() or timezone(). */
+static bool
+operator_follows_settings(Oid operator, Oid function, List *arguments)
+{
+	if (function == F_JSONB_PATH_EXISTS_OPR || function == F_JSONB_PATH_MATCH_OPR)
+		return path_follows_settings(lsecond(arguments));
+	return !is_built_in(operator);
+}
+
+/* Does one of PostgreSQL's own casts call the function?  A user's can call any. */
+static bool
+serves_built_in_cast(Oid function)
+{
+	Oid *argument_types;
+	int argument_count;
+	Oid result_type = get_func_signature(function, &argument_types, &argument_count);
+	HeapTuple row =
+		SearchSysCache2(CASTSOURCETARGET, ObjectIdGetDatum(argument_types[0]),
+						ObjectIdGetDatum(result_type));
+	Form_pg_cast cast;
+	bool serves;
+
+	if (row == NULL)
+		return false;
+	cast = (Form_pg_cast) GETSTRUCT(row);
+	serves = cast->castfunc == function && cast->oid < FirstUnpinnedObjectId;
+	ReleaseSysCache(row);
+	return serves;
+}
+
+static bool
+node_follows_settings(Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_FuncExpr:
+		{
+			FuncExpr *call = (FuncExpr *) node;
+
+			return (call->funcformat == COERCE_EXPLICIT_CAST ||
+					call->funcformat == COERCE_IMPLICIT_CAST) &&
+				   !serves_built_in_cast(call->funcid);
+		}
+		case T_OpExpr:
+		case T_DistinctExpr:
+		case T_NullIfExpr:
+		{
+			OpExpr *call = (OpExpr *) node;
+
+			return operator_follows_settings(call->opno, call->opfuncid, call->args);
+		}
+		case T_ScalarArrayOpExpr:
+		{
+			ScalarArrayOpExpr *call = (ScalarArrayOpExpr *) node;
+
+			return operator_follows_settings(call->opno, call->opfuncid, call->args);
+		}
+		default:
+			return false;
+	}
+}
+
+static bool
+any_node_follows_settings(Node *node, void *unused)
+{
+	return node != NULL &&
+		   (node_follows_settings(node) ||
+			expression_tree_walker(node, any_node_follows_settings, NULL));
+}
+
+bool
+warm_expression_follows_settings(Node *vetted_expression)
+{
+	return any_node_follows_settings(vetted_expression, NULL);
+}
+
 Node *
 warm_index_definition(Relation index, AttrNumber column)
 {
@@ -221,40 +318,43 @@ warm_index_definition(Relation index, AttrNumber column)
 	return isnull ? NULL : stringToNode(TextDatumGetCString(stored));
 }
 
-static bool
-definition_is_vetted(Relation index)
-{
-	return warm_expression_is_vetted(
-			   warm_index_definition(index, Anum_pg_index_indexprs)) &&
-		   warm_expression_is_vetted(
-			   warm_index_definition(index, Anum_pg_index_indpred));
-}
-
-static void
-remember(Oid index, bool vetted)
+static Verdict
+verdict_on(Relation index)
 {
 	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(Verdict)};
+	Verdict verdict = {.index = RelationGetRelid(index), .vetted = true};
+	Verdict *known = NULL;
+	Node *definition;
+
+	if (!warm_index_computes(index))
+		return verdict;
+	if (verdicts != NULL)
+		known = hash_search(verdicts, &verdict.index, HASH_FIND, NULL);
+	if (known != NULL)
+		return *known;
+
+	/* This reads catalogs, and so can take the hash table away. */
+	definition =
+		(Node *) list_make2(warm_index_definition(index, Anum_pg_index_indexprs),
+							warm_index_definition(index, Anum_pg_index_indpred));
+	verdict.vetted = warm_expression_is_vetted(definition);
+	verdict.follows_settings =
+		verdict.vetted && warm_expression_follows_settings(definition);
 
 	if (verdicts == NULL)
 		verdicts = hash_create("thermos vetting", 32, &control, HASH_ELEM | HASH_BLOBS);
-	((Verdict *) hash_search(verdicts, &index, HASH_ENTER, NULL))->vetted = vetted;
+	*(Verdict *) hash_search(verdicts, &verdict.index, HASH_ENTER, NULL) = verdict;
+	return verdict;
 }
 
 bool
 warm_index_is_vetted(Relation index)
 {
-	Oid oid = RelationGetRelid(index);
-	Verdict *known;
-	bool vetted;
+	return verdict_on(index).vetted;
+}
 
-	if (!warm_index_computes(index))
-		return true;
-	known = verdicts != NULL ? hash_search(verdicts, &oid, HASH_FIND, NULL) : NULL;
-	if (known != NULL)
-		return known->vetted;
-
-	/* This reads catalogs, and so can take the hash table away. */
-	vetted = definition_is_vetted(index);
-	remember(oid, vetted);
-	return vetted;
+bool
+warm_index_follows_settings(Relation index)
+{
+	return verdict_on(index).follows_settings;
 }

@@ -13,6 +13,13 @@ extern void warm_vetting_init(void);
 extern bool warm_index_is_vetted(Relation index);
 extern bool warm_expression_is_vetted(Node *expression);
 
+/*
+ * Is it vetted, and yet could a setting change its result?  A suspect chain may have stale
+ * entries in such an index, but a session cannot tell them by computing the right one.
+ */
+extern bool warm_index_follows_settings(Relation index);
+extern bool warm_expression_follows_settings(Node *vetted_expression);
+
 /* indexprs or indpred as it was written, with no function inlined. */
 extern Node *warm_index_definition(Relation index, AttrNumber column);
 
