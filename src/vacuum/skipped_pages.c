@@ -11,15 +11,18 @@
 #include <math.h>
 
 #include "access/visibilitymap.h"
+#include "commands/progress.h"
 #include "common/hashfn.h"
 #include "storage/freespace.h"
 #include "utils/fmgrprotos.h"
 
 #include "vacuum/state.h"
 
-#define SAMPLE_PAGES 300
+/* A first look reads this part of the sample.  It must agree this well with a guess. */
+#define FIRST_LOOK_PAGES 25
+#define FIRST_LOOK_ERROR 0.03
 
-/* The sample is taken to be right within so many standard errors. */
+/* The whole sample is taken to be right within so many standard errors. */
 #define STANDARD_ERRORS 3
 
 /* Heap's estimate stands if it is this close to the best one. */
@@ -28,99 +31,171 @@
 /* Less room for new rows than this is not worth reading the neighbouring pages for. */
 #define USEFUL_SPACE (BLCKSZ / 16)
 
+/* The rows on the sample's pages. */
+typedef struct SampledRows
+{
+	double total;
+	double squared_steps; /* from each page's number to the next's */
+	int most;
+} SampledRows;
+
 void
 skipped_pages_begin(Vacuum *vacuum)
 {
 	BlockNumber visible;
 
 	visibilitymap_count(vacuum->table, &visible, NULL);
-	vacuum->skipped = (SkippedPages){.stride = visible / SAMPLE_PAGES + 1};
+	vacuum->skipped.stride = visible / SAMPLE_PAGES + 1;
 }
 
 /*
- * Read a skipped page, record its free space, and return its number of rows.
- *
- * A page whose space was useful and not yet recorded will have neighbours like it, so
- * they are then read too.  That happens once: the next vacuum finds the space recorded.
- */
-static int
-read_page(Vacuum *vacuum, BlockNumber block)
-{
-	Relation table = vacuum->table;
-	SkippedPages *skipped = &vacuum->skipped;
-	Size reserved = RelationGetTargetPageFreeSpace(table, HEAP_DEFAULT_FILLFACTOR);
-	bool is_recorded = GetRecordedFreeSpace(table, block) > 0;
-	Buffer buffer;
-	Page page;
-	int rows = 0;
-
-	compat_vacuum_delay();
-	vacuum->position.block = block;
-	buffer =
-		ReadBufferExtended(table, MAIN_FORKNUM, block, RBM_NORMAL, vacuum->strategy);
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	page = BufferGetPage(buffer);
-
-	for (OffsetNumber offset = PageGetMaxOffsetNumber(page); offset > 0; offset--)
-		rows += ItemIdIsNormal(PageGetItemId(page, offset));
-	if (!is_recorded && PageGetHeapFreeSpace(page) >= reserved + USEFUL_SPACE)
-		skipped->read_until =
-			block + Min(Max(skipped->stride, SAMPLE_PAGES), vacuum->pages - block);
-
-	page_release(vacuum, buffer, true);
-	return rows;
-}
-
-/* One page of each stride, at a place that no pattern in the table will follow. */
-static bool
-next_is_sampled(const SkippedPages *skipped)
-{
-	return skipped->count % skipped->stride ==
-		   murmurhash32(skipped->count / skipped->stride + 1) % skipped->stride;
-}
-
-static void
-add_to_sample(SkippedPages *skipped, int rows)
-{
-	int step = skipped->sampled > 0 ? rows - skipped->last_rows : 0;
-
-	skipped->sampled++;
-	skipped->rows += rows;
-	skipped->squared_steps += step * step;
-	skipped->last_rows = rows;
-	skipped->most_rows = Max(skipped->most_rows, rows);
-}
-
-/*
- * The first pass has skipped the blocks from first up to end.  Needs no buffer lock to
- * be held.  The failsafe reads none, so that a damaged page cannot stop it.
+ * The first pass has skipped the blocks from first up to end.  The sample takes one of
+ * each stride, at a place that no pattern in the table will follow.
  */
 void
 skipped_pages_add(Vacuum *vacuum, BlockNumber first, BlockNumber end)
 {
 	SkippedPages *skipped = &vacuum->skipped;
+	uint64 stride = skipped->stride;
 
-	for (BlockNumber block = first; block < end && !vacuum->failsafe; block++)
+	while (skipped->sampled < SAMPLE_PAGES)
 	{
-		if (next_is_sampled(skipped))
-			add_to_sample(skipped, read_page(vacuum, block));
-		else if (block < skipped->read_until)
-			(void) read_page(vacuum, block);
-		skipped->count++;
+		uint64 wanted =
+			skipped->sampled * stride + murmurhash32(skipped->sampled + 1) % stride;
+
+		if (wanted - skipped->count >= end - first)
+			break;
+		skipped->sample[skipped->sampled++] =
+			first + (BlockNumber) (wanted - skipped->count);
 	}
+	skipped->count += end - first;
 }
 
 /*
- * How far the sample can be out.  Part of that shows in the differences between
- * neighbours in it.  The rest is for full pages that lie between empty sampled ones.
+ * Return a page's number of rows, and whether it has useful room that the free space map
+ * does not show.  Needs no buffer lock to be held.
+ */
+static int
+read_page(Vacuum *vacuum, BlockNumber block, bool record_space, bool *has_unknown_room)
+{
+	Relation table = vacuum->table;
+	Size reserved = RelationGetTargetPageFreeSpace(table, HEAP_DEFAULT_FILLFACTOR);
+	Buffer buffer;
+	Page page;
+	Size space;
+	int rows = 0;
+
+	compat_vacuum_delay();
+	vacuum->position = (Position){
+		.phase = PROGRESS_VACUUM_PHASE_SCAN_HEAP, .block = block, .index = -1};
+	buffer =
+		ReadBufferExtended(table, MAIN_FORKNUM, block, RBM_NORMAL, vacuum->strategy);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	page = BufferGetPage(buffer);
+	for (OffsetNumber offset = PageGetMaxOffsetNumber(page); offset > 0; offset--)
+		rows += ItemIdIsNormal(PageGetItemId(page, offset));
+	space = PageGetHeapFreeSpace(page);
+	UnlockReleaseBuffer(buffer);
+
+	*has_unknown_room =
+		space >= reserved + USEFUL_SPACE && GetRecordedFreeSpace(table, block) == 0;
+	if (record_space)
+		RecordPageWithFreeSpace(table, block, space);
+	return rows;
+}
+
+/* Do a few pages bear out this number of skipped rows, and the free space map? */
+static bool
+first_look_confirms(Vacuum *vacuum, double guess)
+{
+	const SkippedPages *skipped = &vacuum->skipped;
+	bool has_unknown_room = false;
+	double rows = 0;
+
+	if (skipped->sampled < 4 * FIRST_LOOK_PAGES)
+		return false;
+	for (int i = 0; i < FIRST_LOOK_PAGES && !has_unknown_room; i++)
+	{
+		int middle = (2 * i + 1) * skipped->sampled / (2 * FIRST_LOOK_PAGES);
+
+		rows += read_page(vacuum, skipped->sample[middle], false, &has_unknown_room);
+	}
+	rows *= (double) skipped->count / FIRST_LOOK_PAGES;
+	return !has_unknown_room && fabs(rows - guess) <= FIRST_LOOK_ERROR * rows;
+}
+
+/*
+ * A sampled page had room that was not recorded, so its neighbours will have too.  Record
+ * that of the all-visible pages from first up to end.  The next vacuum finds it recorded.
+ */
+static void
+record_space_between(Vacuum *vacuum, BlockNumber first, BlockNumber end)
+{
+	bool has_unknown_room;
+
+	for (BlockNumber block = first; block < end; block++)
+		if (VM_ALL_VISIBLE(vacuum->table, block, &vacuum->map))
+			(void) read_page(vacuum, block, true, &has_unknown_room);
+	page_release_map(&vacuum->map);
+}
+
+/* Count the rows of the whole sample, and record free space on the way. */
+static SampledRows
+read_sample(Vacuum *vacuum)
+{
+	const SkippedPages *skipped = &vacuum->skipped;
+	SampledRows result = {0};
+	BlockNumber unread = 0;
+	bool follows_room = false;
+	int last_rows = 0;
+
+	for (int i = 0; i < skipped->sampled; i++)
+	{
+		BlockNumber block = skipped->sample[i];
+		bool has_unknown_room;
+		int rows = read_page(vacuum, block, true, &has_unknown_room);
+		int step = i > 0 ? rows - last_rows : 0;
+
+		result.total += rows;
+		result.squared_steps += step * step;
+		result.most = Max(result.most, rows);
+		last_rows = rows;
+
+		if (has_unknown_room || follows_room)
+			record_space_between(vacuum, unread, block);
+		follows_room = has_unknown_room;
+		unread = block + 1;
+	}
+	if (follows_room)
+		record_space_between(vacuum, unread, vacuum->pages);
+	FreeSpaceMapVacuumRange(vacuum->table, 0, vacuum->pages);
+	return result;
+}
+
+/*
+ * Return the larger of two guesses at the table's rows that the whole sample allows, or
+ * else what the sample itself gives.  Too few rows make for much the worse plans.
+ *
+ * Part of the sample's error shows in the differences between neighbours in it.  The rest
+ * is for full pages that lie between empty sampled ones.
  */
 static double
-margin_of_error(const SkippedPages *skipped)
+choose_by_sample(Vacuum *vacuum, double smaller, double larger)
 {
-	int full_page = skipped->most_rows > 0 ? skipped->most_rows : MaxHeapTuplesPerPage;
+	SampledRows rows = read_sample(vacuum);
+	double stride = vacuum->skipped.stride;
+	double counted = (double) vacuum->tally.live;
+	double estimate = counted + rows.total * stride;
+	int full_page = rows.most > 0 ? rows.most : MaxHeapTuplesPerPage;
+	double margin =
+		STANDARD_ERRORS * (stride - 1) * (sqrt(rows.squared_steps / 2) + full_page);
+	double least = Max(estimate - margin, counted + rows.total);
 
-	return STANDARD_ERRORS * (skipped->stride - 1.0) *
-		   (sqrt(skipped->squared_steps / 2) + full_page);
+	if (larger >= least && larger <= estimate + margin)
+		return larger;
+	if (smaller >= least && smaller <= estimate + margin)
+		return smaller;
+	return estimate;
 }
 
 /* The last count of the table's rows, and those inserted and deleted since. */
@@ -132,37 +207,28 @@ rows_in_statistics(Relation table)
 }
 
 /*
- * Return the table's number of live rows, or -1 if it is unknown.
+ * After the first pass, return the table's number of live rows.
  *
  * Heap's estimate assumes that the skipped pages are as pg_class describes them.  The
  * statistics know of later inserts, but can lag or be lost.  Either is more exact than
- * a sample when it is right, so the sample serves first to tell whether they are.  If
- * both may be, the larger is taken: too few rows make for much the worse plans.
+ * a sample when it is right, so the sample serves first to tell whether they are.
+ * The failsafe reads none of it, so that a damaged page cannot stop it.
  */
 double
-skipped_pages_estimate_live_rows(const Vacuum *vacuum)
+skipped_pages_estimate_live_rows(Vacuum *vacuum)
 {
-	const SkippedPages *skipped = &vacuum->skipped;
 	double counted = (double) vacuum->tally.live;
 	double as_heap = vac_estimate_reltuples(vacuum->table, vacuum->pages,
 											vacuum->tally.scanned_pages, counted);
-	double by_sample = counted + skipped->rows * skipped->stride;
-	double margin = margin_of_error(skipped);
-	double least = Max(by_sample - margin, counted + skipped->rows);
-	double guesses[2] = {as_heap};
-	double best = -1;
+	double by_statistics;
+	double best;
 
-	if (vacuum->tally.scanned_pages == vacuum->pages)
+	if (vacuum->skipped.count == 0)
 		return counted;
 
-	guesses[1] = rows_in_statistics(vacuum->table);
-	if (vacuum->failsafe)
-		return Max(as_heap, guesses[1]);
-
-	for (Size i = 0; i < lengthof(guesses); i++)
-		if (guesses[i] >= least && guesses[i] <= by_sample + margin)
-			best = Max(best, guesses[i]);
-	if (best < 0)
-		best = by_sample;
+	by_statistics = rows_in_statistics(vacuum->table);
+	best = Max(as_heap, by_statistics);
+	if (!vacuum->failsafe && !first_look_confirms(vacuum, best - counted))
+		best = choose_by_sample(vacuum, Min(as_heap, by_statistics), best);
 	return fabs(as_heap - best) <= NEGLIGIBLE_ERROR * best ? as_heap : best;
 }

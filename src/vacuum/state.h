@@ -47,20 +47,15 @@ typedef struct Skipper
 	BlockNumber region;
 } Skipper;
 
-/* What the first pass learns of the pages that it skips. */
+#define SAMPLE_PAGES 300
+
+/* The pages that the first pass skips, and an even sample of them. */
 typedef struct SkippedPages
 {
+	BlockNumber count;
 	BlockNumber stride; /* one in so many is sampled */
-	BlockNumber count;	/* so far */
-
-	/* Of the live rows on the sampled pages. */
-	BlockNumber sampled;
-	double rows;
-	double squared_steps; /* from each page's number to the next's */
-	int last_rows;
-	int most_rows;
-
-	BlockNumber read_until; /* blocks before this one are read for their free space */
+	int sampled;
+	BlockNumber sample[SAMPLE_PAGES]; /* ascending */
 } SkippedPages;
 
 typedef struct BatchPage
@@ -232,7 +227,7 @@ extern void skipper_note_attempt(Skipper *skipper, bool froze);
 /* skipped_pages.c */
 extern void skipped_pages_begin(Vacuum *vacuum);
 extern void skipped_pages_add(Vacuum *vacuum, BlockNumber first, BlockNumber end);
-extern double skipped_pages_estimate_live_rows(const Vacuum *vacuum);
+extern double skipped_pages_estimate_live_rows(Vacuum *vacuum);
 
 /* third_pass.c */
 extern void third_pass_run(Vacuum *vacuum);

@@ -68,7 +68,16 @@ CLUSTER roomy USING roomy_pkey;
 SELECT pg_stat_force_next_flush();
 SELECT all_visible FROM pg_visibility_map_summary('roomy');
 VACUUM roomy;
-SELECT count(*) > 990 AS recorded FROM pg_freespace('roomy') WHERE avail > 2000;
+SELECT count(*) = 1000 AS recorded FROM pg_freespace('roomy') WHERE avail > 2000;
 SELECT * FROM is_counted('roomy');
 INSERT INTO roomy SELECT n, repeat('x', 1000) FROM generate_series(2001, 2900) n;
 SELECT pg_relation_size('roomy') / 8192 AS pages;
+
+-- A few pages are enough to confirm the count of an even table.
+CREATE TABLE even WITH (fillfactor = 10) AS SELECT generate_series(1, 30000);
+SELECT pg_stat_force_next_flush() \gset
+SELECT pg_stat_get_blocks_fetched('even'::regclass) AS fetched \gset
+VACUUM even;
+SELECT pg_stat_force_next_flush() \gset
+SELECT reltuples, pg_stat_get_blocks_fetched(oid) - :fetched < 100 AS reads_few
+FROM pg_class WHERE relname = 'even';
