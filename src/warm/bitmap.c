@@ -16,6 +16,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
+#include "pgtime.h"
 
 #include "catalog/pg_am_d.h"
 #include "stats/counters.h"
@@ -37,6 +38,10 @@ typedef struct BitmapRecheck
 	BitmapHeapScanState *node;
 	XLogRecPtr read_after;
 	Oid user; /* who started the query */
+
+	/* If a test could follow TimeZone: the zone in which the indexes were searched. */
+	pg_tz *zone;
+	ExecProcNodeMtd next_row; /* the executor's own */
 
 	/* Worked out when the first mark is met, or sooner. */
 	bool prepared;
@@ -94,19 +99,62 @@ is_unvetted(Relation index)
 	return !warm_index_is_vetted(index);
 }
 
+/* Such as a comparison of timestamptz with timestamp, or a function that is mislabelled. */
+static bool
+may_follow_time_zone(PlanState *source)
+{
+	PlanState **inputs;
+	int count;
+
+	if (IsA(source, BitmapIndexScanState))
+	{
+		Relation index = ((BitmapIndexScanState *) source)->biss_RelationDesc;
+
+		return is_unvetted(index) || warm_index_follows_settings(index) ||
+			   contain_mutable_functions(
+				   (Node *) ((BitmapIndexScan *) source->plan)->indexqualorig);
+	}
+	inputs = inputs_of(source, &count);
+	for (int i = 0; i < count; i++)
+		if (may_follow_time_zone(inputs[i]))
+			return true;
+	return false;
+}
+
+/* Has the row had but one entry in each unvetted index, ever since the query started? */
+static bool
+has_sole_unvetted_entries(void *state, TupleTableSlot *row)
+{
+	BitmapRecheck *recheck = state;
+	BufferHeapTupleTableSlot *stored = (BufferHeapTupleTableSlot *) row;
+
+	return warm_certified_before(recheck->node->ss.ss_currentRelation, stored->buffer,
+								 stored->base.tuple->t_data, false,
+								 recheck->read_after);
+}
+
 static Expr *
-index_condition(BitmapRecheck *recheck, List *path)
+index_condition(BitmapRecheck *recheck, List *path, bool root_is_in_it)
 {
 	BitmapIndexScanState *source = llast(path);
 	Relation index = source->biss_RelationDesc;
 	List *tests = NIL;
+	Expr *condition;
 
 	recheck->costly |=
 		index->rd_rel->relam != BTREE_AM_OID || warm_index_computes(index);
 	recheck->columns = bms_join(recheck->columns, warm_index_columns(index));
 	for (int i = 0; i < source->biss_NumScanKeys; i++)
 		tests = lappend(tests, bitmap_keys_bind(recheck->keys, path, i));
-	return make_ands_explicit(bitmap_add_predicate(recheck->node, source, tests));
+	tests = bitmap_add_predicate(recheck->node, source, recheck->keys, tests);
+	condition = make_ands_explicit(tests);
+
+	/* The index's verdict stands, whatever its functions would say in this session. */
+	if (root_is_in_it && is_unvetted(index))
+		condition = make_orclause(list_make2(
+			bitmap_keys_callback(recheck->keys, has_sole_unvetted_entries, recheck),
+			condition));
+	return condition;
 }
 
 /*
@@ -124,7 +172,7 @@ source_condition(BitmapRecheck *recheck, List *ancestors, PlanState *source,
 	int count;
 
 	if (IsA(source, BitmapIndexScanState))
-		return index_condition(recheck, path);
+		return index_condition(recheck, path, root_is_in_it);
 
 	all = IsA(source, BitmapAndState);
 	root_is_in_it &= all;
@@ -161,6 +209,26 @@ prepare(BitmapRecheck *recheck)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Stands in for the node's own function.  Its first call builds the bitmap. */
+static TupleTableSlot *
+note_zone_and_scan(PlanState *node)
+{
+	dlist_iter iterator;
+
+	dlist_foreach(iterator, &rechecks)
+	{
+		BitmapRecheck *recheck = dlist_container(BitmapRecheck, link, iterator.cur);
+
+		if (&recheck->node->ss.ps != node)
+			continue;
+		dlist_move_head(&rechecks, &recheck->link);
+		if (!recheck->node->initialized)
+			recheck->zone = session_timezone;
+		return recheck->next_row(node);
+	}
+	elog(ERROR, "bitmap scan of a thermos table is not registered");
+}
+
 /* Called as the query starts, before any index is read by this process. */
 void
 warm_bitmap_register(BitmapHeapScanState *node)
@@ -178,9 +246,21 @@ warm_bitmap_register(BitmapHeapScanState *node)
 	MemoryContextRegisterResetCallback(memory, &recheck->unlink);
 	dlist_push_head(&rechecks, &recheck->link);
 
+	if (may_follow_time_zone(outerPlanState(node)))
+	{
+		recheck->next_row = node->ss.ps.ExecProcNodeReal;
+		ExecSetExecProcNode(&node->ss.ps, note_zone_and_scan);
+	}
+
 	/* The executor has just checked EXECUTE, which may be revoked before a mark is met. */
 	if (any_index(outerPlanState(node), is_unvetted))
+	{
 		prepare(recheck);
+
+		/* The flushed position would leave out pages that have only just changed. */
+		if (recheck->read_after != InvalidXLogRecPtr && !RecoveryInProgress())
+			recheck->read_after = GetXLogInsertRecPtr();
+	}
 }
 
 /* NULL for a scan that no query start announced, such as EvalPlanQual's. */
@@ -213,6 +293,28 @@ holds(ExprState *condition, ExprContext *context)
 	return !isnull && DatumGetBool(result);
 }
 
+/* TimeZone has changed since the bitmap was built, as between two fetches from a cursor. */
+static pg_noinline bool
+holds_in_zone(ExprState *condition, ExprContext *context, pg_tz *zone)
+{
+	pg_tz *current = session_timezone;
+	volatile bool result = false;
+
+	session_timezone = zone;
+	PG_TRY();
+	{
+		result = holds(condition, context);
+	}
+	PG_CATCH();
+	{
+		session_timezone = current;
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+	session_timezone = current;
+	return result;
+}
+
 static bool
 satisfies(BitmapRecheck *recheck, TupleTableSlot *slot)
 {
@@ -225,7 +327,12 @@ satisfies(BitmapRecheck *recheck, TupleTableSlot *slot)
 							  recheck->read_after))
 		return true;
 	context->ecxt_scantuple = slot;
-	if (holds(recheck->conditions, context))
+	if (unlikely(recheck->zone != NULL && recheck->zone != session_timezone))
+	{
+		if (holds_in_zone(recheck->conditions, context, recheck->zone))
+			return true;
+	}
+	else if (holds(recheck->conditions, context))
 		return true;
 	counters_add(table, COUNT_STALE_ENTRIES_MET, 1);
 	return false;

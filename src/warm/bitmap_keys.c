@@ -9,6 +9,7 @@
 
 #include "executor/execExpr.h"
 #include "executor/executor.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/memutils.h"
 
@@ -32,6 +33,10 @@ typedef struct Binding
 	/* For an array, the parameter stands for the whole clause. */
 	ScalarArrayOpExpr *clause;
 	ExprState *indexed;
+
+	/* For a test in C, it stands for the result, and nothing else is set. */
+	BitmapTest test;
+	void *test_state;
 
 	/* Read when a row first needs them, and again after each rescan. */
 	bool current;
@@ -149,6 +154,16 @@ evaluate_array_clause(ExprState *state, ExprEvalStep *step, ExprContext *context
 	*step->resnull = false;
 }
 
+static void
+evaluate_test(ExprState *state, ExprEvalStep *step, ExprContext *context)
+{
+	Binding *binding = step->d.cparam.paramarg;
+
+	*step->resvalue =
+		BoolGetDatum(binding->test(binding->test_state, context->ecxt_scantuple));
+	*step->resnull = false;
+}
+
 /* Adds a copy of the binding, and returns a parameter with the replaced node's type. */
 static Expr *
 parameter_for(const Binding *model, Node *replaced)
@@ -242,6 +257,15 @@ bitmap_keys_bind(BitmapKeys *keys, List *path, int clause_number)
 	}
 }
 
+/* A condition that calls a C function, for bitmap_keys_compile. */
+Expr *
+bitmap_keys_callback(BitmapKeys *keys, BitmapTest test, void *state)
+{
+	Binding model = {.keys = keys, .test = test, .test_state = state};
+
+	return parameter_for(&model, makeBoolConst(true, false));
+}
+
 static void
 compile_parameter(ParamListInfo parameters, Param *parameter, ExprState *state,
 				  Datum *value, bool *isnull)
@@ -251,8 +275,12 @@ compile_parameter(ParamListInfo parameters, Param *parameter, ExprState *state,
 	ExprEvalStep step = {
 		.opcode = EEOP_PARAM_CALLBACK, .resvalue = value, .resnull = isnull};
 
-	step.d.cparam.paramfunc =
-		binding->clause != NULL ? evaluate_array_clause : evaluate_value;
+	if (binding->test != NULL)
+		step.d.cparam.paramfunc = evaluate_test;
+	else if (binding->clause != NULL)
+		step.d.cparam.paramfunc = evaluate_array_clause;
+	else
+		step.d.cparam.paramfunc = evaluate_value;
 	step.d.cparam.paramarg = binding;
 	ExprEvalPushStep(state, &step);
 }

@@ -8,8 +8,11 @@
 
 typedef struct BitmapKeys BitmapKeys;
 
+typedef bool (*BitmapTest)(void *state, TupleTableSlot *row);
+
 extern BitmapKeys *bitmap_keys_create(BitmapHeapScanState *node);
 extern Expr *bitmap_keys_bind(BitmapKeys *keys, List *path, int clause_number);
+extern Expr *bitmap_keys_callback(BitmapKeys *keys, BitmapTest test, void *state);
 extern ExprState *bitmap_keys_compile(BitmapKeys *keys, Expr *condition);
 
 #endif

@@ -3,16 +3,19 @@
  *
  * An index's expression may fail on a row outside its predicate, so that comes first.
  * But the planner leaves out a clause of it that the query's clauses imply.  Such a
- * clause is not the reader's code, and must not run with the reader's rights.
+ * clause is not the reader's code, and must not run with the reader's rights.  Keys that
+ * imply it are tested in its place.  If none do, it is run as the table's owner.
  */
 #include "postgres.h"
 
 #include "access/skey.h"
+#include "executor/tuptable.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/rel.h"
 
 #include "warm/bitmap_predicate.h"
+#include "warm/entry.h"
 #include "warm/vetting.h"
 
 static bool
@@ -72,17 +75,24 @@ needed_to_imply(BitmapIndexScan *plan, List *numbers, Node *clause)
 	return numbers;
 }
 
+static bool
+is_on_expression(BitmapIndexScanState *source, int number)
+{
+	const int16 *columns = source->biss_RelationDesc->rd_index->indkey.values;
+
+	return columns[source->biss_ScanKeys[number].sk_attno - 1] == InvalidAttrNumber;
+}
+
 /* The numbers of the scan's clauses.  Those on columns cannot fail, and so lead. */
 static List *
 columns_first(BitmapIndexScanState *source)
 {
-	const int16 *columns = source->biss_RelationDesc->rd_index->indkey.values;
 	List *on_columns = NIL;
 	List *on_expressions = NIL;
 
 	for (int i = 0; i < source->biss_NumScanKeys; i++)
 	{
-		if (columns[source->biss_ScanKeys[i].sk_attno - 1] != InvalidAttrNumber)
+		if (!is_on_expression(source, i))
 			on_columns = lappend_int(on_columns, i);
 		else
 			on_expressions = lappend_int(on_expressions, i);
@@ -102,13 +112,33 @@ bitmap_guard(Expr *test)
 	return (Expr *) is_true;
 }
 
+static bool
+row_has_entry(void *maker, TupleTableSlot *row)
+{
+	WarmEntry entry;
+
+	warm_entry_of_version(maker, ExecFetchSlotHeapTuple(row, false, NULL), &entry);
+	warm_maker_reset(maker);
+	return entry.present;
+}
+
+/* Tests the whole predicate, as an index scan does. */
+static Expr *
+test_as_owner(BitmapHeapScanState *node, BitmapIndexScanState *source, BitmapKeys *keys)
+{
+	return bitmap_keys_callback(keys, row_has_entry,
+								warm_maker_create(node->ss.ss_currentRelation,
+												  source->biss_RelationDesc,
+												  WARM_AS_OWNER));
+}
+
 /*
  * key_tests has a test for each of the source's clauses.  Returns them with the
  * predicate, in a safe order: the keys that imply a clause of it take that one's place.
  */
 List *
 bitmap_add_predicate(BitmapHeapScanState *node, BitmapIndexScanState *source,
-					 List *key_tests)
+					 BitmapKeys *keys, List *key_tests)
 {
 	BitmapIndexScan *plan = (BitmapIndexScan *) source->ss.ps.plan;
 	List *predicate = RelationGetIndexPredicate(source->biss_RelationDesc);
@@ -135,6 +165,9 @@ bitmap_add_predicate(BitmapHeapScanState *node, BitmapIndexScanState *source,
 			tests = lappend(tests, bitmap_guard((Expr *) clause));
 		else if (implies(plan, numbers, clause))
 			stand_ins = needed_to_imply(plan, numbers, clause);
+		/* The filter drops a row outside the predicate, unless a key fails on it first. */
+		else if (numbers != NIL && is_on_expression(source, llast_int(numbers)))
+			tests = lappend(tests, test_as_owner(node, source, keys));
 
 		foreach(number, stand_ins)
 			if (list_member_int(untested, lfirst_int(number)))

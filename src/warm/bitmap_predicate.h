@@ -4,10 +4,11 @@
 #ifndef THERMOS_WARM_BITMAP_PREDICATE_H
 #define THERMOS_WARM_BITMAP_PREDICATE_H
 
-#include "nodes/execnodes.h"
+#include "warm/bitmap_keys.h"
 
 extern List *bitmap_add_predicate(BitmapHeapScanState *node,
-								  BitmapIndexScanState *source, List *key_tests);
+								  BitmapIndexScanState *source, BitmapKeys *keys,
+								  List *key_tests);
 
 extern Expr *bitmap_guard(Expr *test);
 

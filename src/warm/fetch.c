@@ -331,19 +331,6 @@ fetch_serializable(WarmFetch *fetch, ItemPointer tid, Snapshot snapshot,
 	return true;
 }
 
-static void
-refuse_unwrapped_scan(Relation table)
-{
-	ereport(
-		ERROR,
-		(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		 errmsg("cannot check an index entry of thermos table \"%s\"",
-				RelationGetRelationName(table)),
-		 errdetail(
-			 "The entry may be stale, and the scan did not pass through thermos."),
-		 errhint("Another extension may have replaced the index's scan callbacks.")));
-}
-
 bool
 warm_index_fetch_tuple(IndexFetchTableData *base, ItemPointer tid, Snapshot snapshot,
 					   TupleTableSlot *slot, bool *call_again, bool *all_dead)
@@ -369,7 +356,7 @@ warm_index_fetch_tuple(IndexFetchTableData *base, ItemPointer tid, Snapshot snap
 		if (likely(!warm_is_marked(version->t_data)))
 			return true;
 		if (fetch->scan == NULL && IsMVCCSnapshot(snapshot))
-			refuse_unwrapped_scan(base->rel);
+			warm_refuse_unwrapped_scan(base->rel);
 		if (fetch->scan == NULL || !fetch->capable || passes_recheck(fetch, version))
 			return true;
 		if (!*call_again)

@@ -19,6 +19,20 @@
 #include "warm/watch.h"
 #include "warm/wrap.h"
 
+static void
+prepare_index_scan(ScanState *node, Relation index)
+{
+	if (!is_thermos_table(node->ss_currentRelation))
+		return;
+
+	/* Another extension may have replaced its callbacks since the table's last scan. */
+	warm_wrap_index(index);
+
+	/* A worker cannot tell that its leader has made direct updates. */
+	if (node->ps.state->es_plannedstmt->parallelModeNeeded)
+		direct_updates_mark_all(node->ss_currentRelation);
+}
+
 static bool
 prepare_node(PlanState *node, void *unused)
 {
@@ -27,13 +41,12 @@ prepare_node(PlanState *node, void *unused)
 		if (is_thermos_table(((ScanState *) node)->ss_currentRelation))
 			warm_bitmap_register((BitmapHeapScanState *) node);
 	}
-	else if (IsA(node, IndexScanState) || IsA(node, IndexOnlyScanState))
-	{
-		/* A worker cannot tell that its leader has made direct updates. */
-		if (node->state->es_plannedstmt->parallelModeNeeded &&
-			is_thermos_table(((ScanState *) node)->ss_currentRelation))
-			direct_updates_mark_all(((ScanState *) node)->ss_currentRelation);
-	}
+	else if (IsA(node, IndexScanState))
+		prepare_index_scan((ScanState *) node,
+						   ((IndexScanState *) node)->iss_RelationDesc);
+	else if (IsA(node, IndexOnlyScanState))
+		prepare_index_scan((ScanState *) node,
+						   ((IndexOnlyScanState *) node)->ioss_RelationDesc);
 	else if (IsA(node, ModifyTableState))
 	{
 		ModifyTableState *writer = (ModifyTableState *) node;

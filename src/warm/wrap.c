@@ -4,7 +4,8 @@
  * The table is handed only a TID, and needs the entry too.  Each index has its own
  * copy of its access method's routine, so the scan callbacks are replaced there.
  * Indexes that need no recheck are wrapped as well: a scan that nothing vouches
- * for can then be refused.
+ * for can then be refused.  Callbacks that another extension has put there are wrapped
+ * like the access method's own (rivals.c).
  */
 #include "postgres.h"
 
@@ -27,6 +28,7 @@
 #include "freeze/stamp_filter.h"
 #include "warm/certified.h"
 #include "warm/fetch.h"
+#include "warm/rivals.h"
 #include "warm/wrap.h"
 
 #define REMEMBERED_TABLES 256
@@ -44,7 +46,10 @@ typedef struct WrappedTable
 static uint64 epoch = 1;
 static WrappedTable wrapped[REMEMBERED_TABLES];
 
-/* What the wrapper replaced, for each access method but btree. */
+/* Another extension replaces callbacks with no invalidation, so each scan has to look. */
+static bool has_met_rival = false;
+
+/* The own callback of each access method but btree. */
 typedef struct Original
 {
 	struct Original *next;
@@ -181,17 +186,17 @@ withhold_ambiguous_hint(WarmFetch *fetch, IndexScanDesc scan)
 #endif
 }
 
-static bool
-btree_next_entry(IndexScanDesc scan, ScanDirection direction)
+/* next_entry finds the entries, and this passes over those that the executor must not see. */
+static inline bool
+next_wanted_entry(WarmFetch *fetch, IndexScanDesc scan, ScanDirection direction,
+				  amgettuple_function next_entry)
 {
-	WarmFetch *fetch = fetch_of(scan);
-
 	withhold_ambiguous_hint(fetch, scan);
 	if (fetch == NULL || !fetch->checks_index_only || !scan->xs_want_itup ||
 		!IsMVCCSnapshot(scan->xs_snapshot))
-		return btgettuple(scan, direction);
+		return next_entry(scan, direction);
 
-	while (btgettuple(scan, direction))
+	while (next_entry(scan, direction))
 	{
 		if (entry_is_hidden(scan))
 			continue;
@@ -203,66 +208,161 @@ btree_next_entry(IndexScanDesc scan, ScanDirection direction)
 	return false;
 }
 
-static Original *
-find_original(Oid handler)
+static bool
+btree_next_entry(IndexScanDesc scan, ScanDirection direction)
+{
+	return next_wanted_entry(fetch_of(scan), scan, direction, btgettuple);
+}
+
+static amgettuple_function
+own_next_entry(Relation index)
 {
 	Original *original = originals;
 
-	while (original != NULL && original->handler != handler)
+	while (original != NULL && original->handler != index->rd_amhandler)
 		original = original->next;
-	return original;
+	if (original == NULL)
+	{
+		amgettuple_function own = GetIndexAmRoutine(index->rd_amhandler)->amgettuple;
+
+		original = MemoryContextAlloc(TopMemoryContext, sizeof(Original));
+		*original = (Original){originals, index->rd_amhandler, own};
+		originals = original;
+	}
+	return original->next_entry;
+}
+
+static inline bool
+is_btree(Relation index)
+{
+	return index->rd_rel->relam == BTREE_AM_OID;
 }
 
 static bool
 other_next_entry(IndexScanDesc scan, ScanDirection direction)
 {
+	amgettuple_function own = own_next_entry(scan->indexRelation);
 	WarmFetch *fetch = fetch_of(scan);
-	amgettuple_function next_entry =
-		find_original(scan->indexRelation->rd_amhandler)->next_entry;
 
 	if (fetch != NULL && fetch->scan == NULL)
 		attach_scan(fetch, scan);
-	if (fetch == NULL || !fetch->checks_index_only)
-		return next_entry(scan, direction);
-
-	while (next_entry(scan, direction))
-		if (!entry_is_hidden(scan))
-			return true;
-	return false;
+	return next_wanted_entry(fetch, scan, direction, own);
 }
 
 static void
-wrap_other(Relation index)
+rescan_through_rivals(IndexScanDesc scan, ScanKey keys, int key_count, ScanKey orders,
+					  int order_count)
 {
-	IndexAmRoutine *routine = index->rd_indam;
-	Original *original;
+	WarmFetch *fetch = fetch_of(scan);
 
-	if (routine->amgettuple == NULL || routine->amgettuple == other_next_entry)
-		return;
-	original = find_original(index->rd_amhandler);
-	if (original == NULL)
-	{
-		original = MemoryContextAlloc(TopMemoryContext, sizeof(Original));
-		*original = (Original){originals, index->rd_amhandler, routine->amgettuple};
-		originals = original;
-	}
-	if (routine->amgettuple == original->next_entry)
-		routine->amgettuple = other_next_entry;
+	rivals_rescan(scan, keys, key_count, orders, order_count);
+	if (fetch != NULL && fetch->scan == NULL)
+		first_btree_rescan(fetch, scan);
 }
 
-/* If somebody else has replaced the callbacks, they stay, and scans fail closed. */
-static void
-wrap_index(Relation index)
+/*
+ * The entry is taken from nbtree's position.  If the TID came from elsewhere, the scan
+ * counts as unwrapped for this entry.
+ */
+static bool
+rivals_next_btree_entry(IndexScanDesc scan, ScanDirection direction)
 {
-	IndexAmRoutine *routine = index->rd_indam;
+	WarmFetch *fetch = fetch_of(scan);
+	bool is_known;
 
-	if (index->rd_rel->relam != BTREE_AM_OID)
-		wrap_other(index);
-	else if (routine->amrescan == btrescan && routine->amgettuple == btgettuple)
+	if (!rivals_next_entry(scan, direction))
+		return false;
+	is_known = BTScanPosIsValid(((BTScanOpaque) scan->opaque)->currPos) &&
+			   ItemPointerEquals(btree_scan_root(scan), &scan->xs_heaptid);
+	if (!is_known && fetch->on_standby && scan->xs_want_itup)
+		warm_refuse_unwrapped_scan(scan->heapRelation);
+	fetch->scan = is_known ? scan : NULL;
+	return true;
+}
+
+static bool
+next_entry_through_rivals(IndexScanDesc scan, ScanDirection direction)
+{
+	WarmFetch *fetch = fetch_of(scan);
+
+	if (fetch != NULL && fetch->scan == NULL && !is_btree(scan->indexRelation))
+		attach_scan(fetch, scan);
+	return next_wanted_entry(fetch, scan, direction,
+							 fetch != NULL && fetch->capable ? rivals_next_btree_entry :
+															   rivals_next_entry);
+}
+
+static void
+wrap_rescan(Relation index)
+{
+	amrescan_function *callback = &index->rd_indam->amrescan;
+
+	if (*callback == btrescan)
 	{
-		routine->amrescan = btree_rescan;
-		routine->amgettuple = btree_next_entry;
+		rivals_forget(index, CALLBACK_RESCAN);
+		*callback = btree_rescan;
 	}
+	else if (*callback != btree_rescan && *callback != rescan_through_rivals)
+	{
+		rivals_note(index, CALLBACK_RESCAN);
+		has_met_rival = true;
+		*callback = rescan_through_rivals;
+	}
+}
+
+static void
+wrap_next_entry(Relation index, amgettuple_function own, amgettuple_function wrapper)
+{
+	amgettuple_function *callback = &index->rd_indam->amgettuple;
+
+	if (*callback == own)
+	{
+		rivals_forget(index, CALLBACK_NEXT_ENTRY);
+		*callback = wrapper;
+	}
+	else if (*callback != wrapper && *callback != next_entry_through_rivals)
+	{
+		rivals_note(index, CALLBACK_NEXT_ENTRY);
+		has_met_rival = true;
+		*callback = next_entry_through_rivals;
+	}
+}
+
+/* Does nothing to an index that is wrapped already. */
+void
+warm_wrap_index(Relation index)
+{
+	if (is_btree(index))
+	{
+		wrap_rescan(index);
+		wrap_next_entry(index, btgettuple, btree_next_entry);
+	}
+	else if (index->rd_indam->amgettuple != NULL)
+		wrap_next_entry(index, own_next_entry(index), other_next_entry);
+}
+
+/*
+ * For a scan that meets a mark, and whose entry is not known.  The first time, a callback
+ * may have been replaced after the query started, which later scans will look for.
+ */
+void
+warm_refuse_unwrapped_scan(Relation table)
+{
+	bool retry_may_cure = !has_met_rival;
+
+	has_met_rival = true;
+	ereport(ERROR,
+			(errcode(retry_may_cure ? ERRCODE_T_R_SERIALIZATION_FAILURE :
+									  ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot check an index entry of thermos table \"%s\"",
+					RelationGetRelationName(table)),
+			 errdetail(
+				 "The entry may be stale, and the scan did not pass through thermos."),
+			 retry_may_cure ?
+				 errhint("Another extension may just have replaced the index's scan "
+						 "callbacks. Retry the transaction.") :
+				 errhint("Another extension reads the index by itself. Hand the table "
+						 "back to heap with thermos_revert.")));
 }
 
 /*
@@ -312,7 +412,8 @@ warm_wrap_indexes(Relation table)
 	ListCell *cell;
 	List *oids;
 
-	if (memo->relid == RelationGetRelid(table) && memo->epoch == epoch)
+	if (!has_met_rival && memo->relid == RelationGetRelid(table) &&
+		memo->epoch == epoch)
 		return;
 
 	oids = RelationGetIndexList(table);
@@ -325,7 +426,7 @@ warm_wrap_indexes(Relation table)
 
 		if (index == NULL)
 			continue;
-		wrap_index(index);
+		warm_wrap_index(index);
 		RelationClose(index);
 	}
 	list_free(oids);

@@ -7,6 +7,8 @@
 #include "utils/rel.h"
 
 extern void warm_wrap_init(void);
+extern void warm_wrap_index(Relation index);
 extern void warm_wrap_indexes(Relation table);
+extern void warm_refuse_unwrapped_scan(Relation table);
 
 #endif

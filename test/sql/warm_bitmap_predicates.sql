@@ -51,6 +51,7 @@ FROM (VALUES
     ($$((s::int)) WHERE s IS NOT NULL AND s ~ '^[0-9]+$'$$, $$s = 'x'$$, $$s ~ '^[0-9]+$' AND s::int = 12$$),
     ('((10 / same(a))) WHERE same(a) IS NOT NULL AND b = 0', 'a = 0, b = 1', 'b = 0 AND 10 / same(a) = 2'),
     ($$(same(s::int), s) WHERE s LIKE '1%2' OR b > 0$$, $$s = '1x'$$, $$s LIKE '1%2' AND same(s::int) = 12$$),
+    ($$(s, (s::int)) WHERE s LIKE '1%2' OR private(b)$$, $$s = '1x'$$, $$s LIKE '1%2' AND s::int = 12$$),
     ('((s::int)) WHERE flag', $$flag = NULL, s = 'x'$$, 's::int = 12 AND flag'),
     ($$(s, (s::int)) WHERE s LIKE '1%2' OR b > 0$$, $$s = '1x'$$, $$s LIKE '1%2' AND s::int = 12$$))
     v (index, change, condition);

@@ -1,5 +1,5 @@
-# Two callers reach the table without passing thermos's wrapper of the index: a scan
-# whose callbacks another extension has replaced, and the unique check.
+# Other extensions may replace an index's scan callbacks, at any time, and the unique check
+# reaches the table without passing thermos's wrapper at all (W6).
 use strict;
 use warnings FATAL => 'all';
 
@@ -14,18 +14,57 @@ plan skip_all => 'it needs caches that last' if discards_caches($node);
 
 my ($user, $other, $watcher) = map { new_session($node) } 1 .. 3;
 
-# Loading this makes the session's scans of t_k go to nbtree by another way.
-my $rival = build_library(<<'INIT', prelude => <<'PRELUDE');
-Relation index = index_open(RelnameGetRelid("t_k"), AccessShareLock);
-
-index->rd_indam->amrescan = btrescan;
-index->rd_indam->amgettuple = next_entry;
-index_close(index, AccessShareLock)
-INIT
+# A rival takes over the scans of t_k, and counts the entries that it is asked for.
+#
+#   directly   goes to nbtree itself
+#   in_turn    calls the callbacks that it found, which may be thermos's
+#   each_run   does so anew for each query, once that has started
+#   by_itself  fetches the row that a TID leads to, with no scan of any index
+my $rival = build_library(q{}, prelude => <<'C');
 #include "access/nbtree.h"
+#include "access/table.h"
 #include "catalog/namespace.h"
-static bool next_entry(IndexScanDesc scan, ScanDirection way) { return btgettuple(scan, way); }
-PRELUDE
+#include "executor/executor.h"
+#include "utils/snapmgr.h"
+static amgettuple_function found_next = btgettuple;
+static amrescan_function found_rescan = btrescan;
+static ExecutorStart_hook_type found_start;
+static int calls;
+static bool next_entry(IndexScanDesc scan, ScanDirection way) { calls++; return found_next(scan, way); }
+static void rescan(IndexScanDesc scan, ScanKey k, int n, ScanKey o, int m) { found_rescan(scan, k, n, o, m); }
+static void take_over(bool in_turn)
+{
+	Relation index = index_open(RelnameGetRelid("t_k"), AccessShareLock);
+
+	if (in_turn && index->rd_indam->amgettuple != next_entry)
+	{
+		found_next = index->rd_indam->amgettuple;
+		found_rescan = index->rd_indam->amrescan;
+	}
+	index->rd_indam->amgettuple = next_entry;
+	index->rd_indam->amrescan = rescan;
+	index_close(index, AccessShareLock);
+}
+static void start(QueryDesc *query, int flags) { found_start(query, flags); take_over(false); }
+#define FUNCTION(name) PG_FUNCTION_INFO_V1(name); Datum name(PG_FUNCTION_ARGS)
+FUNCTION(directly) { take_over(false); return 0; }
+FUNCTION(in_turn) { take_over(true); return 0; }
+FUNCTION(each_run) { found_start = ExecutorStart_hook; ExecutorStart_hook = start; return 0; }
+FUNCTION(rival_calls) { int before = calls; calls = 0; PG_RETURN_INT32(before); }
+FUNCTION(by_itself)
+{
+	Relation table = table_open(RelnameGetRelid("t"), AccessShareLock);
+	ItemPointerData root;
+	bool found;
+
+	ItemPointerSet(&root, 0, 1);
+	found = table_index_fetch_tuple_check(table, &root, GetActiveSnapshot(), NULL);
+	table_close(table, AccessShareLock);
+	PG_RETURN_INT32(found);
+}
+C
+$other->query_safe("CREATE FUNCTION $_() RETURNS int LANGUAGE c AS '$rival'")
+  for qw(directly in_turn each_run rival_calls by_itself);
 
 # The rows by one plan, or the error.
 sub outcome
@@ -36,18 +75,41 @@ sub outcome
 	return join q{}, finish_query($user);
 }
 
+# Gives a new session, which has scanned the index.  A snapshot keeps the stale entry.
+sub start_afresh
+{
+	$user->quit;
+	$user = new_session($node);
+	return $user->query_safe("\\set VERBOSITY verbose\nSELECT FROM prefer('index'); SELECT rival_calls() FROM t WHERE k = 10");
+}
+
 new_table($other);
+$watcher->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
 $other->query_safe('UPDATE t SET k = 2 WHERE id = 1');
 is($other->query_safe(q{SELECT marks('t')}), 'SS-', 'one row has a stale entry, and one has none');
 
-$user->query_safe("\\set VERBOSITY verbose\nLOAD '$rival'");
-like(
-	outcome($_, 'SELECT k FROM t WHERE k = 1'),
-	qr/\A[^\n]*ERROR:  0A000: cannot check an index entry of thermos table "t"\n.*\nHINT:  Another extension/,
-	"an unwrapped $_ scan that meets a mark is refused") for qw(index index-only);
-is(outcome('index', 'SELECT id FROM t WHERE k = 10'), '2', 'one that meets none is not');
-is(outcome('index', 'SELECT k FROM t WHERE id = 1'), '2', 'nor is a scan of another index');
-is(outcome('bitmap', 'SELECT k FROM t WHERE k < 10'), '2', 'nor a bitmap scan, which needs no wrapper');
+for my $way (qw(directly in_turn))
+{
+	start_afresh();
+	for my $time (qw(once twice))
+	{
+		$user->query_safe("SELECT $way()");
+		is(outcome($_, 'SELECT k FROM t WHERE k < 10'), '2', "$way, $time: an $_ scan returns the row once")
+		  for qw(index index-only);
+		is($user->query_safe('SELECT rival_calls() > 0'), 't', 'through the rival');
+	}
+}
+
+start_afresh();
+start_query($user, 'SELECT each_run(); SELECT k FROM t WHERE k < 10');
+like((finish_query($user))[1],
+	qr/ERROR:  40001: cannot check an index entry of thermos table "t"/,
+	'a scan that is taken over after its query started must be retried');
+is(outcome('index', 'SELECT k FROM t WHERE k < 10'), '2', "and then succeeds, time $_") for 1 .. 2;
+like(outcome('any', 'SELECT by_itself()'), qr/ERROR:  0A000: cannot check an index entry/,
+	'a fetch for an unknown entry is refused');
+$watcher->query_safe('COMMIT');
+start_afresh();
 
 # The unique check holds a leaf's lock, and no deadlock on that is detected.  So it must
 # not wrap the indexes: once GRANT has invalidated the table, their list is in pg_index.
