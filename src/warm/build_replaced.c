@@ -92,24 +92,26 @@ replaced_versions_end(ReplacedVersions *replaced)
 	pfree(replaced);
 }
 
-/* The other indexes are not locked: heap's build would not wait for them. */
-static Bitmapset *
-columns_of_other_indexes(Relation table, Relation index)
+/* They are not locked: heap's build would not wait for them. */
+static void
+consult_all_indexes(ReplacedVersions *replaced)
 {
-	Bitmapset *columns = NULL;
 	ListCell *cell;
 
-	foreach(cell, RelationGetIndexList(table))
+	foreach(cell, RelationGetIndexList(replaced->rows->table))
 	{
 		Relation other = RelationIdGetRelation(lfirst_oid(cell));
 
 		if (other == NULL)
 			continue;
-		if (other != index && !compat_index_summarizes(other))
-			columns = bms_join(columns, warm_index_columns(other));
+		if (other != replaced->index && !compat_index_summarizes(other))
+			replaced->other_columns =
+				bms_join(replaced->other_columns, warm_index_columns(other));
+		/* Its scans would compute a suspect's entry, perhaps unlike the writer. */
+		if (warm_index_is_capable(other) && warm_index_follows_settings(other))
+			replaced->may_mark_chains = false;
 		RelationClose(other);
 	}
-	return columns;
 }
 
 static void
@@ -127,7 +129,6 @@ describe_index(ReplacedVersions *replaced)
 												 ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(replaced->memory);
 	replaced->own_columns = warm_index_columns(index);
-	replaced->other_columns = columns_of_other_indexes(table, index);
 	replaced->can_fail = replaced_versions_can_fail(index);
 
 	/* amcheck runs this scan too, for a finished index, and expects what it is given. */
@@ -135,6 +136,7 @@ describe_index(ReplacedVersions *replaced)
 		warm_index_is_capable(index) && RelationGetNumberOfBlocks(index) == 0;
 	replaced->may_mark_chains = replaced->takes_stale_entries && warm_updates &&
 								warm_index_is_vetted(index) && !warm_is_paused(table);
+	consult_all_indexes(replaced);
 	MemoryContextSwitchTo(caller);
 }
 

@@ -85,6 +85,7 @@ for my $case (
 	[ 'x = 7', 'UNIQUE INDEX t_new ON t (x)', 'x = 1' ],
 	[ 'x = 1.0', 'INDEX t_new ON t (x)', q{x = 1 AND x::text = '1'} ],
 	[ 'x = 7', 'INDEX t_new ON t (x); RESET ALL', 'x = 1', 'SET thermos.warm_updates = off;' ],
+	[ 'x = 7', 'INDEX t_new ON t (x)', 'x = 1', q{CREATE INDEX ON t (id) WHERE doc @? '$.a.datetime()';} ],
 	[ q{word = '1'}, 'INDEX t_new ON t ((word::int))', q{id = 1} ])
 {
 	my ($change, $index, $condition, $setting) = @{$case};
