@@ -17,6 +17,7 @@
 #include "warm/certified.h"
 #include "warm/chain.h"
 #include "warm/entry_choice.h"
+#include "warm/direct_updates.h"
 #include "warm/fetch.h"
 #include "warm/pruning.h"
 #include "warm/serializable.h"
@@ -259,6 +260,7 @@ read_first_page(WarmFetch *fetch, ItemPointer tid)
 	Relation table = fetch->heap.xs_base.rel;
 
 	fetch->has_read_page = true;
+	direct_updates_note_page(table, ItemPointerGetBlockNumber(tid));
 	if (BufferIsValid(fetch->heap.xs_cbuf))
 		return;
 	fetch->heap.xs_cbuf = ReadBuffer(table, ItemPointerGetBlockNumber(tid));
@@ -345,6 +347,12 @@ warm_index_fetch_tuple(IndexFetchTableData *base, ItemPointer tid, Snapshot snap
 	/* Heap would prune the next page by itself, and not tell us the horizon. */
 	else if (unlikely(TransactionIdIsValid(warm_awaited_horizon)))
 		read_page(fetch, ItemPointerGetBlockNumber(tid));
+	if (fetch->capable && unlikely(direct_updates_exist(base->rel)))
+	{
+		read_page(fetch, ItemPointerGetBlockNumber(tid));
+		direct_updates_mark_chain(base->rel, fetch->heap.xs_cbuf,
+								  ItemPointerGetOffsetNumber(tid));
+	}
 	if (unlikely(IsolationIsSerializable()) && fetch->scan != NULL &&
 		IsMVCCSnapshot(snapshot))
 		return fetch_serializable(fetch, tid, snapshot, slot, all_dead);
