@@ -42,6 +42,15 @@ COMMENT ON FUNCTION thermos_backlog(regclass) IS
 
 -- Advice
 
+CREATE FUNCTION thermos_index_rules(
+    index oid,
+    OUT reads smallint[],
+    OUT keys smallint[],
+    OUT obstacle text,
+    OUT allows_same_entry boolean)
+RETURNS SETOF record AS 'MODULE_PATHNAME' LANGUAGE C STRICT STABLE ROWS 1;
+COMMENT ON FUNCTION thermos_index_rules(oid) IS 'for thermos_advise()';
+
 CREATE FUNCTION thermos_row_width(schemaname name, relname name) RETURNS float8
 AS 'MODULE_PATHNAME' LANGUAGE C STRICT SET search_path = pg_catalog, pg_temp;
 COMMENT ON FUNCTION thermos_row_width(name, name) IS 'for thermos_advise()';
@@ -87,18 +96,15 @@ WITH tables AS (
     WHERE c.relkind IN ('r', 'm') AND c.oid >= 16384 AND c.relpersistence <> 't'
       AND am.amname IN ('heap', 'thermos')
 ),
--- An index reads its keys, its included columns, and whatever its expressions
--- and predicate name.  "forbids" says why it can take no WARM entry.  "share"
--- is the part of the table's rows that it has entries for, or 0 if that is unknown.
+-- src/admin/advice.c explains the rules' columns.  "share" is the part of the table's
+-- rows that an index has entries for, or 0 if that is unknown.
 indexes AS (
-    SELECT t.oid, i.indexrelid::regclass AS index, i.indisprimary, columns.*,
-           CASE WHEN am.amname <> 'btree' THEN am.amname
-                WHEN i.indisexclusion THEN 'exclusion'
-                WHEN i.indisunique THEN 'unique'
-                WHEN i.indexprs IS NULL AND i.indpred IS NULL THEN NULL
-                WHEN NOT @schema@.thermos_index_is_trusted(i.indexrelid::regclass)
-                THEN 'unvetted' END AS forbids,
-           CASE WHEN am.amname = 'brin' THEN 0
+    SELECT t.oid, i.indisprimary, i.indisready, columns.*,
+           -- regclass would print a number for an index that has just been dropped.
+           CASE WHEN pg_table_is_visible(c.oid) THEN quote_ident(c.relname)
+                ELSE format('%I.%I', t.nspname, c.relname) END AS index,
+           rules.obstacle, rules.allows_same_entry, 0 = ANY (rules.reads) AS blocks_all,
+           CASE WHEN am.amname = 'brin' OR NOT i.indisready THEN 0
                 WHEN i.indpred IS NULL THEN 1
                 WHEN t.reltuples > 0 THEN least(1, greatest(0, c.reltuples) / t.reltuples)
                 ELSE 0 END::numeric AS share
@@ -106,17 +112,14 @@ indexes AS (
     JOIN pg_catalog.pg_index i ON i.indrelid = t.oid
     JOIN pg_catalog.pg_class c ON c.oid = i.indexrelid
     JOIN pg_catalog.pg_am am ON am.oid = c.relam,
+    @schema@.thermos_index_rules(i.indexrelid) rules,
     LATERAL (
         SELECT array_agg(attname::text ORDER BY attnum) AS reads,
-               array_agg(attname::text) FILTER (
-                   WHERE attnum <> ALL (i.indkey[i.indnkeyatts:])) AS decided_by
+               array_agg(attname::text) FILTER (WHERE attnum = ANY (rules.keys)) AS keys
         FROM pg_catalog.pg_attribute
-        WHERE attrelid = t.oid
-          AND (attnum = ANY (i.indkey) OR attnum IN (
-               SELECT refobjsubid FROM pg_catalog.pg_depend
-               WHERE classid = c.tableoid AND objid = c.oid AND refobjid = t.oid))) columns
-    WHERE t.cold_updates > 0 AND i.indisready
-      AND (am.amname <> 'brin' OR current_setting('server_version_num')::int < 160000)
+        WHERE attrelid = t.oid AND attnum > 0 AND NOT attisdropped
+          AND (attnum = ANY (rules.reads) OR 0 = ANY (rules.reads))) columns
+    WHERE t.cold_updates > 0
 ),
 -- What pg_stat_statements saw assigned, in the table or through its parents.
 -- A statement that writes back a whole row does not show what changes.
@@ -140,7 +143,7 @@ effects AS (
            count(*) FILTER (WHERE NOT coalesce(i.reads && a.columns, false)) AS spared,
            sum(i.share) FILTER (WHERE NOT coalesce(i.reads && a.columns, false)) AS spared_share,
            bool_or(i.reads && a.columns
-                   AND (i.forbids IS NOT NULL OR NOT i.decided_by && a.columns)) AS blocked
+                   AND (i.obstacle IS NOT NULL OR (i.keys && a.columns) IS NOT TRUE)) AS blocked
     FROM assignments a JOIN indexes i ON i.oid = a.oid
     GROUP BY a.oid, a.columns, a.rows, a.calls
 ),
@@ -152,14 +155,14 @@ gains AS (
            CASE WHEN e.oid IS NOT NULL
                 THEN least(t.cold_updates, t.updates * e.indexed_rows / e.rows)
                      * e.entries_spared / e.indexed_rows
-                WHEN i.any_capable
+                WHEN i.allow_warm
                 THEN least(t.cold_updates, t.updates::numeric * (t.cold_updates - t.moved_updates)
                                            / nullif(t.updates - t.moved_updates, 0))
                      * greatest(0, i.shares - 1)
            END::bigint AS entries
     FROM tables t
-    JOIN (SELECT oid, count(*) AS indexes, sum(share) AS shares,
-                 bool_or(forbids IS NULL) AS any_capable
+    JOIN (SELECT oid, count(*) FILTER (WHERE indisready) AS indexes, sum(share) AS shares,
+                 bool_or(obstacle IS NULL) AND NOT bool_or(blocks_all) AS allow_warm
           FROM indexes GROUP BY oid) i ON i.oid = t.oid
     LEFT JOIN (SELECT oid, sum(rows) AS rows,
                       sum(rows) FILTER (WHERE changed > 0) AS indexed_rows,
@@ -183,12 +186,15 @@ crowded AS (
       AND page.bytes * (100 - t.fillfactor) / 100 < coalesce(version.bytes, 1)
 ),
 obstacles (oid, text) AS (
-    SELECT i.oid, format('%s index %s blocks WARM for updates that change its entry (%s)%s',
-                         i.forbids, i.index, array_to_string(i.reads, ', '),
-                         CASE i.forbids WHEN 'unvetted'
+    SELECT i.oid, format('%s index %s blocks WARM for %s%s', i.obstacle, i.index,
+                         format(CASE WHEN i.blocks_all THEN 'every update'
+                                     WHEN i.allows_same_entry THEN 'updates that change its entry (%s)'
+                                     ELSE 'updates of (%s)' END,
+                                array_to_string(i.reads, ', ')),
+                         CASE i.obstacle WHEN 'unvetted'
                               THEN '; see thermos.trust_index_functions' END)
     FROM indexes i JOIN gains g ON g.oid = i.oid
-    WHERE i.forbids IS NOT NULL AND i.reads IS NOT NULL
+    WHERE i.obstacle IS NOT NULL AND i.reads IS NOT NULL
       AND CASE WHEN g.is_observed
                THEN EXISTS (SELECT FROM effects e WHERE e.oid = i.oid AND e.columns && i.reads)
                ELSE NOT i.indisprimary END
@@ -196,7 +202,7 @@ obstacles (oid, text) AS (
     SELECT i.oid, format('index %s blocks WARM for updates of (%s), which change only its INCLUDE columns',
                          i.index, array_to_string(e.columns, ', '))
     FROM indexes i JOIN effects e ON e.oid = i.oid
-    WHERE i.forbids IS NULL AND i.reads && e.columns AND NOT i.decided_by && e.columns
+    WHERE i.obstacle IS NULL AND i.reads && e.columns AND (i.keys && e.columns) IS NOT TRUE
     UNION
     SELECT oid, format('updates of (%s) change every index', array_to_string(columns, ', '))
     FROM effects WHERE spared = 0
@@ -260,3 +266,5 @@ $definitions$, '@schema@', quote_ident(our_schema));
 PERFORM set_config('search_path', our_path, true);
 END
 $do$;
+
+DROP FUNCTION thermos_index_is_trusted(regclass);

@@ -15,7 +15,7 @@ typedef HeapTupleFreeze FreezePlan;
 #define COMPAT_HOT_BLOCKING INDEX_ATTR_BITMAP_HOT_BLOCKING
 #define compat_hot_blocking(table) ((table)->rd_hotblockingattr)
 #define compat_hot_blocking_is_known(table) ((table)->rd_attrsvalid)
-#define compat_index_summarizes(index) ((index)->rd_indam->amsummarizing)
+#define compat_method_summarizes(routine) ((routine)->amsummarizing)
 #define compat_executor_inserts(update_indexes) ((update_indexes) != TU_None)
 #define COMPAT_UPDATE_NO_INDEXES TU_None
 #define compat_advance_horizon HeapTupleHeaderAdvanceConflictHorizon
@@ -27,13 +27,15 @@ typedef xl_heap_freeze_tuple FreezePlan;
 #define COMPAT_HOT_BLOCKING INDEX_ATTR_BITMAP_ALL
 #define compat_hot_blocking(table) ((table)->rd_indexattr)
 #define compat_hot_blocking_is_known(table) ((table)->rd_indexattr != NULL)
-#define compat_index_summarizes(index) false
+#define compat_method_summarizes(routine) false
 #define compat_executor_inserts(update_indexes) (update_indexes)
 #define COMPAT_UPDATE_NO_INDEXES false
 #define compat_advance_horizon HeapTupleHeaderAdvanceLatestRemovedXid
 #define compat_sort_next_datum(sort, value, isnull)                                    \
 	tuplesort_getdatum(sort, true, value, isnull, NULL)
 #endif
+
+#define compat_index_summarizes(index) compat_method_summarizes((index)->rd_indam)
 
 static inline TM_Result
 compat_heap_update(Relation table, ItemPointer old_tid, HeapTuple version,

@@ -64,23 +64,35 @@ warm_any_column_toasted(TupleDesc desc, HeapTuple version, const Bitmapset *colu
 }
 
 /*
- * Every column that the index's keys, included columns or predicate name, as in
- * the set that heap_update consults.  The relcache's expressions will not do: it
- * simplifies them first, which runs the owner's functions as the current user.
+ * The columns that an index's first attributes, its expressions and its predicate name.
+ * The relcache's expressions will not do: it simplifies them first, which runs the
+ * owner's functions as the current user.
  */
 Bitmapset *
-warm_index_columns(Relation index)
+warm_definition_columns(HeapTuple pg_index_row, int attribute_count)
 {
+	Form_pg_index index = (Form_pg_index) GETSTRUCT(pg_index_row);
+	Node *expressions = warm_stored_definition(pg_index_row, Anum_pg_index_indexprs);
+	Node *predicate = warm_stored_definition(pg_index_row, Anum_pg_index_indpred);
 	Bitmapset *columns = NULL;
 
-	for (int i = 0; i < IndexRelationGetNumberOfAttributes(index); i++)
+	Assert(attribute_count >= index->indnkeyatts && attribute_count <= index->indnatts);
+	for (int i = 0; i < attribute_count; i++)
 	{
-		AttrNumber attnum = index->rd_index->indkey.values[i];
+		AttrNumber attnum = index->indkey.values[i];
 
 		if (attnum != InvalidAttrNumber)
 			columns = bms_add_member(columns, COLUMN_MEMBER(attnum));
 	}
-	pull_varattnos(warm_index_definition(index, Anum_pg_index_indexprs), 1, &columns);
-	pull_varattnos(warm_index_definition(index, Anum_pg_index_indpred), 1, &columns);
+	pull_varattnos(expressions, 1, &columns);
+	pull_varattnos(predicate, 1, &columns);
 	return columns;
+}
+
+/* Every column that the index reads, as in the set that heap_update consults. */
+Bitmapset *
+warm_index_columns(Relation index)
+{
+	return warm_definition_columns(index->rd_indextuple,
+								   IndexRelationGetNumberOfAttributes(index));
 }

@@ -25,6 +25,7 @@ extern bool warm_same_columns(TupleDesc desc, HeapTuple a, HeapTuple b,
 							  const Bitmapset *columns);
 extern bool warm_any_column_toasted(TupleDesc desc, HeapTuple version,
 									const Bitmapset *columns);
+extern Bitmapset *warm_definition_columns(HeapTuple pg_index_row, int attribute_count);
 extern Bitmapset *warm_index_columns(Relation index);
 
 #endif

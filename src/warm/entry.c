@@ -16,6 +16,7 @@
 
 #include "warm/columns.h"
 #include "warm/entry.h"
+#include "warm/index_rules.h"
 #include "warm/marks.h"
 #include "warm/rights.h"
 #include "warm/vetting.h"
@@ -54,8 +55,8 @@ struct WarmEntryMaker
 bool
 warm_index_is_capable(Relation index)
 {
-	return index->rd_rel->relam == BTREE_AM_OID && !index->rd_index->indisunique &&
-		   !index->rd_index->indisexclusion;
+	return warm_obstacle_of_kind(index->rd_rel->relam, index->rd_index) ==
+		   WARM_OBSTACLE_NONE;
 }
 
 bool

@@ -200,7 +200,7 @@ reads_same_values(const WarmTable *table, const WarmIndex *index, const WarmPlan
 static bool
 ask_index(WarmTable *table, WarmIndex *index, HeapTuple version, WarmPlan *plan)
 {
-	bool trusted = index->vetted || warm_trust_index_functions;
+	bool trusted = warm_functions_are_trusted(index->vetted);
 	WarmEntryMaker *maker;
 	WarmEntry old_entry;
 	WarmMatch match;

@@ -20,7 +20,6 @@
 #include "compat/heap.h"
 #include "warm/columns.h"
 #include "warm/table.h"
-#include "warm/vetting.h"
 
 typedef struct CacheEntry
 {
@@ -136,33 +135,24 @@ describe_omitted_rows(WarmIndex *index, Relation relation)
 static void
 describe_index(WarmIndex *index, Relation relation, MemoryContext memory)
 {
-	Bitmapset *columns = warm_index_columns(relation);
-	bool follows_settings = warm_index_follows_settings(relation);
-	MemoryContext caller;
+	WarmIndexRules rules =
+		warm_index_rules(relation->rd_rel->relam, relation->rd_indextuple);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
 
-	/*
-	 * A scan of such an index computes the entry of every suspect, and could find another
-	 * than the writer did.  So no update may make a suspect, as if it read the whole row.
-	 */
-	if (follows_settings && warm_index_is_capable(relation))
-		columns = bms_add_member(columns, COLUMN_MEMBER(0));
-
-	caller = MemoryContextSwitchTo(memory);
-	index->columns = bms_copy(columns);
+	index->columns = bms_copy(rules.columns);
 	MemoryContextSwitchTo(caller);
 
 	index->oid = RelationGetRelid(relation);
 	index->computes = warm_index_computes(relation);
-	index->vetted = warm_index_is_vetted(relation);
+	index->vetted = rules.vetted;
+	index->tolerance = rules.tolerance;
 	describe_omitted_rows(index, relation);
-	if (!relation->rd_index->indisvalid || !relation->rd_index->indisready ||
-		follows_settings || bms_is_member(COLUMN_MEMBER(0), columns))
-		index->tolerance = WARM_NOTHING;
-	else if (!warm_index_is_capable(relation) || !btree_orders_by_tid(relation))
+
+	/* Only the metapage tells a btree that pg_upgrade brought from PostgreSQL 11. */
+	if (index->tolerance == WARM_ANY_ENTRY && !btree_orders_by_tid(relation))
 		index->tolerance = WARM_SAME_ENTRY;
-	else
+	if (index->tolerance == WARM_ANY_ENTRY)
 	{
-		index->tolerance = WARM_ANY_ENTRY;
 		index->exact = btree_equal_means_identical(relation);
 		index->deduplicates = btree_deduplicates(relation);
 	}

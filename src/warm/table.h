@@ -8,14 +8,7 @@
 #include "nodes/bitmapset.h"
 
 #include "warm/entry.h"
-
-/* What an index allows when its columns change, from least to most. */
-typedef enum WarmTolerance
-{
-	WARM_NOTHING,	 /* being built or dropped, or it reads the whole row */
-	WARM_SAME_ENTRY, /* only an update that leaves its entry as it was */
-	WARM_ANY_ENTRY
-} WarmTolerance;
+#include "warm/index_rules.h"
 
 typedef struct WarmIndex
 {

@@ -27,12 +27,11 @@
 #include "warm/entry.h"
 #include "warm/vetting.h"
 
-typedef struct Verdict
+typedef struct CachedVerdict
 {
 	Oid index;
-	bool vetted;
-	bool follows_settings;
-} Verdict;
+	WarmVetting verdict;
+} CachedVerdict;
 
 static HTAB *verdicts = NULL;
 
@@ -310,40 +309,55 @@ warm_expression_follows_settings(Node *vetted_expression)
 }
 
 Node *
-warm_index_definition(Relation index, AttrNumber column)
+warm_stored_definition(HeapTuple pg_index_row, AttrNumber column)
 {
 	bool isnull;
-	Datum stored = SysCacheGetAttr(INDEXRELID, index->rd_indextuple, column, &isnull);
+	Datum stored = SysCacheGetAttr(INDEXRELID, pg_index_row, column, &isnull);
 
 	return isnull ? NULL : stringToNode(TextDatumGetCString(stored));
 }
 
-static Verdict
+Node *
+warm_index_definition(Relation index, AttrNumber column)
+{
+	return warm_stored_definition(index->rd_indextuple, column);
+}
+
+WarmVetting
+warm_vet_definition(HeapTuple pg_index_row)
+{
+	Node *definition = (Node *) list_make2(
+		warm_stored_definition(pg_index_row, Anum_pg_index_indexprs),
+		warm_stored_definition(pg_index_row, Anum_pg_index_indpred));
+	WarmVetting verdict = {.vetted = warm_expression_is_vetted(definition)};
+
+	verdict.follows_settings =
+		verdict.vetted && warm_expression_follows_settings(definition);
+	return verdict;
+}
+
+static WarmVetting
 verdict_on(Relation index)
 {
-	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(Verdict)};
-	Verdict verdict = {.index = RelationGetRelid(index), .vetted = true};
-	Verdict *known = NULL;
-	Node *definition;
+	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CachedVerdict)};
+	Oid oid = RelationGetRelid(index);
+	WarmVetting verdict = {.vetted = true};
+	CachedVerdict *known = NULL;
 
 	if (!warm_index_computes(index))
 		return verdict;
 	if (verdicts != NULL)
-		known = hash_search(verdicts, &verdict.index, HASH_FIND, NULL);
+		known = hash_search(verdicts, &oid, HASH_FIND, NULL);
 	if (known != NULL)
-		return *known;
+		return known->verdict;
 
 	/* This reads catalogs, and so can take the hash table away. */
-	definition =
-		(Node *) list_make2(warm_index_definition(index, Anum_pg_index_indexprs),
-							warm_index_definition(index, Anum_pg_index_indpred));
-	verdict.vetted = warm_expression_is_vetted(definition);
-	verdict.follows_settings =
-		verdict.vetted && warm_expression_follows_settings(definition);
+	verdict = warm_vet_definition(index->rd_indextuple);
 
 	if (verdicts == NULL)
 		verdicts = hash_create("thermos vetting", 32, &control, HASH_ELEM | HASH_BLOBS);
-	*(Verdict *) hash_search(verdicts, &verdict.index, HASH_ENTER, NULL) = verdict;
+	known = hash_search(verdicts, &oid, HASH_ENTER, NULL);
+	known->verdict = verdict;
 	return verdict;
 }
 

@@ -7,7 +7,16 @@
 #include "nodes/pg_list.h"
 #include "utils/rel.h"
 
+typedef struct WarmVetting
+{
+	bool vetted;
+	bool follows_settings;
+} WarmVetting;
+
 extern void warm_vetting_init(void);
+
+/* Answers both questions below, for an index that need not be open or locked. */
+extern WarmVetting warm_vet_definition(HeapTuple pg_index_row);
 
 /* Never changes for an index.  No buffer lock may be held. */
 extern bool warm_index_is_vetted(Relation index);
@@ -22,5 +31,6 @@ extern bool warm_expression_follows_settings(Node *vetted_expression);
 
 /* indexprs or indpred as it was written, with no function inlined. */
 extern Node *warm_index_definition(Relation index, AttrNumber column);
+extern Node *warm_stored_definition(HeapTuple pg_index_row, AttrNumber column);
 
 #endif

@@ -104,6 +104,46 @@ is( sql(q{SET thermos.trust_index_functions = on;}
 		  . q{SELECT entries_avoidable FROM thermos_advise() WHERE relation = 'computed'::regclass}),
 	300, 'unless it is trusted');
 
+# Each of these indexes blocks the updates of one column, or all updates.  The advice
+# must agree with what the writer then does, with the statements' help and without.
+for my $case (
+	[ '((blocked IS NULL))', 'a', 'whole-row index blocker blocks WARM for every update' ],
+	[ '(c) WHERE blocked IS NULL', 'a', 'whole-row index blocker blocks WARM for every update' ],
+	[   q{(c) WHERE e::jsonb @? '$.datetime()'}, 'a',
+		'setting-dependent index blocker blocks WARM for every update'
+	],
+	[ '(c)', 'c', 'invalid index blocker blocks WARM for updates of (c)', 'indisvalid = false' ],
+	[   '(c)', 'c',
+		'invalid index blocker blocks WARM for updates of (c)', 'indisvalid = false, indisready = false'
+	],
+	[ '(c)', 'c', q{}, 'indisvalid = false, indisready = false, indislive = false' ],
+	[ '(b) INCLUDE (a) WHERE a > 0', 'a', q{} ])
+{
+	my ($definition, $column, $obstacle, $flags) = @{$case};
+	my $name = join q{, }, $definition, $flags // ();
+	my $update = "UPDATE blocked SET $column = -$column" . ($column eq 'a' ? q{} : ', a = -a');
+
+	sql('SELECT "Odd".pg_stat_statements_reset(0, 0, queryid) FROM "Odd".pg_stat_statements'
+		  . q{ WHERE query ~ '^UPDATE blocked'});
+	make_table('blocked');
+	sql("CREATE INDEX blocker ON blocked $definition");
+	sql("UPDATE pg_index SET $flags WHERE indexrelid = 'blocker'::regclass") if $flags;
+	work($update);
+	is( advice('blocked', q{entries_avoidable > 0, array_to_string(obstacles, ';')}),
+		($obstacle ? 'f' : 't') . "|$obstacle", "advice on $name");
+	is( sql(q{BEGIN; ALTER VIEW "Odd".pg_stat_statements RENAME TO hidden;}
+			  . q{SELECT entries_avoidable > 0, array_to_string(obstacles, ';') FROM thermos_advise()}
+			  . q{ WHERE relation = 'blocked'::regclass}),
+		($obstacle =~ /every update/ ? 'f' : 't') . "|$obstacle",
+		'and without statements');
+
+	sql(q{SELECT thermos_convert('blocked')});
+	work($update);
+	is(sql(q{SELECT warm_updates FROM pg_stat_thermos WHERE relname = 'blocked'}),
+		$obstacle ? 0 : 100, 'and the writer agrees');
+	sql('DROP TABLE blocked');
+}
+
 make_table('held');
 sql(q{SELECT thermos_convert('held')});
 my $old = new_session($node);
