@@ -81,9 +81,18 @@ stamp_hides_row(Relation table, Snapshot snapshot, TupleTableSlot *slot)
 	return true;
 }
 
+static bool
+is_updated_here(HeapTupleHeader row)
+{
+	return (row->t_infomask & HEAP_XMAX_INVALID) == 0 &&
+		   !HEAP_XMAX_IS_LOCKED_ONLY(row->t_infomask) &&
+		   TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(row));
+}
+
 /*
- * For those who have not read the row.  If the first version of a chain is hidden,
- * so are the later ones.
+ * For those who have not read the row.  If the first version of a chain is hidden, so
+ * are the later ones, unless this transaction wrote them with a newer snapshot.  Their
+ * page is then not all-visible, so the caller will go on to fetch the row.
  */
 bool
 stamp_hides_tid(Relation table, Snapshot snapshot, ItemPointer tid)
@@ -91,7 +100,7 @@ stamp_hides_tid(Relation table, Snapshot snapshot, ItemPointer tid)
 	OffsetNumber offset = ItemPointerGetOffsetNumber(tid);
 	Buffer buffer;
 	Page page;
-	bool hidden;
+	bool hidden = false;
 
 	if (!stamp_is_unseen(table, snapshot))
 		return false;
@@ -99,10 +108,14 @@ stamp_hides_tid(Relation table, Snapshot snapshot, ItemPointer tid)
 	buffer = ReadBuffer(table, ItemPointerGetBlockNumber(tid));
 	page = BufferGetPage(buffer);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	hidden = offset <= PageGetMaxOffsetNumber(page) &&
-			 ItemIdIsNormal(PageGetItemId(page, offset)) &&
-			 is_hidden((HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offset)),
-					   snapshot);
+	if (offset <= PageGetMaxOffsetNumber(page) &&
+		ItemIdIsNormal(PageGetItemId(page, offset)))
+	{
+		HeapTupleHeader row =
+			(HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offset));
+
+		hidden = is_hidden(row, snapshot) && !is_updated_here(row);
+	}
 	UnlockReleaseBuffer(buffer);
 
 	if (hidden)

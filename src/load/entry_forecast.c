@@ -71,12 +71,13 @@ is_foreseeable(Relation index, const IndexInfo *info)
 			!has_column_by_reference(index));
 }
 
-/* The executor has opened the indexes. */
+/* The executor has opened the indexes.  It adds nothing to one that is not ready. */
 bool
 entry_forecast_is_possible(const ResultRelInfo *target)
 {
 	for (int i = 0; i < target->ri_NumIndices; i++)
-		if (!is_foreseeable(target->ri_IndexRelationDescs[i],
+		if (target->ri_IndexRelationInfo[i]->ii_ReadyForInserts &&
+			!is_foreseeable(target->ri_IndexRelationDescs[i],
 							target->ri_IndexRelationInfo[i]))
 			return false;
 	return true;
@@ -180,6 +181,9 @@ entry_forecast_begin(const ResultRelInfo *target)
 		Relation index = target->ri_IndexRelationDescs[i];
 		IndexForecast *next = &forecast->indexes[forecast->count];
 
+		/* Its build may not have written the first page yet, and bypasses the buffers. */
+		if (!target->ri_IndexRelationInfo[i]->ii_ReadyForInserts)
+			continue;
 		if (!index->rd_index->indisunique && !has_column_by_reference(index))
 			continue;
 		next->index = index;

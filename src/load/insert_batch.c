@@ -111,9 +111,12 @@ complete_row(const InsertBatch *batch, TupleTableSlot *slot)
 	return slot;
 }
 
-/* Its indexes need the values as they were before the toaster had them. */
+/*
+ * For a row that an index may refuse, and for a wide one, whose indexes need the values
+ * as they were before the toaster had them.
+ */
 static void
-insert_wide_row(InsertBatch *batch, TupleTableSlot *slot)
+insert_at_once(InsertBatch *batch, TupleTableSlot *slot)
 {
 	slot = as_table_row(batch, slot);
 	page_builder_flush(&batch->builder);
@@ -134,15 +137,15 @@ other_command_ran(const InsertBatch *batch)
 static TupleTableSlot *
 insert_rows(InsertBatch *batch, TupleTableSlot *slot)
 {
-	begin_batching(batch);
-	while (!TupIsNull(slot) && !other_command_ran(batch))
-	{
-		TupleTableSlot *row = complete_row(batch, slot);
+	bool is_foreseen = true;
 
-		if (!entry_forecast_accepts(batch->forecast, row))
-			break;
-		if (!page_builder_add(&batch->builder, row))
-			insert_wide_row(batch, row);
+	begin_batching(batch);
+	while (is_foreseen && !TupIsNull(slot) && !other_command_ran(batch))
+	{
+		slot = complete_row(batch, slot);
+		is_foreseen = entry_forecast_accepts(batch->forecast, slot);
+		if (!is_foreseen || !page_builder_add(&batch->builder, slot))
+			insert_at_once(batch, slot);
 		if (batch->insert->canSetTag)
 			batch->estate->es_processed++;
 

@@ -122,6 +122,14 @@ SELECT fault, compare(definition, format(:'then_divides', value)) FROM (VALUES
 CREATE TABLE numbered (id int PRIMARY KEY, n serial) USING thermos;
 INSERT INTO numbered SELECT CASE id WHEN 300 THEN 1 ELSE id END FROM source;
 SELECT currval('numbered_n_seq');
+ALTER TABLE numbered ADD CHECK (nextval('numbered_n_seq') > 0);
+INSERT INTO numbered SELECT -id, 0 FROM source;
+SELECT currval('numbered_n_seq');
+
+-- A concurrent build that fails leaves an index with no page.
+CREATE UNIQUE INDEX CONCURRENTLY ON numbered (n);
+INSERT INTO numbered SELECT id, 0 FROM source;
+SELECT count(*) FROM numbered;
 
 --
 -- Row by row.
