@@ -18,7 +18,6 @@
 typedef struct Tally
 {
 	Oid table; /* the hash key */
-	int slot;
 	bool is_pending;
 	dlist_node pending_link;
 	int64 counts[THERMOS_COUNTERS];
@@ -38,12 +37,13 @@ pending_tally(Oid table)
 	{
 		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(Tally)};
 
+		slots_attach_preloaded();
 		tallies = hash_create("thermos counts", 16, &control, HASH_ELEM | HASH_BLOBS);
 	}
 
 	tally = hash_search(tallies, &table, HASH_ENTER, &found);
 	if (!found)
-		*tally = (Tally){.table = table, .slot = NO_SLOT};
+		*tally = (Tally){.table = table};
 	if (!tally->is_pending)
 		dlist_push_tail(&pending, &tally->pending_link);
 	tally->is_pending = true;
@@ -87,16 +87,18 @@ publish_pending(bool may_claim)
 {
 	dlist_mutable_iter iterator;
 
+	if (may_claim)
+		slots_attach_dynamic();
 	latest = NULL;
 	dlist_foreach_modify(iterator, &pending)
 	{
 		Tally *tally = dlist_container(Tally, pending_link, iterator.cur);
+		Slot *slot = may_claim ? slots_claim(tally->table) : slots_find(tally->table);
 
-		if (slots_get(tally->slot, tally->table) == NULL)
-			tally->slot =
-				may_claim ? slots_claim(tally->table) : slots_find(tally->table);
-		if (may_claim || tally->slot != NO_SLOT)
-			publish(tally, slots_get(tally->slot, tally->table));
+		if (may_claim || slot != NULL)
+			publish(tally, slot);
+		if (slot != NULL)
+			slots_release(slot);
 	}
 
 	if (dlist_is_empty(&pending) && hash_get_num_entries(tallies) > MAX_IDLE_TALLIES)
@@ -109,6 +111,8 @@ publish_pending(bool may_claim)
 void
 counters_publish(void)
 {
+	slots_attach_preloaded();
+	slots_attach_dynamic();
 	if (!dlist_is_empty(&pending))
 		publish_pending(true);
 }

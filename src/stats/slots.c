@@ -1,116 +1,154 @@
 /*
- * The shared counts.
+ * The shared counts, in a dshash table.
  *
- * A preloaded library keeps them in the server's own shared memory.  Otherwise
- * the first process to load it makes a dynamic segment, which lasts until the
- * server stops.
+ * A preloaded library keeps the table in the server's own shared memory.  Otherwise the
+ * first process that needs it makes a dynamic segment, which lasts until the server stops.
+ * Either way all its memory is reserved at the start, so that a full /dev/shm cannot fail
+ * the commit that adds a slot.
  *
- * A process looks for a table's slot once and remembers the number, so a plain
- * array of keys serves, and adding to a slot takes no lock.  No hook is sure to
- * see a DROP, so a slot is freed once PostgreSQL's own statistics, which do see
- * it, no longer know the table.
+ * No hook is sure to see a DROP, so a slot is freed once PostgreSQL's own statistics,
+ * which do see it, no longer know the table.
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/dsm.h"
+#include "storage/ipc.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 #include "utils/guc.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "compat/attempt.h"
 #include "compat/shared_area.h"
+#include "compat/shared_hash.h"
 #include "stats/slots.h"
 
-#define FREE_KEY 0
 #define SWEEP_INTERVAL_MS (60 * 1000)
 #define DEFAULT_CAPACITY 10000
 
-typedef struct SlotArray
+/*
+ * The allocator takes 64 kB for each size of object, and rounds each slot up.  The array
+ * of buckets exists twice while it grows.
+ */
+#define FIXED_OVERHEAD ((Size) 768 * 1024)
+#define OVERHEAD_PER_SLOT 200
+
+/* The allocator's area follows this. */
+typedef struct SlotsHeader
 {
-	LWLock claim_lock; /* held to give a slot a key; freeing one needs no lock */
-	int capacity;
-	pg_atomic_uint32 high_water; /* no slot from here on was ever used */
-	pg_atomic_uint64 swept_at;	 /* a TimestampTz */
+	int tranche;
+	dshash_table_handle handle;
+	uint32 capacity;
+	pg_atomic_uint32 used;
+	pg_atomic_uint64 swept_at; /* a TimestampTz */
 	pg_atomic_uint32 sweep_left_room;
-	pg_atomic_uint64 keys[FLEXIBLE_ARRAY_MEMBER]; /* the slots follow */
-} SlotArray;
+} SlotsHeader;
 
 static int max_tables = DEFAULT_CAPACITY;
-static SlotArray *array = NULL; /* stays NULL if there is no memory for it */
+static SlotsHeader *header = NULL;
+static dshash_table *slots = NULL; /* stays NULL if there is no memory for it */
 
-static uint64
-key_of(Oid table)
+static void *
+area_after(SlotsHeader *shared)
 {
-	return ((uint64) MyDatabaseId << 32) | table;
-}
-
-static Slot *
-slot_at(SlotArray *slots, int number)
-{
-	return (Slot *) &slots->keys[slots->capacity] + number;
+	return (char *) shared + MAXALIGN(sizeof(SlotsHeader));
 }
 
 static Size
-array_size(void)
+area_size(void)
 {
-	return offsetof(SlotArray, keys) +
-		   max_tables * (sizeof(pg_atomic_uint64) + sizeof(Slot));
+	return FIXED_OVERHEAD + max_tables * (sizeof(Slot) + OVERHEAD_PER_SLOT);
+}
+
+static Size
+shared_size(void)
+{
+	return MAXALIGN(sizeof(SlotsHeader)) + area_size();
 }
 
 static void
-format_array(SlotArray *slots)
+create_table(SlotsHeader *shared)
 {
-	LWLockInitialize(&slots->claim_lock, LWLockNewTrancheId());
-	slots->capacity = max_tables;
-	pg_atomic_init_u32(&slots->high_water, 0);
-	pg_atomic_init_u64(&slots->swept_at, GetCurrentTimestamp());
-	pg_atomic_init_u32(&slots->sweep_left_room, true);
+	int tranche = LWLockNewTrancheId();
+	dshash_parameters parameters =
+		compat_dshash_parameters(sizeof(SlotKey), sizeof(Slot), tranche);
+	dsa_area *area =
+		dsa_create_in_place(area_after(shared), area_size(), tranche, NULL);
+	dshash_table *table;
 
-	for (int number = 0; number < max_tables; number++)
-	{
-		Slot *slot = slot_at(slots, number);
+	dsa_pin(area);
+	dsa_set_size_limit(area, area_size());
+	table = dshash_create(area, &parameters, NULL);
 
-		pg_atomic_init_u64(&slots->keys[number], FREE_KEY);
-		pg_atomic_init_u64(&slot->since, 0);
-		for (int counter = 0; counter < THERMOS_COUNTERS; counter++)
-			pg_atomic_init_u64(&slot->counts[counter], 0);
-	}
+	shared->tranche = tranche;
+	shared->handle = dshash_get_hash_table_handle(table);
+	shared->capacity = max_tables;
+	pg_atomic_init_u32(&shared->used, 0);
+	pg_atomic_init_u64(&shared->swept_at, GetCurrentTimestamp());
+	pg_atomic_init_u32(&shared->sweep_left_room, true);
+
+	dshash_detach(table);
+	dsa_detach(area);
+}
+
+/* The segment is NULL if the table is in the server's own shared memory. */
+static void
+attach_table(SlotsHeader *shared, dsm_segment *segment)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	dshash_parameters parameters =
+		compat_dshash_parameters(sizeof(SlotKey), sizeof(Slot), shared->tranche);
+	dsa_area *area = dsa_attach_in_place(area_after(shared), segment);
+
+	if (segment == NULL)
+		on_shmem_exit(dsa_on_shmem_exit_release_in_place,
+					  PointerGetDatum(area_after(shared)));
+	dsa_pin_mapping(area);
+	LWLockRegisterTranche(shared->tranche, "ThermosStatistics");
+	slots = dshash_attach(area, &parameters, shared->handle, NULL);
+	header = shared;
+	MemoryContextSwitchTo(caller);
 }
 
 static void
-use_array(SlotArray *slots)
+at_server_start(void *memory, bool is_new)
 {
-	array = slots;
-	LWLockRegisterTranche(array->claim_lock.tranche, "ThermosStatistics");
-}
-
-static void
-attach_preloaded(void *memory, bool is_new)
-{
+	header = memory;
 	if (is_new)
-		format_array(memory);
-	use_array(memory);
+		create_table(header);
 }
 
-/* The handle is small enough for the memory that the server keeps spare. */
+void
+slots_attach_preloaded(void)
+{
+	if (slots == NULL && header != NULL)
+		attach_table(header, NULL);
+}
+
+/*
+ * The handle is small enough for the memory that the server keeps spare.  PostgreSQL has
+ * a registry of named segments only from 17 on.
+ */
 static void
-attach_dynamic(void)
+attach_segment(void *unused)
 {
 	dsm_segment *segment;
 	dsm_handle *handle;
 	bool found;
 
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	handle = ShmemInitStruct("thermos statistics handle", sizeof(dsm_handle), &found);
+	handle = ShmemInitStruct("thermos statistics table", sizeof(dsm_handle), &found);
 	if (!found)
 		*handle = DSM_HANDLE_INVALID;
 
 	if (*handle == DSM_HANDLE_INVALID)
 	{
-		segment = dsm_create(array_size(), 0);
-		format_array(dsm_segment_address(segment));
+		segment = dsm_create(shared_size(), 0);
+		create_table(dsm_segment_address(segment));
 		dsm_pin_segment(segment);
 		*handle = dsm_segment_handle(segment);
 	}
@@ -120,175 +158,156 @@ attach_dynamic(void)
 
 	if (segment == NULL)
 		return;
+	attach_table(dsm_segment_address(segment), segment);
 	dsm_pin_mapping(segment);
-	use_array(dsm_segment_address(segment));
 }
 
-/*
- * A full /dev/shm must cost the statistics, not the tables.  All that such a
- * failure leaves behind is the lock, whose release expects interrupts held.
- */
-static void
-try_attach_dynamic(void)
+/* A full /dev/shm must cost the statistics, not the tables. */
+void
+slots_attach_dynamic(void)
 {
-	MemoryContext context = CurrentMemoryContext;
-	uint32 holdoff = InterruptHoldoffCount;
+	static bool has_failed = false;
+	ErrorData *error;
 
-	PG_TRY();
-	{
-		attach_dynamic();
-	}
-	PG_CATCH();
-	{
-		ErrorData *error;
+	if (header != NULL || has_failed || !can_attempt())
+		return;
 
-		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_INSUFFICIENT_RESOURCES)
-			PG_RE_THROW();
-
-		MemoryContextSwitchTo(context);
-		error = CopyErrorData();
-		FlushErrorState();
-		InterruptHoldoffCount = holdoff + 1;
-		LWLockRelease(AddinShmemInitLock);
-
+	error = attempt(attach_segment, NULL);
+	has_failed = header == NULL;
+	if (error != NULL)
 		ereport(LOG, (errcode(error->sqlerrcode),
 					  errmsg("thermos keeps no statistics for this session: %s",
 							 error->message),
 					  errhint("Add thermos to shared_preload_libraries.")));
-		FreeErrorData(error);
-	}
-	PG_END_TRY();
 }
 
 void
 slots_init(void)
 {
 	static SharedArea area = {
-		.name = "ThermosStatistics", .size = array_size, .attach = attach_preloaded};
+		.name = "ThermosStatistics", .size = shared_size, .attach = at_server_start};
 
-	if (!shared_area_request(&area))
-	{
-		try_attach_dynamic();
-		return;
-	}
+	if (shared_area_request(&area))
+		DefineCustomIntVariable(
+			"thermos.stats_max_tables",
+			"Number of tables, in all databases, that pg_stat_thermos can count for.",
+			NULL, &max_tables, DEFAULT_CAPACITY, 1, 1000000, PGC_POSTMASTER, 0, NULL,
+			NULL, NULL);
 
-	DefineCustomIntVariable(
-		"thermos.stats_max_tables",
-		"Number of tables, in all databases, that pg_stat_thermos can count for.", NULL,
-		&max_tables, DEFAULT_CAPACITY, 1, 1000000, PGC_POSTMASTER, 0, NULL, NULL, NULL);
+	/*
+	 * A parallel worker loads its leader's libraries before it enters parallel mode, which
+	 * is its last chance of a subtransaction.  Any other process may be in the middle of
+	 * opening a table, and has to attach later.
+	 */
+	else if (InitializingParallelWorker && IsTransactionState())
+		slots_attach_dynamic();
 }
 
-static int
-find_key(uint64 key, int limit)
-{
-	for (int number = 0; number < limit; number++)
-		if (pg_atomic_read_u64(&array->keys[number]) == key)
-			return number;
-	return NO_SLOT;
-}
-
-static int
-used_slots(void)
-{
-	return array == NULL ? 0 : (int) pg_atomic_read_u32(&array->high_water);
-}
-
-int
+Slot *
 slots_find(Oid table)
 {
-	return find_key(key_of(table), used_slots());
+	SlotKey key = {MyDatabaseId, table};
+
+	return slots == NULL ? NULL : dshash_find(slots, &key, false);
 }
 
-/* NULL if the slot is not, or is no longer, that table's. */
-Slot *
-slots_get(int number, Oid table)
+void
+slots_release(Slot *slot)
 {
-	if (number == NO_SLOT || pg_atomic_read_u64(&array->keys[number]) != key_of(table))
-		return NULL;
-	pg_read_barrier();
-	return slot_at(array, number);
+	dshash_release_lock(slots, slot);
 }
 
 static void
-clear_slot(int number)
+clear_slot(Slot *slot)
 {
-	Slot *slot = slot_at(array, number);
-
 	for (int counter = 0; counter < THERMOS_COUNTERS; counter++)
-		pg_atomic_write_u64(&slot->counts[counter], 0);
-	pg_atomic_write_u64(&slot->since, GetCurrentTimestamp());
+		pg_atomic_init_u64(&slot->counts[counter], 0);
+	pg_atomic_init_u64(&slot->since, GetCurrentTimestamp());
 }
 
-/* InvalidOid stands for every table of this database. */
 void
 slots_reset(Oid table)
 {
-	for (int number = 0; number < used_slots(); number++)
-	{
-		uint64 key = pg_atomic_read_u64(&array->keys[number]);
+	dshash_seq_status scan;
+	Slot *slot;
 
-		if (OidIsValid(table) ? key == key_of(table) : key >> 32 == MyDatabaseId)
-			clear_slot(number);
-	}
+	if (slots == NULL)
+		return;
+
+	dshash_seq_init(&scan, slots, true);
+	while ((slot = dshash_seq_next(&scan)) != NULL)
+		if (slot->key.database == MyDatabaseId &&
+			(!OidIsValid(table) || slot->key.table == table))
+			clear_slot(slot);
+	dshash_seq_term(&scan);
 }
 
 static bool
 is_full(void)
 {
-	return find_key(FREE_KEY, array->capacity) == NO_SLOT;
+	return pg_atomic_read_u32(&header->used) >= header->capacity;
 }
 
 static void
 free_slots_of_dropped_tables(void)
 {
-	pg_atomic_write_u64(&array->swept_at, GetCurrentTimestamp());
-	for (int number = 0; number < used_slots(); number++)
-	{
-		uint64 key = pg_atomic_read_u64(&array->keys[number]);
+	dshash_seq_status scan;
+	Slot *slot;
 
-		if (key != FREE_KEY &&
-			!pgstat_have_entry(PGSTAT_KIND_RELATION, (Oid) (key >> 32), (Oid) key))
-			(void) pg_atomic_compare_exchange_u64(&array->keys[number], &key, FREE_KEY);
+	pg_atomic_write_u64(&header->swept_at, GetCurrentTimestamp());
+	dshash_seq_init(&scan, slots, true);
+	while ((slot = dshash_seq_next(&scan)) != NULL)
+	{
+		if (pgstat_have_entry(PGSTAT_KIND_RELATION, slot->key.database,
+							  slot->key.table))
+			continue;
+		dshash_delete_current(&scan);
+		pg_atomic_fetch_sub_u32(&header->used, 1);
 	}
-	pg_atomic_write_u32(&array->sweep_left_room, !is_full());
+	dshash_seq_term(&scan);
+	pg_atomic_write_u32(&header->sweep_left_room, !is_full());
 }
 
 /*
- * Sweeps now and then in any case, so that a table does not inherit the counts
- * of one that had its OID.  An array full of live tables is swept no oftener.
+ * Sweeps now and then in any case, so that a table does not inherit the counts of one that
+ * had its OID.  While all slots belong to live tables it sweeps no more often, so a table
+ * beyond the limit costs its commits only a failed lookup.
  */
 bool
 slots_have_room(void)
 {
-	if (array == NULL)
+	if (slots == NULL)
 		return false;
 
-	if (TimestampDifferenceExceeds((TimestampTz) pg_atomic_read_u64(&array->swept_at),
+	if (TimestampDifferenceExceeds((TimestampTz) pg_atomic_read_u64(&header->swept_at),
 								   GetCurrentTimestamp(), SWEEP_INTERVAL_MS) ||
-		(pg_atomic_read_u32(&array->sweep_left_room) && is_full()))
+		(pg_atomic_read_u32(&header->sweep_left_room) && is_full()))
 		free_slots_of_dropped_tables();
 
 	return !is_full();
 }
 
-/* The table's slot, old or new; NO_SLOT if there is no room. */
-int
+Slot *
 slots_claim(Oid table)
 {
-	int number = slots_find(table);
+	SlotKey key = {MyDatabaseId, table};
+	Slot *slot = slots_find(table);
+	bool found;
 
-	if (number != NO_SLOT || !slots_have_room())
-		return number;
+	if (slot != NULL || !slots_have_room())
+		return slot;
 
-	LWLockAcquire(&array->claim_lock, LW_EXCLUSIVE);
-	number = slots_find(table);
-	if (number == NO_SLOT && (number = find_key(FREE_KEY, array->capacity)) != NO_SLOT)
+	slot = dshash_find_or_insert(slots, &key, &found);
+	if (found)
+		return slot;
+
+	/* Another process may have taken the last place meanwhile. */
+	if (pg_atomic_fetch_add_u32(&header->used, 1) >= header->capacity)
 	{
-		clear_slot(number);
-		pg_write_barrier();
-		pg_atomic_write_u64(&array->keys[number], key_of(table));
-		pg_atomic_write_u32(&array->high_water, Max(used_slots(), number + 1));
+		pg_atomic_fetch_sub_u32(&header->used, 1);
+		dshash_delete_entry(slots, slot);
+		return NULL;
 	}
-	LWLockRelease(&array->claim_lock);
-	return number;
+	clear_slot(slot);
+	return slot;
 }

@@ -9,23 +9,40 @@
 
 #include "stats/counters.h"
 
+typedef struct SlotKey
+{
+	Oid database;
+	Oid table;
+} SlotKey;
+
 typedef struct Slot
 {
+	SlotKey key;
 	pg_atomic_uint64 counts[THERMOS_COUNTERS];
 	pg_atomic_uint64 since; /* a TimestampTz */
 } Slot;
 
-#define NO_SLOT (-1)
-
 extern void slots_init(void);
 
-/* Tables are those of this database.  These three take no lock and cannot fail. */
-extern int slots_find(Oid table);
-extern Slot *slots_get(int number, Oid table);
-extern void slots_reset(Oid table);
+/*
+ * Until a process has attached, it finds no slot and no room.  Call both before the
+ * first use; they do nothing the second time.  slots_attach_dynamic() may run a
+ * subtransaction, so its caller must hold no LWLock.
+ */
+extern void slots_attach_preloaded(void);
+extern void slots_attach_dynamic(void);
 
-/* These two may allocate, and wait for an LWLock. */
-extern int slots_claim(Oid table);
+/*
+ * These return the slot of a table of this database, locked until slots_release(), or
+ * NULL.  slots_find() cannot fail.  slots_claim() makes the slot if there is room.
+ */
+extern Slot *slots_find(Oid table);
+extern Slot *slots_claim(Oid table);
+extern void slots_release(Slot *slot);
+
 extern bool slots_have_room(void);
+
+/* InvalidOid stands for every table of this database. */
+extern void slots_reset(Oid table);
 
 #endif

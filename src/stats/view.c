@@ -26,7 +26,7 @@ pg_stat_get_thermos(PG_FUNCTION_ARGS)
 	Slot *slot;
 
 	counters_publish();
-	slot = slots_get(slots_find(table), table);
+	slot = slots_find(table);
 	if (slot == NULL && !(pgstat_track_counts && slots_have_room()))
 		PG_RETURN_NULL();
 
@@ -36,8 +36,11 @@ pg_stat_get_thermos(PG_FUNCTION_ARGS)
 
 	isnull[SINCE_COLUMN] = slot == NULL;
 	if (slot != NULL)
+	{
 		values[SINCE_COLUMN] =
 			TimestampTzGetDatum((TimestampTz) pg_atomic_read_u64(&slot->since));
+		slots_release(slot);
+	}
 
 	return result_row_of(fcinfo, values, isnull, COLUMNS);
 }
