@@ -15,6 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "admin/horizon.h"
+#include "compat/process.h"
 
 #define POLL_MS 10
 
@@ -66,7 +67,8 @@ horizon_renew(Horizon *horizon)
 
 /*
  * Protect only what a snapshot taken now can see.  The statement's snapshot
- * cannot be unregistered from here, but PostgreSQL never moves the advertised
+ * cannot be unregistered from here, and nothing exported lets go of it, but
+ * PostgreSQL never moves the advertised
  * xmin back to it.  Moving that forward needs no lock.
  */
 static void
@@ -93,7 +95,10 @@ self_is_in_the_way(const Horizon *horizon)
 		   (!horizon->snapshot_is_spent && precedes_barrier(horizon, MyProc->xmin));
 }
 
-/* Polls, because a snapshot can end long before its transaction does. */
+/*
+ * Polls, because WaitForOlderSnapshots() will not do: it waits for whole transactions,
+ * though a snapshot can end long before, has no time limit, and ignores standbys and slots.
+ */
 bool
 horizon_wait(const Horizon *horizon, Relation table, int milliseconds)
 {
@@ -116,45 +121,44 @@ horizon_wait(const Horizon *horizon, Relation table, int milliseconds)
 	}
 }
 
-/*
- * The other process that is furthest behind, or NULL.  A transaction in any
- * database holds back every snapshot, so it takes the blame before they do.
- * This only words a message, so it takes no lock.
- */
-static const PGPROC *
-oldest_process(const Horizon *horizon)
+/* Another session of this database whose snapshot is older than the barrier, or 0. */
+static int
+pid_with_old_snapshot(const Horizon *horizon)
 {
-	TransactionId oldest = horizon->barrier;
-	const PGPROC *found = NULL;
+	TransactionId limit = horizon->barrier;
+	VirtualTransactionId *holders;
+	int count;
 
-	for (uint32 number = 0; number < ProcGlobal->allProcCount; number++)
-	{
-		const PGPROC *process = &ProcGlobal->allProcs[number];
-		TransactionId xid = process->xid;
-		TransactionId xmin = process->xmin;
-
-		if (process == MyProc || process->pid == 0 ||
-			(process->statusFlags & (PROC_IN_VACUUM | PROC_IN_LOGICAL_DECODING)))
-			continue;
-		if (process->databaseId != MyDatabaseId &&
-			!(process->statusFlags & PROC_AFFECTS_ALL_HORIZONS))
-			xmin = InvalidTransactionId;
-
-		xmin = TransactionIdOlder(xid, xmin);
-		if (precedes_barrier(horizon, xmin) &&
-			(TransactionIdPrecedes(xmin, oldest) || xid == oldest))
-		{
-			oldest = xmin;
-			found = process;
-		}
-	}
-	return found;
+	TransactionIdRetreat(limit);
+	holders = GetCurrentVirtualXIDs(limit, true, false,
+									PROC_IN_VACUUM | PROC_IN_LOGICAL_DECODING, &count);
+	return count > 0 ? compat_pid_of(holders[0]) : 0;
 }
 
+/* A WAL sender that holds such a snapshot for its standby, or 0.  It has no transaction. */
+static int
+pid_with_old_feedback(const Horizon *horizon)
+{
+	pgstat_clear_backend_activity_snapshot();
+	for (int index = 1; index <= pgstat_fetch_stat_numbackends(); index++)
+	{
+		const LocalPgBackendStatus *process = compat_process_status(index);
+
+		if (process->backendStatus.st_backendType == B_WAL_SENDER &&
+			precedes_barrier(horizon, process->backend_xmin))
+			return process->backendStatus.st_procpid;
+	}
+	return 0;
+}
+
+/* A transaction in any database holds back every snapshot, so it is named before they are. */
 int
 horizon_errdetail(const Horizon *horizon)
 {
-	const PGPROC *process = oldest_process(horizon);
+	TransactionId oldest_xid = GetOldestActiveTransactionId();
+	bool is_transaction = precedes_barrier(horizon, oldest_xid);
+	int pid =
+		is_transaction ? BackendXidGetPid(oldest_xid) : pid_with_old_snapshot(horizon);
 	TransactionId slot_xmin;
 
 	if (self_is_in_the_way(horizon))
@@ -167,12 +171,14 @@ horizon_errdetail(const Horizon *horizon)
 	ProcArrayGetReplicationSlotXmin(&slot_xmin, NULL);
 	if (precedes_barrier(horizon, slot_xmin))
 		errdetail("A replication slot holds it: see xmin in pg_replication_slots.");
-	else if (process == NULL)
+	else if (pid != 0)
+		errdetail("Process %d holds it.", pid);
+	else if (is_transaction)
 		errdetail("No running process holds it: see pg_prepared_xacts.");
-	else if (process->statusFlags & PROC_AFFECTS_ALL_HORIZONS)
-		errdetail("The standby served by process %d holds it.", process->pid);
+	else if ((pid = pid_with_old_feedback(horizon)) != 0)
+		errdetail("The standby served by process %d holds it.", pid);
 	else
-		errdetail("Process %d holds it.", process->pid);
+		errdetail("Whatever held it has just let go.");
 	return errhint(
 		"Try again when that transaction has ended, or set lock_timeout to wait longer.");
 }
