@@ -19,7 +19,12 @@ PG_CPPFLAGS = -I$(root)src $(if $(STOP_EVENTS),-DTHERMOS_STOP_EVENTS)
 # The server's headers are not ours to keep free of -Wextra's warnings.
 PG_CPPFLAGS += -isystem $(shell $(PG_CONFIG) --includedir-server)
 PG_CFLAGS = -MMD -MP -g -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
-EXTRA_CLEAN = $(OBJS:.o=.d) results
+EXTRA_CLEAN = $(OBJS:.o=.d) results $(SHLIB_EXPORTS)
+
+# The server loads every library into one namespace, so export only what it calls.
+SHLIB_EXPORTS = exports.txt
+# Given such a list, PGXS leaves out the flag that lets the compiler inline the rest.
+PG_CFLAGS += $(CFLAGS_SL_MODULE)
 
 # Nothing here is called from an expression, so JIT has nothing to inline.
 override with_llvm = no
@@ -52,6 +57,12 @@ override CPPFLAGS += -idirafter $(root)src/compat/fallback
 
 $(OBJS): $(root)Makefile
 -include $(OBJS:.o=.d)
+
+$(SHLIB_EXPORTS): $(OBJS)
+	{ echo Pg_magic_func; sed -n \
+		-e 's/^extern PGDLLEXPORT void \([A-Za-z0-9_]*\)(.*/\1/p' \
+		-e '/^PG_FUNCTION_INFO_V1(/{s/.*(\(.*\));/\1/p;s/^/pg_finfo_/p;}' \
+		$(addprefix $(root),$(OBJS:.o=.c)); } >$@
 
 # Each test gets a new database.  Those that need a server set up for them are left out.
 # $(call run_each,driver,directory,files)
