@@ -16,6 +16,7 @@
 
 #include "admin/relam.h"
 #include "compat/admin.h"
+#include "compat/server.h"
 #include "stats/result_row.h"
 #include "warm/backlog.h"
 #include "warm/chain.h"
@@ -153,6 +154,7 @@ thermos_bloat(PG_FUNCTION_ARGS)
 	Relation table = relation_open(PG_GETARG_OID(0), AccessShareLock);
 	Space space;
 
+	compat_require_fit();
 	require_right_to_measure(table);
 	require_readable_pages(table);
 	space = measure(table);
@@ -181,6 +183,7 @@ thermos_backlog(PG_FUNCTION_ARGS)
 	Relation table = relation_open(PG_GETARG_OID(0), AccessShareLock);
 	ListCell *cell;
 
+	compat_require_fit();
 	require_right_to_measure(table);
 	require_readable_pages(table);
 	InitMaterializedSRF(fcinfo, 0);

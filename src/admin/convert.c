@@ -8,6 +8,7 @@
 #include "fmgr.h"
 
 #include "admin/relam.h"
+#include "compat/server.h"
 #include "freeze/stamp.h"
 #include "warm/pause.h"
 
@@ -33,6 +34,7 @@ thermos_convert(PG_FUNCTION_ARGS)
 	List *tables = relam_lock_tables(PG_GETARG_OID(0), TO_THERMOS, AccessExclusiveLock);
 	ListCell *cell;
 
+	compat_require_fit();
 	foreach(cell, tables)
 	{
 		/* A rollback would give the table back to heap, but leave its index entries. */

@@ -5,7 +5,6 @@
 
 #include "admin/optional_source.h"
 #include "compat/attempt.h"
-#include "compat/layout_given.h"
 
 static void
 run_select(void *query)
@@ -24,6 +23,5 @@ optional_source_read(const char *query)
 		elog(DEBUG1, "thermos_advise goes without a source: %s", error->message);
 		return NULL;
 	}
-	compat_check_spi_rows();
 	return SPI_tuptable->numvals > 0 ? SPI_tuptable : NULL;
 }

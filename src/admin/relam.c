@@ -219,8 +219,8 @@ invalidate_indexes(Oid oid)
 }
 
 /*
- * Runs the ALTER TABLE that the change stands for.  It finds nothing left to do, and so
- * rewrites nothing.  But event triggers, and other extensions' hooks, see it as they
+ * Runs the ALTER TABLE that the change stands for.  After relam_change() it finds
+ * nothing to rewrite.  But event triggers, and other extensions' hooks, see it as they
  * would see the real one, and an error of theirs undoes the change.
  */
 static void
@@ -243,6 +243,15 @@ run_equivalent_ddl(Oid table, RelamTarget target)
 	if (SPI_execute(command, false, 0) != SPI_OK_UTILITY)
 		elog(ERROR, "could not run \"%s\"", command);
 	SPI_finish();
+}
+
+void
+relam_rewrite_as_heap(List *tables)
+{
+	ListCell *cell;
+
+	foreach(cell, tables)
+		run_equivalent_ddl(lfirst_oid(cell), TO_HEAP);
 }
 
 /* Updating pg_class also invalidates the plans that use the table. */

@@ -26,4 +26,7 @@ extern List *relam_lock_tables(Oid root, RelamTarget target, LOCKMODE mode);
 /* The caller holds AccessExclusiveLock on each. */
 extern void relam_change(List *tables, RelamTarget target);
 
+/* The slow way, by ALTER TABLE, which needs none of thermos's callbacks. */
+extern void relam_rewrite_as_heap(List *tables);
+
 #endif

@@ -19,6 +19,7 @@
 #include "admin/leftovers.h"
 #include "admin/relam.h"
 #include "compat/admin.h"
+#include "compat/server.h"
 #include "debug/stop_event.h"
 #include "freeze/stamp.h"
 #include "warm/pause.h"
@@ -237,6 +238,13 @@ thermos_revert(PG_FUNCTION_ARGS)
 
 	if (tables == NIL)
 		PG_RETURN_VOID();
+
+	/* Thermos's vacuum cannot run there.  The rewrite's lock stops no query that works. */
+	if (!compat_server_fits())
+	{
+		relam_rewrite_as_heap(tables);
+		PG_RETURN_VOID();
+	}
 
 	foreach(cell, stored)
 		require_no_own_changes(lfirst_oid(cell));

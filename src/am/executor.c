@@ -7,7 +7,9 @@
 #include "executor/executor.h"
 
 #include "am/executor.h"
+#include "compat/server.h"
 #include "load/insert_select.h"
+#include "stats/slots.h"
 #include "warm/late_indexes.h"
 #include "warm/warm.h"
 
@@ -17,8 +19,11 @@ static void
 start_query(QueryDesc *query, int flags)
 {
 	next_executor_start(query, flags);
-	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0)
+	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || !compat_server_fits())
 		return;
+
+	/* The query may end in an abort, when it is too late for this. */
+	slots_attach_dynamic();
 
 	if (IsA(query->planstate, ModifyTableState))
 	{

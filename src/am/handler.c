@@ -7,6 +7,7 @@
 #include "fmgr.h"
 
 #include "am/handler.h"
+#include "am/refusal.h"
 #include "compat/server.h"
 #include "compat/table.h"
 #include "vacuum/vacuum.h"
@@ -55,6 +56,7 @@ PG_FUNCTION_INFO_V1(thermos_handler);
 Datum
 thermos_handler(PG_FUNCTION_ARGS)
 {
-	compat_check_backend();
+	if (!compat_server_fits())
+		PG_RETURN_POINTER(refusal_routine());
 	PG_RETURN_POINTER(&thermos_routine);
 }

@@ -9,7 +9,6 @@
 #include "admin/drops.h"
 #include "am/executor.h"
 #include "am/handler.h"
-#include "compat/server.h"
 #include "debug/stop_event.h"
 #include "standby/exposure.h"
 #include "stats/counters.h"
@@ -23,8 +22,6 @@ extern PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
-	compat_check_server();
-
 	stop_event_init();
 	counters_init();
 	standby_exposure_init();

@@ -1,10 +1,9 @@
 /*
- * Refuse a server on which thermos could give a wrong answer.
+ * Recognising a server on which thermos could give a wrong answer.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "storage/ipc.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 
@@ -26,46 +25,14 @@
 #define OLDEST_SAFE_MINOR 0
 #endif
 
-static shmem_startup_hook_type next_startup_hook = NULL;
-static bool is_probed = false;
+static bool is_checked = false;
+static bool is_too_old = false;
+static const char *mismatch = NULL; /* what differs from the headers */
 
-/* Asks the running server, which may be older than the headers were. */
-static void
-check_version(void)
+static int
+server_setting(const char *name)
 {
-	int version = pg_strtoint32(GetConfigOption("server_version_num", false, false));
-
-	if (version % 10000 < OLDEST_SAFE_MINOR)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("thermos is not safe on PostgreSQL %d.%d", version / 10000,
-					version % 10000),
-			 errdetail("Its bitmap scans can return rows without reading the table."),
-			 errhint("Update the server to %d.%d or later.", version / 10000,
-					 OLDEST_SAFE_MINOR)));
-}
-
-static void
-refuse_any(const char *mismatch)
-{
-	if (mismatch != NULL)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("this build of thermos does not fit this server"),
-			 errdetail(
-				 "The server's %s is not as in PostgreSQL %s, for which thermos was built.",
-				 mismatch, PG_VERSION),
-			 errhint(
-				 "Build thermos again with this server's pg_config, or update it.")));
-}
-
-static void
-check_block_size(void)
-{
-	if (pg_strtoint32(GetConfigOption("block_size", false, false)) != BLCKSZ)
-		refuse_any("block size");
+	return pg_strtoint32(GetConfigOption(name, false, false));
 }
 
 /*
@@ -84,47 +51,66 @@ must_probe(void)
 #endif
 }
 
-static void
-check_new_shared_memory(void)
+bool
+compat_server_fits(void)
 {
-	refuse_any(compat_shared_layout_mismatch());
-	if (next_startup_hook != NULL)
-		next_startup_hook();
-}
-
-void
-compat_check_server(void)
-{
-	check_version();
-	check_block_size();
-	is_probed = must_probe();
-	if (!is_probed)
-		return;
-	refuse_any(compat_layout_mismatch());
-
-	/* A library that is preloaded comes before shared memory. */
-	if (process_shared_preload_libraries_in_progress)
+	if (unlikely(!is_checked))
 	{
-		next_startup_hook = shmem_startup_hook;
-		shmem_startup_hook = check_new_shared_memory;
+		Assert(IsUnderPostmaster || !IsPostmasterEnvironment);
+
+		/* The running server may be older than the headers were. */
+		is_too_old = server_setting("server_version_num") % 10000 < OLDEST_SAFE_MINOR;
+		if (server_setting("block_size") != BLCKSZ)
+			mismatch = "block size";
+		else if (!is_too_old && must_probe())
+			mismatch = compat_layout_mismatch();
+		is_checked = true;
 	}
-	else
-		refuse_any(compat_shared_layout_mismatch());
+	return !is_too_old && mismatch == NULL;
 }
 
 void
-compat_check_backend(void)
+compat_report_misfit(int level, const char *message)
+{
+	const int major = PG_VERSION_NUM / 10000;
+
+	Assert(is_too_old || mismatch != NULL);
+	if (is_too_old)
+		ereport(
+			level,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("%s", message),
+			 errdetail(
+				 "Before PostgreSQL %d.%d, bitmap scans can return rows without reading the table.",
+				 major, OLDEST_SAFE_MINOR),
+			 errhint(
+				 "Update the server to %d.%d or later, or give the tables back to heap with thermos_revert().",
+				 major, OLDEST_SAFE_MINOR)));
+	else
+		ereport(
+			level,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("%s", message),
+			 errdetail(
+				 "The server's %s is not as in PostgreSQL %s, for which thermos was built.",
+				 mismatch, PG_VERSION),
+			 errhint(
+				 "Build thermos again with this server's pg_config, or give the tables back to heap with thermos_revert().")));
+}
+
+void
+compat_require_fit(void)
+{
+	if (!compat_server_fits())
+		compat_report_misfit(ERROR, "thermos tables cannot be used on this server");
+}
+
+void
+compat_require_block_size(void)
 {
 	static bool passed = false;
 
-	if (is_probed && !passed)
-		refuse_any(compat_backend_layout_mismatch());
+	if (!passed && server_setting("block_size") != BLCKSZ)
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("thermos was built for another block size"),
+						errhint("Build thermos again with this server's pg_config.")));
 	passed = true;
-}
-
-void
-compat_require_layout(const char *subject, bool agrees)
-{
-	if (is_probed && !agrees)
-		refuse_any(subject);
 }

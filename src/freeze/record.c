@@ -13,6 +13,7 @@
 #include "utils/guc.h"
 
 #include "compat/redo.h"
+#include "compat/server.h"
 #include "freeze/map_format.h"
 #include "freeze/record.h"
 
@@ -148,6 +149,7 @@ redo(XLogReaderState *reader)
 
 	if (identify(info) == NULL)
 		elog(PANIC, "unknown kind of thermos WAL record: %u", info);
+	compat_require_block_size();
 	if (info == RECORD_FREEZE)
 		redo_freeze(reader);
 	redo_map_page(reader);

@@ -12,7 +12,6 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "compat/layout_given.h"
 #include "load/observers.h"
 
 /* Built-in functions that are volatile, common in loads, and read no table. */
@@ -74,7 +73,6 @@ domain_observes(Oid domain)
 	{
 		DomainConstraintState *constraint = lfirst(cell);
 
-		compat_check_domain_constraint(constraint);
 		if (observer_in_expression((Node *) constraint->check_expr))
 			return true;
 	}

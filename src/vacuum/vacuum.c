@@ -8,7 +8,6 @@
 #include "pgstat.h"
 #include "postmaster/autovacuum.h"
 
-#include "compat/layout_given.h"
 #include "freeze/freeze.h"
 #include "freeze/settle.h"
 #include "freeze/stamp.h"
@@ -89,7 +88,6 @@ thermos_vacuum(Relation table, VacuumParams *params, BufferAccessStrategy strate
 	double live_rows;
 	double rows;
 
-	compat_check_vacuum_params(params);
 	compat_announce_failsafe(false);
 	pgstat_progress_start_command(PROGRESS_COMMAND_VACUUM, RelationGetRelid(table));
 	indexes_open(&vacuum);

@@ -10,7 +10,6 @@
 #include "catalog/index.h"
 
 #include "compat/heap.h"
-#include "compat/layout_given.h"
 #include "warm/build_scan.h"
 #include "warm/warm.h"
 
@@ -59,7 +58,6 @@ warm_index_validate_scan(Relation table, Relation index, IndexInfo *info,
 	IndexUniqueCheck check = info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO;
 	BuildScan rows;
 
-	compat_check_validation(state);
 	advance(&roots);
 	/* Not synchronized: the merge needs the blocks in order. */
 	build_scan_begin(&rows,
