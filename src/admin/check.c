@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 
 #include "admin/check_entries.h"
+#include "admin/check_gin.h"
 #include "compat/table.h"
 #include "debug/stop_event.h"
 #include "warm/rights.h"
@@ -30,25 +31,25 @@
 	 (1U << FAULT_DAMAGED_INDEX))
 
 static List *
-open_valid_btrees(Relation table)
+open_valid_indexes(Relation table, Oid kind)
 {
-	List *btrees = NIL;
+	List *indexes = NIL;
 	ListCell *cell;
 
 	foreach(cell, RelationGetIndexList(table))
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 
-		if (index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indisvalid)
-			btrees = lappend(btrees, index);
+		if (index->rd_rel->relam == kind && index->rd_index->indisvalid)
+			indexes = lappend(indexes, index);
 		else
 			index_close(index, AccessShareLock);
 	}
-	return btrees;
+	return indexes;
 }
 
 static void
-check_pages(Check *check, List *entry_checks)
+check_pages(Check *check, List *entry_checks, List *gin_checks)
 {
 	BlockNumber block_count = RelationGetNumberOfBlocks(check->table);
 	CheckedPage *page = palloc(sizeof(CheckedPage));
@@ -64,17 +65,23 @@ check_pages(Check *check, List *entry_checks)
 		check_page(check, block, page);
 		foreach(cell, entry_checks)
 			entry_check_page(lfirst(cell), page);
+		foreach(cell, gin_checks)
+			gin_check_page(lfirst(cell), page);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(outer);
 }
 
 static void
-check_pages_and_btrees(Check *check)
+check_pages_and_indexes(Check *check)
 {
-	List *btrees = open_valid_btrees(check->table);
-	int memory_kb = maintenance_work_mem / Max(list_length(btrees), 1);
+	List *btrees = open_valid_indexes(check->table, BTREE_AM_OID);
+	List *gins = open_valid_indexes(check->table, GIN_AM_OID);
+	List *indexes = list_concat_copy(btrees, gins);
+	int memory_kb =
+		Max(maintenance_work_mem / Max(list_length(indexes), 1), LEAST_SORT_MEMORY_KB);
 	List *entry_checks = NIL;
+	List *gin_checks = NIL;
 	ListCell *cell;
 
 	/* An index owes nothing to a snapshot from before it was valid. */
@@ -82,15 +89,20 @@ check_pages_and_btrees(Check *check)
 	check->strategy = GetAccessStrategy(BAS_BULKREAD);
 
 	foreach(cell, btrees)
-		entry_checks = lappend(entry_checks,
-							   entry_check_begin(check, lfirst(cell),
-												 Max(memory_kb, LEAST_SORT_MEMORY_KB)));
+		entry_checks =
+			lappend(entry_checks, entry_check_begin(check, lfirst(cell), memory_kb));
+	foreach(cell, gins)
+		gin_checks =
+			lappend(gin_checks, gin_check_begin(check, lfirst(cell), memory_kb));
 	STOP_EVENT("check-after-indexes");
-	check_pages(check, entry_checks);
+	check_pages(check, entry_checks, gin_checks);
+	check_map_past_end(check);
 
 	foreach(cell, entry_checks)
 		entry_check_end(lfirst(cell));
-	foreach(cell, btrees)
+	foreach(cell, gin_checks)
+		gin_check_end(lfirst(cell));
+	foreach(cell, indexes)
 		index_close(lfirst(cell), AccessShareLock);
 	UnregisterSnapshot(check->snapshot);
 }
@@ -103,7 +115,7 @@ check_one_table(Check check)
 												  ALLOCSET_DEFAULT_SIZES);
 	MemoryContext outer = MemoryContextSwitchTo(context);
 
-	check_pages_and_btrees(&check);
+	check_pages_and_indexes(&check);
 	MemoryContextSwitchTo(outer);
 	MemoryContextDelete(context);
 	return check.faults_seen;

@@ -126,18 +126,6 @@ header_at(Page page, OffsetNumber offset)
 	return (HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offset));
 }
 
-static bool
-may_have_entries(Page page, OffsetNumber offset)
-{
-	HeapTupleHeader version = header_at(page, offset);
-
-	if (version != NULL)
-		return !HeapTupleHeaderIsHeapOnly(version);
-	return !PageIsNew(page) && offset >= FirstOffsetNumber &&
-		   offset <= PageGetMaxOffsetNumber(page) &&
-		   ItemIdIsUsed(PageGetItemId(page, offset));
-}
-
 static void
 look_at_chain(EntryCheck *entries, Place root, OffsetNumber witness, Sighting *sighting)
 {

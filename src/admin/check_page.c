@@ -7,11 +7,14 @@
 #include "access/heapam.h"
 #include "access/visibilitymap.h"
 #include "access/xlog.h"
+#include "miscadmin.h"
 #include "storage/procarray.h"
+#include "storage/smgr.h"
 
 #include "admin/check_layout.h"
 #include "admin/check_page.h"
 #include "admin/check_version.h"
+#include "freeze/map_format.h"
 
 typedef struct ValueCheck
 {
@@ -58,6 +61,48 @@ check_map_status(Relation table, BlockNumber block)
 	if (BufferIsValid(map))
 		ReleaseBuffer(map);
 	return status;
+}
+
+bool
+may_have_entries(Page page, OffsetNumber offset)
+{
+	ItemId item;
+
+	if (PageIsNew(page) || offset < FirstOffsetNumber ||
+		offset > PageGetMaxOffsetNumber(page))
+		return false;
+	item = PageGetItemId(page, offset);
+	if (ItemIdIsNormal(item))
+		return !HeapTupleHeaderIsHeapOnly((HeapTupleHeader) PageGetItem(page, item));
+	return ItemIdIsUsed(item);
+}
+
+/*
+ * Rows that are put on such a page later would count as all-visible.  Our lock keeps the
+ * table from shrinking, so a page that is missing after its bit was read was missing then.
+ */
+void
+check_map_past_end(Check *check)
+{
+	Relation table = check->table;
+	Buffer map = InvalidBuffer;
+	uint64 covered;
+
+	if (!smgrexists(RelationGetSmgr(table), VISIBILITYMAP_FORKNUM))
+		return;
+	covered = (uint64) RelationGetNumberOfBlocksInFork(table, VISIBILITYMAP_FORKNUM) *
+			  BLOCKS_PER_MAP_PAGE;
+	for (BlockNumber block = RelationGetNumberOfBlocks(table);
+		 block < Min(covered, MaxBlockNumber); block++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (visibilitymap_get_status(table, block, &map) != 0 &&
+			block >= RelationGetNumberOfBlocks(table))
+			check_report(check, place_in_table(block, 0), FAULT_VISIBILITY_MAP,
+						 "The map has a bit set for a page past the end of the table.");
+	}
+	if (BufferIsValid(map))
+		ReleaseBuffer(map);
 }
 
 /* Fills in the version's item, or returns what is wrong with it. */

@@ -36,6 +36,12 @@ extern void check_page(Check *check, BlockNumber block, CheckedPage *page);
 /* The item must be a version that is not damaged.  The result points into the copy. */
 extern HeapTupleData checked_version(CheckedPage *page, OffsetNumber offset);
 
+/* Is there a chain's root at the offset, or a dead item, which entries may outlast? */
+extern bool may_have_entries(Page page, OffsetNumber offset);
+
+/* Reports the bits that the visibility map has for pages that the table does not have. */
+extern void check_map_past_end(Check *check);
+
 /* What the visibility map says of a block, whose buffer the caller has locked. */
 extern uint8 check_map_status(Relation table, BlockNumber block);
 

@@ -62,4 +62,13 @@ compat_index_visit_info(Relation table, Relation index, BufferAccessStrategy str
 	return info;
 }
 
+/* The next datum of a sort, as a copy in the current memory context. */
+#if PG_VERSION_NUM >= 160000
+#define compat_sort_next_copy(sort, value, isnull)                                     \
+	tuplesort_getdatum(sort, true, true, value, isnull, NULL)
+#else
+#define compat_sort_next_copy(sort, value, isnull)                                     \
+	tuplesort_getdatum(sort, true, value, isnull, NULL)
+#endif
+
 #endif

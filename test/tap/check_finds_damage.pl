@@ -159,6 +159,7 @@ my @cases = (
 	[ 'all-frozen with a fresh row', '- (0,6) wrong visibility map', sub { set_map(3) }, sql => 'VACUUM FREEZE @; INSERT INTO @ VALUES (6, 60, 0)' ],
 	[ 'all-frozen but not all-visible', '- (0,0) wrong visibility map', sub { set_map(2) }, sql => 'VACUUM FREEZE @' ],
 	[ 'a map bit without the flag', '- (0,0) wrong visibility map', sub { edit_page(q{}, 0, flags => 0) }, sql => 'VACUUM @' ],
+	[ 'a map bit past the end', '- (2,0) wrong visibility map', sub { edit('_vm', 24, 'C', with_bits(3 << 4)) }, sql => 'VACUUM @' ],
 	[ 'a flag without the map bit', q{}, sub { edit('_vm', 24, 'C', 0) }, sql => 'VACUUM @' ],
 
 	[ 'an unreadable leaf', 'k - unreadable page', sub { edit_page('_k', 1, flags => 0xff00) } ],
@@ -195,6 +196,9 @@ my @cases = (
 	[ 'an entry for offset 0', 'k (0,0) dangling entry; k (0,2) missing entry', sub { entry(2, tid_offset => 0) } ],
 	[ 'an entry past the last item', 'k (0,2) missing entry; k (0,999) dangling entry', sub { entry(2, tid_offset => 999) } ],
 	[ 'an entry past the last page', 'k (0,2) missing entry; k (9,2) dangling entry', sub { entry(2, tid_block => 9) } ],
+	[ 'a GIN entry for an unused item', 'k (0,2) dangling entry', sub { edit_pointer(q{}, 0, 2, pointer($UNUSED, 0, 0)) }, index => 'USING gin ((ARRAY[k]))' ],
+	[ 'a GIN entry with another key', 'k (0,2) stale entry', sub { entry(2, key => 21) }, index => 'USING gin ((ARRAY[k]))' ],
+	[ 'a GIN entry of the wrong length', 'k - damaged index', sub { entry(2, info => 4000) }, index => 'USING gin ((ARRAY[k]))' ],
 	[ 'a root made heap-only', '- (0,2) broken chain; k (0,2) dangling entry', sub { row(2, infomask2 => with_bits($HEAP_ONLY)) } ]);
 
 sub script_for_case
@@ -237,6 +241,9 @@ UPDATE noisy SET id = -id WHERE id % 2 = 0;
 SELECT format('CREATE INDEX noisy_%s ON noisy (%s) WHERE id BETWEEN 1 AND 60', i,
               (ARRAY['k', 'word, id', 'note, word'])[i % 3 + 1])
 FROM generate_series(1, $noisy_indexes) i \\gexec
+SELECT format('CREATE INDEX noisy_gin_%s ON noisy USING gin (%s) WHERE id BETWEEN 1 AND 60', i,
+              (ARRAY['(ARRAY[k])', '(ARRAY[word]), (ARRAY[id])'])[i % 2 + 1])
+FROM generate_series(1, $noisy_indexes) i \\gexec
 SQL
 
 for (split /\n/, $node->safe_psql('postgres', <<'SQL'))
@@ -263,6 +270,7 @@ $table = 'noisy';
 srand 1;
 scramble(q{}, (5 .. (-s $path{noisy}) / $BLOCK - 1) x 12);
 scramble("_$_", (1) x 2) for 1 .. $noisy_indexes;
+scramble("_gin_$_", (1) x 4) for 1 .. $noisy_indexes;
 $node->start;
 
 my $session = new_session($node);
