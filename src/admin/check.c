@@ -18,6 +18,7 @@
 
 #include "admin/check_entries.h"
 #include "admin/check_gin.h"
+#include "compat/server.h"
 #include "compat/table.h"
 #include "debug/stop_event.h"
 #include "warm/rights.h"
@@ -212,6 +213,7 @@ thermos_check(PG_FUNCTION_ARGS)
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Relation table = try_relation_open(PG_GETARG_OID(0), AccessShareLock);
 
+	compat_require_fit();
 	if (table == NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_UNDEFINED_TABLE),

@@ -86,6 +86,7 @@ my @refused = (
 	'VACUUM FULL t',
 	'CREATE TABLE another (id int) USING thermos',
 	q{SELECT thermos_convert('plain')},
+	q{SELECT thermos_check('t')},
 	q{SELECT thermos_bloat('t')});
 my (undef, @errors) =
   split /^next\n/m, errors_with('block_size', 4096, join q{}, map { "\n\\warn next\n$_;" } @refused);
