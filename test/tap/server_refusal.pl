@@ -9,7 +9,7 @@ use Test::More;
 use TestLibrary qw(build_library source_directory);
 use ThermosTest qw(:all);
 
-my $node = new_node('main');
+my $node = new_node('main', checksums => 0);
 my $major = $node->pg_version->major;
 my $refusal = qr/ERROR:  0A000: thermos tables cannot be used on this server/;
 
@@ -78,7 +78,7 @@ my @refused = (
 	'SET enable_indexscan = off; RESET enable_bitmapscan; SELECT * FROM t WHERE a = 1; RESET ALL',
 	q{SELECT * FROM t WHERE ctid = '(0,1)'},
 	'INSERT INTO bare VALUES (1)',
-	"COPY bare FROM STDIN;\n1\n\\.\n",
+	q{COPY bare FROM PROGRAM 'echo 1'},
 	'UPDATE t SET a = 0',
 	'DELETE FROM t',
 	'TRUNCATE bare',
@@ -90,7 +90,7 @@ my @refused = (
 	q{SELECT thermos_bloat('t')});
 my (undef, @errors) =
   split /^next\n/m, errors_with('block_size', 4096, join q{}, map { "\n\\warn next\n$_;" } @refused);
-like($errors[$_], qr/$refusal\nDETAIL:  The server's block size is not/, 'refused: ' . $refused[$_] =~ s/\n.*//sr)
+like($errors[$_], qr/$refusal\nDETAIL:  The server's block size is not/, "refused: $refused[$_]")
   for 0 .. $#refused;
 
 my $vacuumed = errors_with('block_size', 4096, 'VACUUM (ANALYZE) t, plain');
