@@ -36,6 +36,18 @@ is(counts('twin'), 'first|1', 'a table with the same OID in another database has
 sql('SELECT pg_stat_thermos_reset()', 'twin');
 is(counts(), 'first|3', 'and a reset keeps to its database');
 
+# Segments are then files in a directory, which the server is not allowed to add to.
+my $segments = $node->data_dir . '/pg_dynshmem';
+
+$node->append_conf('postgresql.conf', 'dynamic_shared_memory_type = mmap');
+$node->restart;
+ok(chmod(oct(500), $segments), 'no shared memory can be had');
+is(sql('UPDATE first SET k = 5 RETURNING k'), 5, 'the table works all the same');
+is(counts(), 'first|', 'and has no counts');
+ok(chmod(oct(700), $segments), 'now it can');
+sql('UPDATE first SET k = 5');
+is(counts(), 'first|1', 'and the next session counts');
+
 $node->append_conf('postgresql.conf',
 	"shared_preload_libraries = 'thermos'\nthermos.stats_max_tables = 2");
 $node->restart;
