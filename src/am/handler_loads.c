@@ -83,6 +83,8 @@ scan_begin(Relation table, Snapshot snapshot, int key_count, ScanKey keys,
 static bool
 fetch_row(Relation table, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
 {
+	if (likely(!stamp_is_unseen(table, snapshot)))
+		return inner.tuple_fetch_row_version(table, tid, snapshot, slot);
 	return inner.tuple_fetch_row_version(table, tid, snapshot, slot) &&
 		   !stamp_hides_row(table, snapshot, slot);
 }

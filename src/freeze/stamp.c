@@ -151,15 +151,11 @@ stamp_expire(Relation table, TransactionId oldest_xmin)
 
 /*
  * The loader's own snapshots count as older: one taken before a load's command must
- * not see that command's rows.  Snapshots of other kinds see a row as soon as its
- * transaction has committed or is their own, frozen or not.
+ * not see that command's rows.
  */
 bool
 stamp_loader_is_unseen(TransactionId loader, Snapshot snapshot)
 {
-	if (snapshot == NULL || snapshot->snapshot_type != SNAPSHOT_MVCC ||
-		NormalTransactionIdPrecedes(loader, snapshot->xmin))
-		return false;
 	return TransactionIdIsCurrentTransactionId(loader) ||
 		   XidInMVCCSnapshot(loader, snapshot);
 }

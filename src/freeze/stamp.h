@@ -40,13 +40,21 @@ stamp_is_own(Relation table)
 	return TransactionIdIsValid(loader) && loader == GetTopTransactionIdIfAny();
 }
 
-/* Could the table have frozen rows that this snapshot must not see? */
+/*
+ * Could the table have frozen rows that this snapshot must not see?  One that is not
+ * MVCC sees a row once its transaction has committed or is this one, frozen or not.
+ */
 static inline bool
 stamp_is_unseen(Relation table, Snapshot snapshot)
 {
-	TransactionId loader = stamp_of(table);
+	TransactionId loader;
 
-	return TransactionIdIsValid(loader) && stamp_loader_is_unseen(loader, snapshot);
+	if (snapshot == NULL || snapshot->snapshot_type != SNAPSHOT_MVCC)
+		return false;
+	loader = stamp_of(table);
+	return TransactionIdIsValid(loader) &&
+		   !NormalTransactionIdPrecedes(loader, snapshot->xmin) &&
+		   stamp_loader_is_unseen(loader, snapshot);
 }
 
 #endif

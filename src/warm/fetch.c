@@ -13,6 +13,7 @@
 #include "btree/probe.h"
 #include "compat/table.h"
 #include "debug/stop_event.h"
+#include "freeze/stamp_filter.h"
 #include "stats/counters.h"
 #include "warm/certified.h"
 #include "warm/chain.h"
@@ -343,7 +344,14 @@ warm_index_fetch_tuple(IndexFetchTableData *base, ItemPointer tid, Snapshot snap
 	if (fetch->scan != NULL)
 		STOP_EVENT("scan-before-fetch");
 	if (!fetch->has_read_page)
+	{
 		read_first_page(fetch, tid);
+
+		/* An extension may fetch rows with no index scan to have started the filter. */
+		if (fetch->scan == NULL && stamp_filter_scan(base->rel, snapshot))
+			return thermos_routine.index_fetch_tuple(base, tid, snapshot, slot,
+													 call_again, all_dead);
+	}
 	/* Heap would prune the next page by itself, and not tell us the horizon. */
 	else if (unlikely(TransactionIdIsValid(warm_awaited_horizon)))
 		read_page(fetch, ItemPointerGetBlockNumber(tid));

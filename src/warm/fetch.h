@@ -4,6 +4,7 @@
 #ifndef THERMOS_WARM_FETCH_H
 #define THERMOS_WARM_FETCH_H
 
+#include "access/amapi.h"
 #include "access/heapam.h"
 #include "access/relscan.h"
 
@@ -18,6 +19,7 @@ typedef struct WarmFetch
 	/* Set by the index's wrapper.  NULL for a unique check, which is no scan. */
 	IndexScanDesc scan;
 	bool capable;
+	amgettuple_function own_next_entry; /* of an index that is no btree */
 
 	/* WAL up to here had been applied before the index was read, if valid. */
 	XLogRecPtr read_after;

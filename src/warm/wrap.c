@@ -111,17 +111,6 @@ attach_scan(WarmFetch *fetch, IndexScanDesc scan)
 		stamp_filter_scan(table, scan->xs_snapshot) || compat_file_is_new(table);
 }
 
-static bool
-entry_is_hidden(IndexScanDesc scan)
-{
-	if (!scan->xs_want_itup ||
-		!stamp_hides_tid(scan->heapRelation, scan->xs_snapshot, &scan->xs_heaptid))
-		return false;
-	scan->kill_prior_tuple = false;
-	CHECK_FOR_INTERRUPTS();
-	return true;
-}
-
 static void
 first_btree_rescan(WarmFetch *fetch, IndexScanDesc scan)
 {
@@ -186,6 +175,23 @@ withhold_ambiguous_hint(WarmFetch *fetch, IndexScanDesc scan)
 #endif
 }
 
+/* Apart from its caller, so that other scans save no registers for it. */
+static pg_noinline bool
+next_checked_entry(WarmFetch *fetch, IndexScanDesc scan, ScanDirection direction,
+				   amgettuple_function next_entry)
+{
+	while (next_entry(scan, direction))
+	{
+		if (!stamp_hides_tid(scan->heapRelation, scan->xs_snapshot,
+							 &scan->xs_heaptid) &&
+			(!fetch->on_standby || standby_can_trust_entry(fetch)))
+			return true;
+		scan->kill_prior_tuple = false;
+		CHECK_FOR_INTERRUPTS();
+	}
+	return false;
+}
+
 /* next_entry finds the entries, and this passes over those that the executor must not see. */
 static inline bool
 next_wanted_entry(WarmFetch *fetch, IndexScanDesc scan, ScanDirection direction,
@@ -195,17 +201,7 @@ next_wanted_entry(WarmFetch *fetch, IndexScanDesc scan, ScanDirection direction,
 	if (fetch == NULL || !fetch->checks_index_only || !scan->xs_want_itup ||
 		!IsMVCCSnapshot(scan->xs_snapshot))
 		return next_entry(scan, direction);
-
-	while (next_entry(scan, direction))
-	{
-		if (entry_is_hidden(scan))
-			continue;
-		if (!fetch->on_standby || standby_can_trust_entry(fetch))
-			return true;
-		scan->kill_prior_tuple = false;
-		CHECK_FOR_INTERRUPTS();
-	}
-	return false;
+	return next_checked_entry(fetch, scan, direction, next_entry);
 }
 
 static bool
@@ -238,15 +234,27 @@ is_btree(Relation index)
 	return index->rd_rel->relam == BTREE_AM_OID;
 }
 
+static pg_noinline bool
+first_other_entry(WarmFetch *fetch, IndexScanDesc scan, ScanDirection direction)
+{
+	amgettuple_function own = own_next_entry(scan->indexRelation);
+
+	if (fetch != NULL)
+	{
+		attach_scan(fetch, scan);
+		fetch->own_next_entry = own;
+	}
+	return next_wanted_entry(fetch, scan, direction, own);
+}
+
 static bool
 other_next_entry(IndexScanDesc scan, ScanDirection direction)
 {
-	amgettuple_function own = own_next_entry(scan->indexRelation);
 	WarmFetch *fetch = fetch_of(scan);
 
-	if (fetch != NULL && fetch->scan == NULL)
-		attach_scan(fetch, scan);
-	return next_wanted_entry(fetch, scan, direction, own);
+	if (fetch == NULL || fetch->own_next_entry == NULL)
+		return first_other_entry(fetch, scan, direction);
+	return next_wanted_entry(fetch, scan, direction, fetch->own_next_entry);
 }
 
 static void

@@ -18,7 +18,7 @@ my $node = new_node(
 		'min_parallel_table_scan_size = 0', 'min_parallel_index_scan_size = 0',
 		'parallel_leader_participation = off', 'jit = off',
 		'max_locks_per_transaction = 256', 'max_pred_locks_per_transaction = 256',
-		'shared_buffers = 32MB', q{wal_consistency_checking = 'heap,heap2'} ]);
+		'shared_buffers = 32MB' ]);
 my $file = $node->basedir . '/rows';
 my @methods = qw(heap thermos);
 
@@ -191,15 +191,25 @@ like(($node->psql('postgres', "SET lock_timeout = '50ms'; SELECT thermos_revert(
 	qr/cannot revert "copy" while a snapshot is older than its load/, 'a revert does not show the rows early');
 $_->quit for values %old;
 wait_until($node, q{SELECT count(backend_xmin) = 1 FROM pg_stat_activity});
-isnt(stamp_on($node, 'thermos.insert'), 0, 'a loaded table has a stamp');
+$on_standby->quit;
+
+# Nothing else happens here that could cancel the standby's snapshot.
 $standby->append_conf('postgresql.conf', 'max_standby_streaming_delay = 0');
 $standby->reload;
-sql('VACUUM thermos.insert');
-is(stamp_on($node, 'thermos.insert'), 0, 'vacuum removes one that everybody sees');
 $node->wait_for_catchup($standby);
-is(stamp_on($standby, 'thermos.insert'), 0, 'on the standby too');
-is($standby->safe_psql('postgres', 'SELECT count(backend_xmin) FROM pg_stat_activity'),
-	1, q{having cancelled its older snapshot, as heap's vacuum would});
+$on_standby = snapshot_on($standby, 'REPEATABLE READ');
+my $replay = "SELECT pg_logical_emit_message(true, 'flush', '')";
+my $snapshots = 'SELECT count(backend_xmin) - 1 FROM pg_stat_activity';
+
+sql('CREATE TABLE plain USING thermos AS SELECT generate_series(1, 1000)');
+$node->wait_for_catchup($standby);
+isnt(stamp_on($standby, 'plain'), 0, 'a loaded table has a stamp');
+is($standby->safe_psql('postgres', $snapshots), 1, 'the load cancels no snapshot');
+sql("VACUUM plain; $replay");
+is(stamp_on($node, 'plain'), 0, 'vacuum removes a stamp that everybody on the primary sees');
+$node->wait_for_catchup($standby);
+is(stamp_on($standby, 'plain'), 0, 'on the standby too');
+is($standby->safe_psql('postgres', $snapshots), 0, q{having cancelled its older snapshot, as heap's vacuum would});
 sql(q{SELECT thermos_revert('thermos.copy')});
 is(stamp_on($node, 'thermos.copy'), 0, 'a revert leaves none');
 

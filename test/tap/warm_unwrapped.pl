@@ -137,4 +137,12 @@ $other->query_safe('COMMIT');
 like((finish_query($user))[1], qr/23505/, 'and finds the duplicate');
 
 $_->quit for $user, $other, $watcher;
+# A snapshot that is older than a load does not see its frozen rows that way either (B3).
+my $older = new_session($node);
+$older->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT');
+$node->safe_psql('postgres', 'TRUNCATE t \; INSERT INTO t (id) SELECT generate_series(1, 20)');
+is($older->query_safe('SELECT by_itself()'), 0, 'a fetch with no scan misses a later load');
+is($node->safe_psql('postgres', 'SELECT by_itself()'), 1, 'and finds an earlier one');
+$older->quit;
+
 done_testing;
