@@ -102,6 +102,29 @@ is(errors_with('block_size', 4096, 'ALTER TABLE altered SET ACCESS METHOD heap; 
 	q{}, 'ALTER TABLE leads back to heap');
 is(sql('SELECT sum(a) FROM t'), 1055, 'the refused statements changed nothing');
 
+# In one session, heap's fetch descriptor is larger.  The table of callbacks is read-only at first.
+my $larger_fetch = build_library(<<'INIT', prelude => <<'PRELUDE');
+void **callback = (void **) &GetHeapamTableAmRoutine()->index_fetch_begin;
+
+mprotect((void *) TYPEALIGN_DOWN(getpagesize(), callback), getpagesize(), PROT_READ | PROT_WRITE);
+*callback = begin
+INIT
+#include <sys/mman.h>
+#include <unistd.h>
+#include "access/heapam.h"
+static IndexFetchTableData *begin(Relation table)
+{
+	IndexFetchHeapData *fetch = palloc0(sizeof(IndexFetchHeapData) + sizeof(void *));
+
+	fetch->xs_base.rel = table;
+	return &fetch->xs_base;
+}
+PRELUDE
+like(
+	errors_of("LOAD '$larger_fetch'; TABLE t"),
+	qr/$refusal\nDETAIL:  The server's IndexFetchHeapData is not/,
+	'a server with another structure is refused');
+
 # Headers in which a structure has one more field than the server's, after the regex.
 my @changes = (
 	[ 'BTScanOpaqueData', 'access/nbtree.h', qr/\{/ ],
