@@ -11,7 +11,7 @@ use ThermosTest qw(:all);
 plan skip_all => 'THERMOS_FULL is not set' if !$ENV{THERMOS_FULL};
 
 my $pages = 40;
-my ($primary, $standby) = new_compact_pair('wal_writer_delay = 10s');
+my ($primary, $standby) = new_compact_pair('wal_writer_delay = 10s', 'thermos.protect_standbys = off');
 
 sub run
 {

@@ -59,7 +59,7 @@ CREATE EXTENSION pg_freespacemap;
 SELECT count(*) FROM pg_freespace('t_k') WHERE avail > 0;
 SQL
 	}
-	is_sound($session, 't');
+	is_sound($node, 't');
 	$session->query_safe('DROP TABLE t');
 }
 
