@@ -94,8 +94,8 @@ SQL
 	'a load that is rolled back' => "$create; $insert LIMIT 500; SAVEPOINT s; $copy WHERE id > 500; ROLLBACK TO s",
 	'a table that is emptied in place' => "SELECT run('$create; $insert; TRUNCATE t; $insert'), rows_at_start()",
 	'freezing that is turned off midway' => <<"SQL",
-CREATE TABLE t (id int CHECK (set_config('thermos.freeze_on_load', (id < 1150)::text, true) <> ''), n int, pad text);
-$copy
+CREATE TABLE t (id int CHECK (set_config('thermos.freeze_on_load', (id < 1001)::text, true) <> ''), n int, pad text);
+$copy WHERE id <= 1001
 SQL
 );
 
