@@ -44,10 +44,13 @@ $(error $(PG_CONFIG) leads to no PGXS: install PostgreSQL's server development f
 endif
 include $(PGXS)
 
-# A server from a binary distribution may name a compiler that is not here, and
-# flags and headers that only that compiler has.
+# A server from a binary distribution may name a compiler or an awk that is not here,
+# and flags and headers that only that compiler has.
 ifeq ($(shell command -v $(firstword $(CC))),)
 CC = gcc
+endif
+ifeq ($(shell command -v $(firstword $(AWK))),)
+AWK = awk
 endif
 accepts = $(shell $(CC) -Werror $(1) -fsyntax-only -x c /dev/null 2>/dev/null && echo yes)
 ifeq ($(call accepts,-Wmissing-variable-declarations),)
