@@ -142,9 +142,8 @@ btree_rescan(IndexScanDesc scan, ScanKey keys, int key_count, ScanKey orders,
  * we do, so a clear bit is no protection either.
  */
 static bool
-standby_can_trust_entry(WarmFetch *fetch)
+standby_can_trust_entry(WarmFetch *fetch, IndexScanDesc scan)
 {
-	IndexScanDesc scan = fetch->scan;
 	bool trusted;
 
 	trusted =
@@ -184,7 +183,7 @@ next_checked_entry(WarmFetch *fetch, IndexScanDesc scan, ScanDirection direction
 	{
 		if (!stamp_hides_tid(scan->heapRelation, scan->xs_snapshot,
 							 &scan->xs_heaptid) &&
-			(!fetch->on_standby || standby_can_trust_entry(fetch)))
+			(!fetch->on_standby || standby_can_trust_entry(fetch, scan)))
 			return true;
 		scan->kill_prior_tuple = false;
 		CHECK_FOR_INTERRUPTS();

@@ -75,7 +75,13 @@ for my $case (
 
 my $checker = new_session($node);
 
-run('DELETE FROM t WHERE id % 2 = 0');
+# This table has no TOAST table, whose check would be the one to stop.
+run(<<'SQL');
+DROP TABLE t;
+CREATE TABLE t USING thermos AS SELECT generate_series(1, 100) id;
+CREATE INDEX ON t USING gin ((ARRAY[id]));
+DELETE FROM t WHERE id % 2 = 0;
+SQL
 is( scalar while_stopped(
 		$node, $checker, 'check-after-indexes',
 		q{SELECT * FROM thermos_check('t')},

@@ -60,8 +60,8 @@ SQL
 my $files = PostgreSQL::Test::Utils::tempdir;
 append_to_file("$files/narrow", join q{}, map { "-$_\t2020-01-01\n" } 1 .. 5);
 append_to_file("$files/wide", "0\t" . 'x' x 50_000 . "\n");
-append_to_file("$files/faulty", join q{}, map { "$_\t2020-01-01\n" } 1 .. 2500, 2500);
-sql(<<"SQL") for qw(loaded refilled);
+append_to_file("$files/faulty", join q{}, map { "$_\t2020-01-01\n" } 1 .. 10_000, 1);
+sql(<<"SQL") for qw(loaded refilled aged);
 CREATE TABLE $_ (id int PRIMARY KEY, filler text, at timestamptz DEFAULT clock_timestamp());
 DO \$\$ BEGIN
 	TRUNCATE $_;
@@ -78,6 +78,8 @@ SQL
 sql(<<'SQL');
 INSERT INTO refilled (id) SELECT generate_series(1, 2000);
 DELETE FROM refilled WHERE id > 0;
+INSERT INTO aged (id) SELECT generate_series(1, 9000);
+VACUUM (FREEZE) aged;
 SQL
 
 # The result of @# follows quote_all_identifiers.  Only "thinned" is vacuumed with that on.
@@ -107,6 +109,11 @@ for my $table (qw(loaded refilled))
 	is_sound($node, $table, "VACUUM FULL repairs $table");
 	is_by_every_plan($node, "SELECT count(*) FROM $table WHERE id > 0", 0, 'for every plan');
 }
+
+like(kinds_of_fault('aged'), qr/damaged row/, 'so are rows that vacuum has skipped, and not frozen');
+sql(q{ALTER TABLE aged SET ACCESS METHOD heap; SELECT thermos_convert('aged')});
+is_sound($node, 'aged', 'a rewrite repairs them');
+is_by_every_plan($node, 'SELECT count(*) FROM aged WHERE id > 0', 9000, 'and keeps them all');
 
 is(kinds_of_fault('thinned'), 'missing entry', 'entries that a vacuum with other settings deleted are found');
 sql('REINDEX TABLE thinned');
