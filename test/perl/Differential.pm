@@ -29,10 +29,12 @@ sub new_differential_node
 	return $node;
 }
 
+# Takes how many to run if nothing else is asked for.
 sub seeds
 {
+	my ($usual_count) = @_;
 	my $first = $ENV{THERMOS_SEED} // ($ENV{THERMOS_SOAK} ? time % 1_000_000 * 1000 : 1);
-	my $count = $ENV{THERMOS_SEEDS} // ($ENV{THERMOS_SOAK} ? 500 : 7);
+	my $count = $ENV{THERMOS_SEEDS} // ($ENV{THERMOS_SOAK} ? 500 : $usual_count // 7);
 
 	return $first .. $first + $count - 1;
 }
