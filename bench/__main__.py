@@ -10,6 +10,7 @@ from typing import Iterator
 
 from bench.database import Session
 from bench.options import Size, parse_options, size_of
+from bench.plots import save_plot
 from bench.report import summary, write_report
 from bench.results import Result
 from bench.run import Run
@@ -84,6 +85,9 @@ def main() -> int:
     results = [Result.load(path) for path in saved if path.exists()]
     if not results:
         raise Failure(f"there are no results in {options.output}")
+    for result in results:
+        for name, plot in result.plot_files().items():
+            save_plot(plot, options.output / name)
     print(f"{summary(results)} The report is {write_report(results, options.output)}")
     return 0 if all(succeeded) else 1
 

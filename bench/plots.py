@@ -1,25 +1,26 @@
-"""Line and bar charts as SVG."""
+"""Line and bar charts, drawn by matplotlib."""
 
 import math
-from html import escape
-from typing import Iterator
+from pathlib import Path
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from bench.results import Plot
 
-WIDTH, HEIGHT = 720, 380
-TOP, BOTTOM, RIGHT = 64, HEIGHT - 52, WIDTH - 40
-GRID = "#e2e2e2"
 HEAP_COLOUR = "#6b7785"
 OTHER_COLOURS = ("#d9531e", "#1f77b4", "#2a9d6f")
-
-
-def text(x: float, y: float, content: str, anchor: str = "middle", extra: str = "") -> str:
-    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}" {extra}>{escape(content)}</text>'
-
-
-def box(x: float, y: float, width: float, height: float, colour: str) -> str:
-    return (f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" '
-            f'fill="{colour}"/>')
+STYLE = {
+    "axes.axisbelow": True,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "grid.color": "#e2e2e2",
+    # Text stays text, and the same figures give the same file.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "thermos",
+}
+VALUE_FORMAT = "{x:,.10g}"
 
 
 def colours(plot: Plot) -> dict[str, str]:
@@ -27,69 +28,40 @@ def colours(plot: Plot) -> dict[str, str]:
     return {name: HEAP_COLOUR if name == "heap" else next(others) for name in plot.series}
 
 
-def ticks(plot: Plot) -> list[float]:
-    """Round values from zero to beyond the greatest."""
-    greatest = max(max(values) for values in plot.series.values()) or 1
-    power = 10 ** math.floor(math.log10(greatest / 5))
-    step = next(power * n for n in (1, 2, 5, 10) if greatest / (power * n) <= 6)
-    return [step * n for n in range(int(greatest / step) + 2)]
-
-
-def lines(plot: Plot) -> Iterator[str]:
-    left, marks, count = 80, ticks(plot), len(plot.labels)
-    xs = [left + (RIGHT - left) * n / max(count - 1, 1) for n in range(count)]
-
-    def height(value: float) -> float:
-        return BOTTOM - (BOTTOM - TOP) * value / marks[-1]
-
-    for mark in marks:
-        yield box(left, height(mark), RIGHT - left, 1, GRID)
-        yield text(left - 8, height(mark) + 4, f"{mark:,g}", "end")
-    for n in range(0, count, math.ceil(count / 11)):
-        yield text(xs[n], BOTTOM + 18, plot.labels[n])
+def draw_lines(axes: Axes, plot: Plot) -> None:
+    count = len(plot.labels)
     for name, colour in colours(plot).items():
-        points = [(x, height(value)) for x, value in zip(xs, plot.series[name])]
-        path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
-        yield f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2"/>'
-        if count <= 25:
-            yield from (box(x - 2.5, y - 2.5, 5, 5, colour) for x, y in points)
-    yield text((left + RIGHT) / 2, HEIGHT - 12, plot.label_axis)
-    yield text(-(TOP + BOTTOM) / 2, 18, plot.value_axis, extra='transform="rotate(-90)"')
+        axes.plot(plot.series[name], color=colour, label=name, marker="o" if count <= 25 else "")
+    step = math.ceil(count / 11)
+    axes.set_xticks(range(0, count, step), plot.labels[::step])
+    axes.set(xlabel=plot.label_axis, ylabel=plot.value_axis, ylim=(0, None))
+    axes.yaxis.set_major_formatter(VALUE_FORMAT)
+    axes.grid(axis="y")
 
 
-def bars(plot: Plot) -> Iterator[str]:
-    left, marks = 30 + 8 * max(map(len, plot.labels)), ticks(plot)
-    per_unit = (RIGHT - left) / marks[-1]
-    band = (BOTTOM - TOP) / len(plot.labels)
-    thickness = band * 0.8 / len(plot.series)
-    for mark in marks:
-        yield box(left + mark * per_unit, TOP, 1, BOTTOM - TOP, GRID)
-        yield text(left + mark * per_unit, BOTTOM + 18, f"{mark:,g}")
-    for row, label in enumerate(plot.labels):
-        yield text(left - 8, TOP + band * (row + 0.5) + 4, label, "end")
-        for place, (name, colour) in enumerate(colours(plot).items()):
-            value, y = plot.series[name][row], TOP + band * (row + 0.1) + thickness * place
-            yield box(left, y, value * per_unit, thickness - 1, colour)
-            yield text(left + value * per_unit + 4, y + thickness / 2 + 3,
-                       f"{value:,.{0 if value >= 100 else 2}f}", "start", 'font-size="10"')
-    yield text((left + RIGHT) / 2, HEIGHT - 12, plot.value_axis)
+def draw_bars(axes: Axes, plot: Plot) -> None:
+    rows, thickness = range(len(plot.labels)), 0.8 / len(plot.series)
+    for place, (name, colour) in enumerate(colours(plot).items()):
+        values, offset = plot.series[name], thickness * (place + 0.5) - 0.4
+        bars = axes.barh([row + offset for row in rows], values, thickness,
+                         color=colour, label=name)
+        axes.bar_label(bars, [f"{value:,.{0 if value >= 100 else 2}f}" for value in values],
+                       padding=3, fontsize="x-small")
+    axes.set_yticks(rows, plot.labels)
+    axes.invert_yaxis()
+    axes.set_xlabel(plot.value_axis)
+    axes.margins(x=0.1)
+    axes.xaxis.set_major_formatter(VALUE_FORMAT)
+    axes.grid(axis="x")
 
 
-def legend(plot: Plot) -> Iterator[str]:
-    x = 80
-    for name, colour in colours(plot).items():
-        yield box(x, 38, 12, 12, colour)
-        yield text(x + 17, 48, name, "start")
-        x += 40 + 7 * len(name)
-
-
-def render(plot: Plot) -> str:
-    return "\n".join([
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" '
-        f'viewBox="0 0 {WIDTH} {HEIGHT}" font-family="sans-serif" font-size="12" fill="#222">',
-        box(0, 0, WIDTH, HEIGHT, "#fff"),
-        text(80, 24, plot.title, "start", 'font-size="15" font-weight="bold"'),
-        *legend(plot),
-        *(lines(plot) if plot.kind == "lines" else bars(plot)),
-        "</svg>\n",
-    ])
+def save_plot(plot: Plot, path: Path) -> None:
+    """The path's suffix chooses the format."""
+    with matplotlib.rc_context(STYLE):
+        figure = Figure(figsize=(7.5, 4), constrained_layout=True)
+        axes = figure.subplots()
+        (draw_lines if plot.kind == "lines" else draw_bars)(axes, plot)
+        axes.set_title(plot.title, loc="left", fontweight="bold", pad=26)
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncol=len(plot.series),
+                    frameon=False, borderaxespad=0)
+        figure.savefig(path, metadata={"Date": None})

@@ -5,7 +5,6 @@ from pathlib import Path
 from statistics import median
 from typing import Iterator, Sequence
 
-from bench.plots import render
 from bench.results import Figure, Result
 
 METHOD = """\
@@ -66,17 +65,14 @@ def markdown_table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def section(result: Result, directory: Path) -> Iterator[str]:
+def section(result: Result) -> Iterator[str]:
     yield f"## {result.workload}: {result.title}"
     yield result.method
     if result.figures:
         rows = [["", "Heap", "Thermos", "Gain", "Target"], ["---", "--:", "--:", "---", "---"]]
         yield markdown_table([*rows, *map(cells, result.figures)])
-    for plot in result.plots:
-        if plot.labels:
-            name = f"{result.workload}-{plot.name}.svg"
-            (directory / name).write_text(render(plot), encoding="utf-8")
-            yield f"![{plot.title}]({name})"
+    for name, plot in result.plot_files().items():
+        yield f"![{plot.title}]({name})"
     yield from result.notes
 
 
@@ -107,7 +103,7 @@ def write_report(results: Sequence[Result], directory: Path) -> Path:
     blocks = ["# Thermos beside heap", summary(results), overview(results),
               "## Method", listed(shared), METHOD]
     for result in results:
-        blocks += section(result, directory)
+        blocks += section(result)
         if own := {name: value for name, value in result.conditions.items() if name not in shared}:
             blocks.append(listed(own))
     path = directory / "report.md"

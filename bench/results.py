@@ -68,6 +68,10 @@ class Result:
     plots: list[Plot] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    def plot_files(self) -> dict[str, Plot]:
+        """The plots that have something to show, by the name of their file."""
+        return {f"{self.workload}-{plot.name}.svg": plot for plot in self.plots if plot.labels}
+
     def save(self, directory: Path) -> None:
         (directory / f"{self.workload}.json").write_text(json.dumps(asdict(self)) + "\n")
 

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Obtain what a task needs, then run it with PREFIXES naming the installations.
 #
-#   setup.sh all|assert|deb|lint|release COMMAND...
+#   setup.sh all|assert|bench|deb|lint|release COMMAND...
 #   setup.sh packages NAME...
 #   setup.sh tools PREFIX
 #
@@ -16,6 +16,7 @@ supported_majors=(15 16 17 18)
 compiler_packages=(gcc libc6-dev libicu-dev python3)
 server_packages=(bison bzip2 flex libipc-run-perl perl pkg-config zlib1g-dev)
 lint_packages=(clang-format clang-tidy flake8 libperl-critic-perl mypy shellcheck)
+bench_packages=(python3-matplotlib)
 
 # Root runs servers as another user, who cannot look into root's home.
 if [ "$(id -u)" = 0 ]; then
@@ -68,7 +69,8 @@ obtain_assert() {
 
 obtain_all() {
 	local major
-	install_packages "${compiler_packages[@]}" "${server_packages[@]}" "${lint_packages[@]}"
+	install_packages "${compiler_packages[@]}" "${server_packages[@]}" "${lint_packages[@]}" \
+		"${bench_packages[@]}"
 	for major in "${supported_majors[@]:1}"; do
 		obtain_conda_server "$major"
 	done &
@@ -107,13 +109,18 @@ obtain_release() {
 	fi
 }
 
+obtain_bench() {
+	install_packages "${compiler_packages[@]}" "${bench_packages[@]}"
+	obtain_release
+}
+
 obtain_lint() {
 	install_packages "${compiler_packages[@]}" "${lint_packages[@]}"
 	obtain_release
 }
 
 case ${1:-} in
-all | assert | deb | lint | release)
+all | assert | bench | deb | lint | release)
 	if [ -z "${PREFIXES:-}" ]; then
 		open_cache
 		"obtain_$1"
@@ -123,5 +130,5 @@ all | assert | deb | lint | release)
 	;;
 packages) open_cache && install_packages "${@:2}" ;;
 tools) open_cache && add_tools "$(realpath "$2")" ;;
-*) die "usage: $0 all|assert|deb|lint|release COMMAND... | packages NAME... | tools PREFIX" ;;
+*) die "usage: $0 all|assert|bench|deb|lint|release COMMAND... | packages NAME... | tools PREFIX" ;;
 esac

@@ -28,9 +28,9 @@ sanitize discard-caches:
 
 bench:
 ifdef SERVER
-	@python3 -u -m bench $(ARGS)
+	@$(or $(PYTHON),python3) -u -m bench $(ARGS)
 else
-	$(call run,release,bench $(ARGS))
+	$(call run,bench,bench $(ARGS))
 endif
 
 demo:

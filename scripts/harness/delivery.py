@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import sys
 import zipfile
 from pathlib import Path
 from typing import Callable, Iterator, Mapping, Sequence
@@ -159,7 +160,8 @@ class Delivery:
                              GRANT CREATE ON DATABASE postgres TO visitor""")
             before = query(server, objects)
             output = self._make("bench", f"U2 B2 B5 V1 --preset=smoke --output={home}",
-                                {**server.environment(), "SERVER": "user=visitor dbname=postgres"})
+                                {**server.environment(), "SERVER": "user=visitor dbname=postgres",
+                                 "PYTHON": sys.executable})
             expect("refresh: WAL" in output and "Not run" in output, output)
             expect(query(server, objects) == before, "the benchmark left objects behind")
 
