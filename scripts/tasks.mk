@@ -3,6 +3,16 @@
 export PYTHONPATH := $(abspath $(root)scripts):$(abspath $(root))
 export PYTHONDONTWRITEBYTECODE := 1
 
+# These are regular expressions, in which make would take "$|" for a variable.
+ifdef TESTS
+override TESTS := $(value TESTS)
+export TESTS
+endif
+ifdef MUTANTS
+override MUTANTS := $(value MUTANTS)
+export MUTANTS
+endif
+
 # $(call run,what to set up,Python module)
 run = @$(root)scripts/setup.sh $(1) /usr/bin/python3 -u -m $(2)
 
