@@ -35,8 +35,24 @@ VPATH := $(root)
 $(shell mkdir -p $(sort $(dir $(OBJS))))
 endif
 
-# The rule for installcheck is below.
-NO_INSTALLCHECK = 1
+# installcheck runs the tests that REGRESS, ISOLATION and PROVE_TESTS name.  By default
+# those are the SQL and isolation tests that need no server set up for them.
+needs_own_server := thermos\.stop_at|prepare transaction|alter system|not for installcheck
+for_any_server = $(basename $(notdir $(shell grep -LiE '$(needs_own_server)' $(root)test/$(1))))
+ifeq ($(REGRESS)$(ISOLATION)$(PROVE_TESTS),)
+REGRESS := $(call for_any_server,sql/*.sql)
+ISOLATION := $(call for_any_server,isolation/specs/*.spec)
+endif
+TAP_TESTS := $(if $(PROVE_TESTS),1)
+REGRESS_OPTS = --inputdir=$(root)test --outputdir=results/sql-$(REGRESS) --load-extension=thermos
+ISOLATION_OPTS = --inputdir=$(root)test/isolation --outputdir=results/isolation-$(ISOLATION) \
+	--load-extension=thermos
+REGRESS_PREP = prepare-tests
+
+# PGXS would run them all in one database and stop at the first kind that fails.  Each
+# test needs a new database, so if there are several, our rule calls PGXS's for each.
+each_test := $(REGRESS:%=REGRESS=%) $(ISOLATION:%=ISOLATION=%) $(PROVE_TESTS:%=PROVE_TESTS=%)
+NO_INSTALLCHECK := $(if $(word 2,$(each_test)),1)
 
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 ifeq ($(wildcard $(PGXS)),)
@@ -67,20 +83,29 @@ $(SHLIB_EXPORTS): $(OBJS)
 		-e '/^PG_FUNCTION_INFO_V1(/{s/.*(\(.*\));/\1/p;s/^/pg_finfo_/p;}' \
 		$(addprefix $(root),$(OBJS:.o=.c)); } >$@
 
-# Each test gets a new database.  Those that need a server set up for them are left out.
-# $(call run_each,driver,directory,files)
-needs_own_server := thermos\.stop_at|prepare transaction|alter system|not for installcheck
-run_each = for test in $(basename $(notdir $(shell grep -LiE '$(needs_own_server)' $(root)$(2)/$(3)))); do \
-		$(1) --inputdir=$(root)$(2) --outputdir=results/$(notdir $(2))-$$test \
-			--dbname=thermos_regression --load-extension=thermos $$test || failed="$$failed $$test"; \
-	done
+CONTRIB_TESTDB = thermos_regression
+ISOLATION_TESTDB = thermos_regression
+PG_PROVE_FLAGS += -I $(abspath $(root)test/perl)
 
-.PHONY: installcheck
+.PHONY: installcheck prepare-tests drop-test-database
+
+# Where TAP tests are not enabled, PGXS would run none and succeed.
+prepare-tests:
+	$(if $(TAP_TESTS),$(if $(filter yes,$(enable_tap_tests)),,$(error PROVE_TESTS needs a \
+		PostgreSQL that was configured with --enable-tap-tests: use make test)))
+	@mkdir -p results
+
+drop-test-database:
+	'$(bindir)/dropdb' --if-exists $(CONTRIB_TESTDB)
+
+ifdef NO_INSTALLCHECK
 installcheck:
-	@mkdir -p results; failed=; \
-	$(call run_each,$(pg_regress_installcheck),test,sql/*.sql); \
-	$(call run_each,$(pg_isolation_regress_installcheck),test/isolation,specs/*.spec); \
-	'$(bindir)/dropdb' thermos_regression; \
+	@failed=; for test in $(each_test); do \
+		$(MAKE) -s -f $(root)Makefile installcheck REGRESS= ISOLATION= PROVE_TESTS= "$$test" || \
+			failed="$$failed $$test"; \
+	done; \
+	$(if $(REGRESS)$(ISOLATION),$(MAKE) -s -f $(root)Makefile drop-test-database;) \
 	if [ -n "$$failed" ]; then echo "Failed:$$failed"; exit 1; fi; echo "Every test passed."
+endif
 
 endif

@@ -13,10 +13,7 @@ from harness.sandbox import Failure, Sandbox
 from harness.server import Server, last_lines, running_server
 
 TEST_FILES = {"sql": "sql/*.sql", "isolation": "isolation/specs/*.spec", "tap": "tap/*.pl"}
-DRIVERS = {
-    "sql": ("regress/pg_regress", "test"),
-    "isolation": ("isolation/pg_isolation_regress", "test/isolation"),
-}
+PGXS_VARIABLES = {"sql": "REGRESS", "isolation": "ISOLATION"}
 # An autovacuum worker's snapshot would change what a test's own vacuum can remove.
 SERVER_SETTINGS = {"autovacuum": "off", "fsync": "off", "max_prepared_transactions": "10"}
 
@@ -77,14 +74,12 @@ class Suites:
             shutil.rmtree(home, ignore_errors=True)
 
     def _compare_output(self, server: Server, test: str) -> Outcome:
-        """Each run of the driver makes its database anew."""
+        """Through PGXS's installcheck, which makes the test's database anew."""
         kind, name = test.split("/")
-        driver, inputs = DRIVERS[kind]
-        results = server.home / f"{kind}-{name}"
+        results = server.home / "results" / f"{kind}-{name}"
         succeeded, output = self.sandbox.run(
-            [self.installation.test_programs / driver, f"--bindir={self.installation.bindir}",
-             f"--inputdir={self.sandbox.tree / inputs}", f"--outputdir={results}",
-             "--load-extension=thermos", name],
+            ["make", "-s", "-f", self.sandbox.tree / "Makefile", "installcheck",
+             f"PG_CONFIG={self.installation.bindir}/pg_config", f"{PGXS_VARIABLES[kind]}={name}"],
             server.home, server.environment(), self.timeout,
         )
         if not succeeded:
@@ -114,10 +109,14 @@ class Suites:
             "TESTDIR": str(home),
             "TESTDATADIR": str(home / "tmp_check"),
             "TESTLOGDIR": str(home / "tmp_check/log"),
-            "PG_REGRESS": str(installation.test_programs / DRIVERS["sql"][0]),
+            "PG_REGRESS": str(installation.test_programs / "regress/pg_regress"),
         }
 
     def _prove(self, home: Path, test: str) -> Outcome:
+        """Not through PGXS, whose rule runs no TAP test for a server that was configured
+        without them, as conda-forge's are.  It would also put the server's initdb before
+        bin/initdb, and every cluster would take ten times as long to make.
+        """
         name = f"{self.installation.name} {test}"
         modules = find_tap_modules([self.installation, *self.peers])
         tests = self.sandbox.tree / "test"
