@@ -96,7 +96,7 @@ WITH tables AS (
     WHERE c.relkind IN ('r', 'm') AND c.oid >= 16384 AND c.relpersistence <> 't'
       AND am.amname IN ('heap', 'thermos')
 ),
--- src/admin/advice.c explains the rules' columns.  "share" is the part of the table's
+-- src/advise/advice.c explains the rules' columns.  "share" is the part of the table's
 -- rows that an index has entries for, or 0 if that is unknown.
 indexes AS (
     SELECT t.oid, i.indisprimary, i.indisready, columns.*,

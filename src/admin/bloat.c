@@ -17,8 +17,8 @@
 #include "admin/relam.h"
 #include "compat/admin.h"
 #include "compat/server.h"
+#include "stale/backlog.h"
 #include "stats/result_row.h"
-#include "warm/backlog.h"
 #include "warm/chain.h"
 #include "warm/marks.h"
 

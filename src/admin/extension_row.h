@@ -1,8 +1,8 @@
 /*
  * What pg_extension says of thermos.
  */
-#ifndef THERMOS_EXTENSION_ROW_H
-#define THERMOS_EXTENSION_ROW_H
+#ifndef THERMOS_ADMIN_EXTENSION_ROW_H
+#define THERMOS_ADMIN_EXTENSION_ROW_H
 
 #include "nodes/pg_list.h"
 #include "utils/snapshot.h"

@@ -1,8 +1,8 @@
 /*
  * Waiting for old snapshots to end, from inside a statement that has its own.
  */
-#ifndef THERMOS_HORIZON_H
-#define THERMOS_HORIZON_H
+#ifndef THERMOS_ADMIN_HORIZON_H
+#define THERMOS_ADMIN_HORIZON_H
 
 #include "fmgr.h"
 #include "utils/rel.h"

@@ -1,8 +1,8 @@
 /*
  * What WARM has left in a table that heap would misread.
  */
-#ifndef THERMOS_LEFTOVERS_H
-#define THERMOS_LEFTOVERS_H
+#ifndef THERMOS_ADMIN_LEFTOVERS_H
+#define THERMOS_ADMIN_LEFTOVERS_H
 
 #include "storage/buf.h"
 #include "utils/rel.h"

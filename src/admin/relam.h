@@ -1,8 +1,8 @@
 /*
  * Changing the access method of a table, and of its partitions, in the catalog.
  */
-#ifndef THERMOS_RELAM_H
-#define THERMOS_RELAM_H
+#ifndef THERMOS_ADMIN_RELAM_H
+#define THERMOS_ADMIN_RELAM_H
 
 #include "nodes/pg_list.h"
 #include "storage/lockdefs.h"

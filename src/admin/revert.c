@@ -18,9 +18,9 @@
 #include "admin/horizon.h"
 #include "admin/leftovers.h"
 #include "admin/relam.h"
+#include "common/stop_event.h"
 #include "compat/admin.h"
 #include "compat/server.h"
-#include "debug/stop_event.h"
 #include "freeze/stamp.h"
 #include "warm/pause.h"
 

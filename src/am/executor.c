@@ -10,7 +10,7 @@
 #include "compat/server.h"
 #include "load/insert_select.h"
 #include "stats/slots.h"
-#include "warm/late_indexes.h"
+#include "update/late_indexes.h"
 #include "warm/warm.h"
 
 static ExecutorStart_hook_type next_executor_start;

@@ -8,8 +8,8 @@
 
 #include "am/handler.h"
 #include "am/refusal.h"
+#include "common/table.h"
 #include "compat/server.h"
-#include "compat/table.h"
 #include "vacuum/vacuum.h"
 #include "warm/warm.h"
 

@@ -1,8 +1,8 @@
 /*
  * The access method's table of callbacks.
  */
-#ifndef THERMOS_HANDLER_H
-#define THERMOS_HANDLER_H
+#ifndef THERMOS_AM_HANDLER_H
+#define THERMOS_AM_HANDLER_H
 
 #include "access/tableam.h"
 

@@ -15,7 +15,7 @@
 #include "load/heap_path.h"
 #include "load/immediate_load.h"
 #include "load/insert_select.h"
-#include "load/pending_marks.h"
+#include "load/pending_map_bits.h"
 #include "load/settings.h"
 
 /* The callbacks as they were before loads wrapped them. */

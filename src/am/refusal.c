@@ -17,9 +17,9 @@
 #include "utils/syscache.h"
 
 #include "am/refusal.h"
+#include "common/table.h"
 #include "compat/load.h"
 #include "compat/server.h"
-#include "compat/table.h"
 
 /* It reads no argument and never returns, so it can stand for any callback. */
 static void

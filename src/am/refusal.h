@@ -1,8 +1,8 @@
 /*
  * The access method on a server that thermos is not safe on.
  */
-#ifndef THERMOS_REFUSAL_H
-#define THERMOS_REFUSAL_H
+#ifndef THERMOS_AM_REFUSAL_H
+#define THERMOS_AM_REFUSAL_H
 
 #include "access/tableam.h"
 

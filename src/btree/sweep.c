@@ -17,9 +17,9 @@
 
 #include "btree/leaf.h"
 #include "btree/sweep.h"
+#include "common/stop_event.h"
 #include "compat/block_stream.h"
 #include "compat/btree.h"
-#include "debug/stop_event.h"
 
 struct BtreeSweep
 {

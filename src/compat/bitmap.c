@@ -10,8 +10,8 @@
 #include "storage/bufmgr.h"
 #include "storage/predicate.h"
 
+#include "common/table.h"
 #include "compat/bitmap.h"
-#include "compat/table.h"
 
 static BitmapFilter filter;
 

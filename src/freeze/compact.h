@@ -1,8 +1,8 @@
 /*
  * Freezing many pages with one small record and no image (F2).
  */
-#ifndef THERMOS_COMPACT_H
-#define THERMOS_COMPACT_H
+#ifndef THERMOS_FREEZE_COMPACT_H
+#define THERMOS_FREEZE_COMPACT_H
 
 #include "freeze/record.h"
 #include "freeze/survey.h"

@@ -3,8 +3,8 @@
  *
  * Every function here needs the page's exclusive lock, held since the survey.
  */
-#ifndef THERMOS_FREEZE_H
-#define THERMOS_FREEZE_H
+#ifndef THERMOS_FREEZE_FREEZE_H
+#define THERMOS_FREEZE_FREEZE_H
 
 #include "freeze/survey.h"
 

@@ -1,8 +1,8 @@
 /*
  * The visibility map's disk format, for those who set many bits with one record.
  */
-#ifndef THERMOS_MAP_FORMAT_H
-#define THERMOS_MAP_FORMAT_H
+#ifndef THERMOS_FREEZE_MAP_FORMAT_H
+#define THERMOS_FREEZE_MAP_FORMAT_H
 
 #include "access/visibilitymapdefs.h"
 #include "storage/bufpage.h"

@@ -3,8 +3,8 @@
  *
  * In each, block 0 is a page of the visibility map.
  */
-#ifndef THERMOS_RECORD_H
-#define THERMOS_RECORD_H
+#ifndef THERMOS_FREEZE_RECORD_H
+#define THERMOS_FREEZE_RECORD_H
 
 #include "access/xlogrecord.h"
 #include "storage/bufpage.h"

@@ -15,8 +15,8 @@
 #include "storage/predicate.h"
 #include "utils/snapmgr.h"
 
+#include "common/table.h"
 #include "compat/bitmap_next.h"
-#include "compat/table.h"
 #include "freeze/stamp_filter.h"
 
 static bool is_filtering = false;

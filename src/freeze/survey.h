@@ -1,8 +1,8 @@
 /*
  * One look at every item on a page: all that vacuum and settling decide from.
  */
-#ifndef THERMOS_SURVEY_H
-#define THERMOS_SURVEY_H
+#ifndef THERMOS_FREEZE_SURVEY_H
+#define THERMOS_FREEZE_SURVEY_H
 
 #include "access/htup_details.h"
 #include "access/multixact.h"

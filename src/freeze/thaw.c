@@ -11,8 +11,8 @@
 #include "storage/bufmgr.h"
 #include "utils/memutils.h"
 
+#include "common/table.h"
 #include "compat/heap.h"
-#include "compat/table.h"
 #include "freeze/map_format.h"
 #include "freeze/stamp.h"
 #include "freeze/thaw.h"

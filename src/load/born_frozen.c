@@ -11,7 +11,7 @@
 #include "freeze/stamp_filter.h"
 #include "freeze/thaw.h"
 #include "load/born_frozen.h"
-#include "load/pending_marks.h"
+#include "load/pending_map_bits.h"
 #include "load/settings.h"
 
 /*

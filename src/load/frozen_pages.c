@@ -11,8 +11,8 @@
 #include "storage/freespace.h"
 #include "utils/lsyscache.h"
 
+#include "common/stop_event.h"
 #include "compat/heap.h"
-#include "debug/stop_event.h"
 #include "freeze/map_format.h"
 #include "load/frozen_pages.h"
 #include "stats/counters.h"

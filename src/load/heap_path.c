@@ -3,10 +3,10 @@
  */
 #include "postgres.h"
 
-#include "compat/table.h"
-#include "freeze/settle.h"
+#include "common/table.h"
 #include "load/heap_path.h"
-#include "load/pending_marks.h"
+#include "load/pending_map_bits.h"
+#include "settle/settle.h"
 #include "warm/marks.h"
 
 /* Heap would keep the marks of the row that this one is a copy of (W5). */

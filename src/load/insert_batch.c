@@ -12,9 +12,9 @@
 #include "executor/nodeModifyTable.h"
 #include "miscadmin.h"
 
+#include "common/stop_event.h"
 #include "compat/load.h"
 #include "compat/modify_table.h"
-#include "debug/stop_event.h"
 #include "load/born_frozen.h"
 #include "load/entry_forecast.h"
 #include "load/heap_path.h"

@@ -7,12 +7,12 @@
  */
 #include "postgres.h"
 
+#include "common/table.h"
 #include "compat/modify_table.h"
-#include "compat/table.h"
 #include "load/born_frozen.h"
 #include "load/insert_select.h"
 #include "load/page_builder.h"
-#include "load/pending_marks.h"
+#include "load/pending_map_bits.h"
 
 CommandId insert_select_command = InvalidCommandId;
 

@@ -12,12 +12,12 @@
 #include "storage/predicate.h"
 #include "utils/memutils.h"
 
+#include "common/stop_event.h"
 #include "compat/load.h"
-#include "debug/stop_event.h"
-#include "freeze/settle.h"
 #include "load/page_builder.h"
-#include "load/pending_marks.h"
+#include "load/pending_map_bits.h"
 #include "load/settings.h"
+#include "settle/settle.h"
 
 #define SMALLEST_ROW_ROOM (MAXALIGN(SizeofHeapTupleHeader) + sizeof(ItemIdData))
 

@@ -6,7 +6,7 @@
 #include "access/heaptoast.h"
 #include "utils/memutils.h"
 
-#include "compat/table.h"
+#include "common/table.h"
 #include "load/row_queue.h"
 
 static bool

@@ -1,8 +1,8 @@
 /*
  * What thermos did to each table.
  */
-#ifndef THERMOS_COUNTERS_H
-#define THERMOS_COUNTERS_H
+#ifndef THERMOS_STATS_COUNTERS_H
+#define THERMOS_STATS_COUNTERS_H
 
 #include "utils/rel.h"
 

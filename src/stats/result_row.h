@@ -1,8 +1,8 @@
 /*
  * Returning one row from a function with OUT parameters.
  */
-#ifndef THERMOS_RESULT_ROW_H
-#define THERMOS_RESULT_ROW_H
+#ifndef THERMOS_STATS_RESULT_ROW_H
+#define THERMOS_STATS_RESULT_ROW_H
 
 #include "access/htup_details.h"
 #include "funcapi.h"

@@ -22,8 +22,8 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "common/shared_area.h"
 #include "compat/attempt.h"
-#include "compat/shared_area.h"
 #include "compat/shared_hash.h"
 #include "stats/slots.h"
 

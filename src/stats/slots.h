@@ -1,8 +1,8 @@
 /*
  * The shared counts: one slot for each table that thermos has worked on.
  */
-#ifndef THERMOS_SLOTS_H
-#define THERMOS_SLOTS_H
+#ifndef THERMOS_STATS_SLOTS_H
+#define THERMOS_STATS_SLOTS_H
 
 #include "datatype/timestamp.h"
 #include "port/atomics.h"

@@ -10,10 +10,10 @@
 #include "miscadmin.h"
 #include "storage/freespace.h"
 
-#include "debug/stop_event.h"
-#include "freeze/doubt.h"
+#include "common/stop_event.h"
 #include "freeze/freeze.h"
 #include "freeze/map_format.h"
+#include "freeze/refreeze.h"
 #include "vacuum/state.h"
 
 /* A batch pins no more than this part of shared buffers. */

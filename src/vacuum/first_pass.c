@@ -8,11 +8,11 @@
 #include "pgstat.h"
 #include "storage/freespace.h"
 
+#include "common/stop_event.h"
 #include "compat/block_stream.h"
 #include "compat/vacuum_page.h"
-#include "debug/stop_event.h"
-#include "freeze/doubt.h"
 #include "freeze/freeze.h"
+#include "freeze/refreeze.h"
 #include "vacuum/state.h"
 
 /* After reading this much, look at the failsafe and publish the free space. */

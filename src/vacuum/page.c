@@ -6,8 +6,8 @@
 #include "access/visibilitymap.h"
 #include "storage/freespace.h"
 
+#include "common/standby_exposure.h"
 #include "freeze/freeze.h"
-#include "standby/exposure.h"
 #include "vacuum/state.h"
 
 static int

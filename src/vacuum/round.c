@@ -9,9 +9,9 @@
 
 #include "utils/memutils.h"
 
-#include "debug/stop_event.h"
+#include "common/stop_event.h"
+#include "stale/backlog.h"
 #include "vacuum/state.h"
-#include "warm/backlog.h"
 
 /* The indexes are not worth reading for less than this. */
 #define BYPASS_PAGE_SHARE 0.02

@@ -9,9 +9,9 @@
 #include "utils/pg_rusage.h"
 #include "utils/snapmgr.h"
 
+#include "certify/certification.h"
 #include "compat/dead_set.h"
 #include "freeze/compact.h"
-#include "warm/conversion.h"
 
 /* What stays on pages once vacuum is done with them. */
 typedef struct Remains

@@ -7,9 +7,9 @@
 #include "commands/progress.h"
 #include "pgstat.h"
 
+#include "common/stop_event.h"
 #include "compat/block_stream.h"
 #include "compat/vacuum_page.h"
-#include "debug/stop_event.h"
 #include "vacuum/state.h"
 #include "warm/chain.h"
 #include "warm/marks.h"

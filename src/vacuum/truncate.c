@@ -14,7 +14,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "debug/stop_event.h"
+#include "common/stop_event.h"
 #include "vacuum/state.h"
 
 /* The tail must be this long, or this part of the table, to be worth the lock. */

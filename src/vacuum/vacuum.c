@@ -9,8 +9,8 @@
 #include "postmaster/autovacuum.h"
 
 #include "freeze/freeze.h"
-#include "freeze/settle.h"
 #include "freeze/stamp.h"
+#include "settle/settle.h"
 #include "stats/counters.h"
 #include "vacuum/state.h"
 #include "vacuum/vacuum.h"

@@ -1,8 +1,8 @@
 /*
  * Thermos's vacuum.
  */
-#ifndef THERMOS_VACUUM_H
-#define THERMOS_VACUUM_H
+#ifndef THERMOS_VACUUM_VACUUM_H
+#define THERMOS_VACUUM_VACUUM_H
 
 #include "commands/vacuum.h"
 

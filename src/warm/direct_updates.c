@@ -21,7 +21,7 @@
 #include "utils/hsearch.h"
 #include "utils/syscache.h"
 
-#include "compat/table.h"
+#include "common/table.h"
 #include "compat/update_counts.h"
 #include "warm/chain.h"
 #include "warm/direct_updates.h"

@@ -7,17 +7,17 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/guc.h"
 
-#include "compat/table.h"
-#include "warm/build_workers.h"
-#include "warm/clean_indexes.h"
+#include "build/swapped_files.h"
+#include "build/workers.h"
+#include "common/table.h"
+#include "scan/wrap.h"
+#include "stale/clean_indexes.h"
+#include "stale/reuse_counts.h"
+#include "update/narrow.h"
+#include "update/table.h"
 #include "warm/direct_updates.h"
-#include "warm/narrow.h"
-#include "warm/swapped_files.h"
-#include "warm/table.h"
 #include "warm/vetting.h"
 #include "warm/warm.h"
-#include "warm/watch.h"
-#include "warm/wrap.h"
 
 static void
 prepare_index_scan(ScanState *node, Relation index)

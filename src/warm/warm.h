@@ -1,8 +1,8 @@
 /*
  * WARM's callbacks for the access method.  README.md has the protocol.
  */
-#ifndef THERMOS_WARM_H
-#define THERMOS_WARM_H
+#ifndef THERMOS_WARM_WARM_H
+#define THERMOS_WARM_WARM_H
 
 #include "access/tableam.h"
 #include "executor/execdesc.h"

@@ -1,5 +1,5 @@
 # What the TAP tests share: servers, the checks of a table's soundness, and stop
-# events (see src/debug/stop_event.h).
+# events (see src/common/stop_event.h).
 package ThermosTest;
 
 use strict;

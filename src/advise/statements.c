@@ -1,0 +1,164 @@
+/*
+ * Which columns the statements in pg_stat_statements assign, for thermos_advise.
+ *
+ * They are only parsed, never analysed or run: the search path that they had is
+ * not known, so tables are reported by name.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type_d.h"
+#include "executor/spi.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parser.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "advise/optional_source.h"
+#include "compat/attempt.h"
+
+#define FIND_VIEW                                                                      \
+	"SELECT extnamespace::regnamespace FROM pg_extension"                              \
+	" WHERE extname = 'pg_stat_statements'"
+
+/* A literal fits everywhere that one was taken out; "interval $1" does not parse. */
+#define READ_VIEW                                                                      \
+	"SELECT regexp_replace(query, '[$][0-9]+', '''0''', 'g'), calls, rows"             \
+	" FROM %s.pg_stat_statements WHERE rows > 0 AND query ~* 'update' AND dbid = %u"
+
+typedef struct Statement
+{
+	ReturnSetInfo *result;
+	Datum calls;
+	Datum rows;
+	const RangeVar *target; /* of the command being walked */
+} Statement;
+
+static void
+report_assignments(const Statement *statement, List *assignments)
+{
+	const RangeVar *target = statement->target;
+	ArrayBuildState *columns = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+	bool isnull[] = {target->schemaname == NULL, false, false, false, false};
+	Datum values[lengthof(isnull)];
+	ListCell *cell;
+
+	foreach(cell, assignments)
+		accumArrayResult(columns,
+						 CStringGetTextDatum(lfirst_node(ResTarget, cell)->name), false,
+						 TEXTOID, CurrentMemoryContext);
+
+	values[0] = CStringGetTextDatum(isnull[0] ? "" : target->schemaname);
+	values[1] = CStringGetTextDatum(target->relname);
+	values[2] = makeArrayResult(columns, CurrentMemoryContext);
+	values[3] = statement->calls;
+	values[4] = statement->rows;
+	tuplestore_putvalues(statement->result->setResult, statement->result->setDesc,
+						 values, isnull);
+}
+
+static bool
+find_assignments(Node *node, void *state)
+{
+	Statement statement = *(Statement *) state;
+
+	if (node == NULL)
+		return false;
+
+	if (IsA(node, UpdateStmt))
+	{
+		statement.target = ((UpdateStmt *) node)->relation;
+		report_assignments(&statement, ((UpdateStmt *) node)->targetList);
+	}
+	else if (IsA(node, InsertStmt))
+		statement.target = ((InsertStmt *) node)->relation;
+	else if (IsA(node, MergeStmt))
+		statement.target = ((MergeStmt *) node)->relation;
+	else if (IsA(node, OnConflictClause) &&
+			 ((OnConflictClause *) node)->action == ONCONFLICT_UPDATE)
+		report_assignments(&statement, ((OnConflictClause *) node)->targetList);
+	else if (IsA(node, MergeWhenClause) &&
+			 ((MergeWhenClause *) node)->commandType == CMD_UPDATE)
+		report_assignments(&statement, ((MergeWhenClause *) node)->targetList);
+
+	return raw_expression_tree_walker(node, find_assignments, &statement);
+}
+
+typedef struct Parse
+{
+	const char *query;
+	List *trees;
+} Parse;
+
+static void
+run_parser(void *argument)
+{
+	Parse *parse = argument;
+
+	parse->trees = raw_parser(parse->query, RAW_PARSE_DEFAULT);
+}
+
+static Node *
+parse_or_null(const char *query)
+{
+	Parse parse = {query, NIL};
+
+	if (attempt(run_parser, &parse) != NULL || parse.trees == NIL)
+		return NULL;
+	return linitial_node(RawStmt, parse.trees)->stmt;
+}
+
+static void
+report_statement(ReturnSetInfo *result, HeapTuple row, TupleDesc columns)
+{
+	bool isnull;
+	Statement statement = {.result = result,
+						   .calls = SPI_getbinval(row, columns, 2, &isnull),
+						   .rows = SPI_getbinval(row, columns, 3, &isnull)};
+	Node *tree = parse_or_null(SPI_getvalue(row, columns, 1));
+
+	if (tree != NULL && IsA(tree, PrepareStmt))
+		tree = ((PrepareStmt *) tree)->query;
+	if (tree != NULL && (IsA(tree, UpdateStmt) || IsA(tree, InsertStmt) ||
+						 IsA(tree, MergeStmt) || IsA(tree, SelectStmt)))
+		(void) find_assignments(tree, &statement);
+}
+
+static void
+report_statements(ReturnSetInfo *result, const SPITupleTable *rows)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "thermos statement", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller_context = MemoryContextSwitchTo(context);
+
+	for (uint64 number = 0; number < rows->numvals; number++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		report_statement(result, rows->vals[number], rows->tupdesc);
+		MemoryContextReset(context);
+	}
+	MemoryContextSwitchTo(caller_context);
+}
+
+PG_FUNCTION_INFO_V1(thermos_statement_updates);
+
+/* Its definition sets search_path, on which the queries here rely. */
+Datum
+thermos_statement_updates(PG_FUNCTION_ARGS)
+{
+	SPITupleTable *view;
+	SPITupleTable *rows = NULL;
+
+	InitMaterializedSRF(fcinfo, 0);
+	SPI_connect();
+	view = optional_source_read(FIND_VIEW);
+	if (view != NULL)
+		rows = optional_source_read(psprintf(
+			READ_VIEW, SPI_getvalue(view->vals[0], view->tupdesc, 1), MyDatabaseId));
+	if (rows != NULL)
+		report_statements((ReturnSetInfo *) fcinfo->resultinfo, rows);
+	SPI_finish();
+	return (Datum) 0;
+}

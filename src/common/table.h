@@ -1,0 +1,31 @@
+/*
+ * Recognising a thermos table, and the tuple in a slot.
+ */
+#ifndef THERMOS_COMMON_TABLE_H
+#define THERMOS_COMMON_TABLE_H
+
+#include "access/tableam.h"
+#include "utils/rel.h"
+
+/* Both are filled in when the library loads. */
+extern TableAmRoutine thermos_routine;
+extern const TableAmRoutine *heap_routine;
+
+static inline bool
+is_thermos_table(Relation relation)
+{
+	return relation->rd_tableam == &thermos_routine;
+}
+
+/* Perhaps on a page.  NULL if the slot holds only values. */
+static inline HeapTuple
+slot_stored_tuple(TupleTableSlot *slot)
+{
+	if (TTS_IS_BUFFERTUPLE(slot) || TTS_IS_HEAPTUPLE(slot))
+		return ((HeapTupleTableSlot *) slot)->tuple;
+	if (TTS_IS_MINIMALTUPLE(slot) && ((MinimalTupleTableSlot *) slot)->mintuple != NULL)
+		return ((MinimalTupleTableSlot *) slot)->tuple;
+	return NULL;
+}
+
+#endif

@@ -1,0 +1,415 @@
+/*
+ * Rechecking marked versions in a bitmap scan.
+ *
+ * A bitmap holds roots and no keys, so a version is tested against the conditions
+ * of the indexes that fed it.  The plan says which those are, in every process of
+ * a parallel scan.  The executor's own recheck serves only where the plan is not
+ * known: it repeats costly conditions that no stale entry can have passed, and runs
+ * a partial index's expression before its predicate.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/parallel.h"
+#include "executor/executor.h"
+#include "lib/ilist.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "pgtime.h"
+
+#include "catalog/pg_am_d.h"
+#include "scan/bitmap_keys.h"
+#include "scan/bitmap_predicate.h"
+#include "scan/certified.h"
+#include "scan/serializable.h"
+#include "stats/counters.h"
+#include "warm/columns.h"
+#include "warm/direct_updates.h"
+#include "warm/entry.h"
+#include "warm/rights.h"
+#include "warm/vetting.h"
+#include "warm/warm.h"
+
+typedef struct BitmapRecheck
+{
+	dlist_node link;
+	MemoryContextCallback unlink;
+	BitmapHeapScanState *node;
+	XLogRecPtr read_after;
+	Oid user; /* who started the query */
+
+	/* If a test could follow TimeZone: the zone in which the indexes were searched. */
+	pg_tz *zone;
+	ExecProcNodeMtd next_row; /* the executor's own */
+
+	/* Worked out when the first mark is met, or sooner. */
+	bool prepared;
+	BitmapKeys *keys;
+	ExprState *conditions; /* NULL if no capable index feeds the bitmap */
+	bool costly;		   /* more than a btree's operators on columns */
+	Bitmapset *columns;
+} BitmapRecheck;
+
+/* The bitmap scans of all running queries, most recently used first. */
+static dlist_head rechecks = DLIST_STATIC_INIT(rechecks);
+
+static void
+unlink_recheck(void *recheck)
+{
+	dlist_delete(&((BitmapRecheck *) recheck)->link);
+}
+
+static PlanState **
+inputs_of(PlanState *source, int *count)
+{
+	if (IsA(source, BitmapAndState))
+	{
+		*count = ((BitmapAndState *) source)->nplans;
+		return ((BitmapAndState *) source)->bitmapplans;
+	}
+	*count = castNode(BitmapOrState, source)->nplans;
+	return ((BitmapOrState *) source)->bitmapplans;
+}
+
+static bool
+any_index(PlanState *source, bool (*has_property)(Relation index))
+{
+	PlanState **inputs;
+	int count;
+
+	if (IsA(source, BitmapIndexScanState))
+		return has_property(((BitmapIndexScanState *) source)->biss_RelationDesc);
+	inputs = inputs_of(source, &count);
+	for (int i = 0; i < count; i++)
+		if (any_index(inputs[i], has_property))
+			return true;
+	return false;
+}
+
+static bool
+can_be_stale(PlanState *source)
+{
+	return any_index(source, warm_index_is_capable);
+}
+
+static bool
+is_unvetted(Relation index)
+{
+	return !warm_index_is_vetted(index);
+}
+
+/* Such as a comparison of timestamptz with timestamp, or a function that is mislabelled. */
+static bool
+may_follow_time_zone(PlanState *source)
+{
+	PlanState **inputs;
+	int count;
+
+	if (IsA(source, BitmapIndexScanState))
+	{
+		Relation index = ((BitmapIndexScanState *) source)->biss_RelationDesc;
+
+		return is_unvetted(index) || warm_index_follows_settings(index) ||
+			   contain_mutable_functions(
+				   (Node *) ((BitmapIndexScan *) source->plan)->indexqualorig);
+	}
+	inputs = inputs_of(source, &count);
+	for (int i = 0; i < count; i++)
+		if (may_follow_time_zone(inputs[i]))
+			return true;
+	return false;
+}
+
+/* Has the row had but one entry in each unvetted index, ever since the query started? */
+static bool
+has_sole_unvetted_entries(void *state, TupleTableSlot *row)
+{
+	BitmapRecheck *recheck = state;
+	BufferHeapTupleTableSlot *stored = (BufferHeapTupleTableSlot *) row;
+
+	return warm_certified_before(recheck->node->ss.ss_currentRelation, stored->buffer,
+								 stored->base.tuple->t_data, false,
+								 recheck->read_after);
+}
+
+static Expr *
+index_condition(BitmapRecheck *recheck, List *path, bool root_is_in_it)
+{
+	BitmapIndexScanState *source = llast(path);
+	Relation index = source->biss_RelationDesc;
+	List *tests = NIL;
+	Expr *condition;
+
+	recheck->costly |=
+		index->rd_rel->relam != BTREE_AM_OID || warm_index_computes(index);
+	recheck->columns = bms_join(recheck->columns, warm_index_columns(index));
+	for (int i = 0; i < source->biss_NumScanKeys; i++)
+		tests = lappend(tests, bitmap_keys_bind(recheck->keys, path, i));
+	tests = bitmap_add_predicate(recheck->node, source, recheck->keys, tests);
+	condition = make_ands_explicit(tests);
+
+	/* The index's verdict stands, whatever its functions would say in this session. */
+	if (root_is_in_it && is_unvetted(index))
+		condition = make_orclause(list_make2(
+			bitmap_keys_callback(recheck->keys, has_sole_unvetted_entries, recheck),
+			condition));
+	return condition;
+}
+
+/*
+ * What a version must satisfy to be in this source's bitmap.  If its root is known
+ * to be in it, inputs with no stale entries have nothing to add.
+ */
+static Expr *
+source_condition(BitmapRecheck *recheck, List *ancestors, PlanState *source,
+				 bool root_is_in_it)
+{
+	List *path = lappend(list_copy(ancestors), source);
+	List *conditions = NIL;
+	PlanState **inputs;
+	bool all;
+	int count;
+
+	if (IsA(source, BitmapIndexScanState))
+		return index_condition(recheck, path, root_is_in_it);
+
+	all = IsA(source, BitmapAndState);
+	root_is_in_it &= all;
+	inputs = inputs_of(source, &count);
+	for (int i = 0; i < count; i++)
+		if (!root_is_in_it || can_be_stale(inputs[i]))
+		{
+			Expr *condition = source_condition(recheck, path, inputs[i], root_is_in_it);
+
+			conditions = lappend(conditions, all ? bitmap_guard(condition) : condition);
+		}
+	if (list_length(conditions) == 1)
+		return linitial(conditions);
+	return all ? make_andclause(conditions) : make_orclause(conditions);
+}
+
+/* This checks EXECUTE, and a cursor may be read by another user than opened it. */
+static void
+prepare(BitmapRecheck *recheck)
+{
+	PlanState *node = &recheck->node->ss.ps;
+	MemoryContext caller = MemoryContextSwitchTo(node->state->es_query_cxt);
+	SavedRights saved;
+
+	warm_become_owner(recheck->user, false, &saved);
+	if (can_be_stale(outerPlanState(node)))
+	{
+		recheck->keys = bitmap_keys_create(recheck->node);
+		recheck->conditions = bitmap_keys_compile(
+			recheck->keys, source_condition(recheck, NIL, outerPlanState(node), true));
+	}
+	warm_restore_rights(&saved);
+	recheck->prepared = true;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Stands in for the node's own function.  Its first call builds the bitmap. */
+static TupleTableSlot *
+note_zone_and_scan(PlanState *node)
+{
+	dlist_iter iterator;
+
+	dlist_foreach(iterator, &rechecks)
+	{
+		BitmapRecheck *recheck = dlist_container(BitmapRecheck, link, iterator.cur);
+
+		if (&recheck->node->ss.ps != node)
+			continue;
+		dlist_move_head(&rechecks, &recheck->link);
+		if (!recheck->node->initialized)
+			recheck->zone = session_timezone;
+		return recheck->next_row(node);
+	}
+	elog(ERROR, "bitmap scan of a thermos table is not registered");
+}
+
+/* Called as the query starts, before any index is read by this process. */
+void
+warm_bitmap_register(BitmapHeapScanState *node)
+{
+	MemoryContext memory = node->ss.ps.state->es_query_cxt;
+	BitmapRecheck *recheck = MemoryContextAllocZero(memory, sizeof(BitmapRecheck));
+
+	direct_updates_mark_all(node->ss.ss_currentRelation);
+	recheck->node = node;
+	recheck->user = GetUserId();
+	/* Another process may have built the bitmap before this worker started. */
+	if (!IsParallelWorker() || !node->ss.ps.plan->parallel_aware)
+		recheck->read_after = warm_wal_position();
+	recheck->unlink = (MemoryContextCallback){.func = unlink_recheck, .arg = recheck};
+	MemoryContextRegisterResetCallback(memory, &recheck->unlink);
+	dlist_push_head(&rechecks, &recheck->link);
+
+	if (may_follow_time_zone(outerPlanState(node)))
+	{
+		recheck->next_row = node->ss.ps.ExecProcNodeReal;
+		ExecSetExecProcNode(&node->ss.ps, note_zone_and_scan);
+	}
+
+	/* The executor has just checked EXECUTE, which may be revoked before a mark is met. */
+	if (any_index(outerPlanState(node), is_unvetted))
+	{
+		prepare(recheck);
+
+		/* The flushed position would leave out pages that have only just changed. */
+		if (recheck->read_after != InvalidXLogRecPtr && !RecoveryInProgress())
+			recheck->read_after = GetXLogInsertRecPtr();
+	}
+}
+
+/* NULL for a scan that no query start announced, such as EvalPlanQual's. */
+static BitmapRecheck *
+recheck_of(TableScanDesc scan)
+{
+	dlist_iter iterator;
+
+	dlist_foreach(iterator, &rechecks)
+	{
+		BitmapRecheck *recheck = dlist_container(BitmapRecheck, link, iterator.cur);
+
+		if (recheck->node->ss.ss_currentScanDesc != scan)
+			continue;
+		dlist_move_head(&rechecks, &recheck->link);
+		if (!recheck->prepared)
+			prepare(recheck);
+		return recheck;
+	}
+	return NULL;
+}
+
+static inline bool
+holds(ExprState *condition, ExprContext *context)
+{
+	bool isnull;
+	Datum result = ExecEvalExprSwitchContext(condition, context, &isnull);
+
+	ResetExprContext(context);
+	return !isnull && DatumGetBool(result);
+}
+
+/* TimeZone has changed since the bitmap was built, as between two fetches from a cursor. */
+static pg_noinline bool
+holds_in_zone(ExprState *condition, ExprContext *context, pg_tz *zone)
+{
+	pg_tz *current = session_timezone;
+	volatile bool result = false;
+
+	session_timezone = zone;
+	PG_TRY();
+	{
+		result = holds(condition, context);
+	}
+	PG_CATCH();
+	{
+		session_timezone = current;
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+	session_timezone = current;
+	return result;
+}
+
+static bool
+satisfies(BitmapRecheck *recheck, TupleTableSlot *slot)
+{
+	BufferHeapTupleTableSlot *stored = (BufferHeapTupleTableSlot *) slot;
+	ExprContext *context = recheck->node->ss.ps.ps_ExprContext;
+	Relation table = recheck->node->ss.ss_currentRelation;
+
+	if (recheck->costly &&
+		warm_certified_before(table, stored->buffer, stored->base.tuple->t_data, true,
+							  recheck->read_after))
+		return true;
+	context->ecxt_scantuple = slot;
+	if (unlikely(recheck->zone != NULL && recheck->zone != session_timezone))
+	{
+		if (holds_in_zone(recheck->conditions, context, recheck->zone))
+			return true;
+	}
+	else if (holds(recheck->conditions, context))
+		return true;
+	counters_add(table, COUNT_STALE_ENTRIES_MET, 1);
+	return false;
+}
+
+static bool
+keep_marked_version(TableScanDesc scan, TupleTableSlot *slot, bool *executor_rechecks)
+{
+	BitmapRecheck *recheck = recheck_of(scan);
+
+	if (recheck == NULL)
+		*executor_rechecks = true;
+	return recheck == NULL || recheck->conditions == NULL || satisfies(recheck, slot);
+}
+
+static bool
+bitmap_reaches(void *state, Buffer buffer, HeapTuple version)
+{
+	BitmapRecheck *recheck = state;
+	TupleTableSlot *slot = recheck->node->ss.ss_ScanTupleSlot;
+	bool reaches;
+
+	ExecStoreBufferHeapTuple(version, slot, buffer);
+	reaches = satisfies(recheck, slot);
+	ExecClearTuple(slot);
+	return reaches;
+}
+
+static TupleDesc
+descriptor_of(BitmapRecheck *recheck)
+{
+	return RelationGetDescr(recheck->node->ss.ss_currentRelation);
+}
+
+static bool
+bitmap_can_test(void *state, HeapTuple version)
+{
+	BitmapRecheck *recheck = state;
+
+	return !recheck->costly &&
+		   !warm_any_column_toasted(descriptor_of(recheck), version, recheck->columns);
+}
+
+static bool
+bitmap_alike(void *state, HeapTuple a, HeapTuple b)
+{
+	BitmapRecheck *recheck = state;
+
+	return warm_same_columns(descriptor_of(recheck), a, b, recheck->columns);
+}
+
+static int
+search_serializable(TableScanDesc scan, Buffer buffer, const OffsetNumber *roots,
+					int root_count, OffsetNumber *found, bool *executor_rechecks)
+{
+	BitmapRecheck *recheck = recheck_of(scan);
+	WarmReach reach = {bitmap_reaches, bitmap_can_test, bitmap_alike, recheck};
+	bool filters = recheck != NULL && recheck->conditions != NULL;
+	int count = 0;
+
+	if (recheck == NULL)
+		*executor_rechecks = true;
+	for (int i = 0; i < root_count; i++)
+	{
+		bool all_dead;
+		OffsetNumber offset =
+			warm_search_serializable(scan->rs_rd, buffer, roots[i], scan->rs_snapshot,
+									 filters ? &reach : NULL, &all_dead);
+
+		if (offset != InvalidOffsetNumber)
+			found[count++] = offset;
+	}
+	return count;
+}
+
+const BitmapFilter warm_bitmap_filter = {
+	.marks = WARM_MARKS,
+	.keep = keep_marked_version,
+	.search_serializable = search_serializable,
+};

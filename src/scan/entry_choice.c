@@ -1,0 +1,101 @@
+/*
+ * Choosing a row's one entry in an index whose expressions follow a setting.
+ *
+ * A reader cannot tell which of a suspect chain's entries the writer made for a version,
+ * since the writer may have had other settings.  Dropping all that differ would lose the
+ * row, and keeping them all would return it twice.  So every scan with the same settings
+ * makes the same choice: the entry that it computes if the index has that, and otherwise
+ * the first one that could be the version's.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "btree/leaf.h"
+#include "btree/probe.h"
+#include "compat/btree.h"
+#include "scan/entry_choice.h"
+
+static bool
+index_has_entry(const WarmJudge *judge, WarmEntry *entry, ItemPointer root)
+{
+	IndexTuple tuple =
+		index_form_tuple(RelationGetDescr(judge->index), entry->values, entry->isnull);
+	BtreeProbe probe;
+	bool found;
+
+	tuple->t_tid = *root;
+	btree_probe(judge->index, judge->table, tuple, BT_READ, &probe);
+	found = probe.found != NULL;
+	btree_probe_end(judge->index, &probe);
+	pfree(tuple);
+	return found;
+}
+
+/* Makes a scan key of each leading column that no setting affects, and counts them. */
+static int
+make_leading_keys(const WarmJudge *judge, const WarmEntry *own, ScanKey keys)
+{
+	Relation index = judge->index;
+	int count = 0;
+
+	for (; count < IndexRelationGetNumberOfKeyAttributes(index); count++)
+	{
+		Oid type = index->rd_opcintype[count];
+		Oid equals = get_opfamily_member(index->rd_opfamily[count], type, type,
+										 BTEqualStrategyNumber);
+
+		if (warm_column_follows_settings(judge->maker, count) || own->isnull[count] ||
+			!OidIsValid(equals))
+			break;
+		ScanKeyEntryInitialize(&keys[count], 0, (AttrNumber) (count + 1),
+							   BTEqualStrategyNumber, InvalidOid,
+							   index->rd_indcollation[count], get_opcode(equals),
+							   own->values[count]);
+	}
+	return count;
+}
+
+static bool
+is_first_candidate(const WarmJudge *judge, HeapTuple version, const WarmEntry *own,
+				   IndexTuple entry, ItemPointer root)
+{
+	ScanKeyData keys[INDEX_MAX_KEYS];
+	int key_count = make_leading_keys(judge, own, keys);
+	IndexScanDesc scan =
+		compat_index_beginscan(judge->table, judge->index, SnapshotAny, key_count);
+	bool is_first = true;
+
+	scan->xs_want_itup = true;
+	index_rescan(scan, keys, key_count, NULL, 0);
+	while (index_getnext_tid(scan, ForwardScanDirection) != NULL)
+	{
+		WarmEntry candidate;
+
+		CHECK_FOR_INTERRUPTS();
+		if (!ItemPointerEquals(&scan->xs_heaptid, root))
+			continue;
+		warm_entry_of_index_tuple(judge->index, scan->xs_itup, &candidate);
+		if (warm_entry_surely_differs(judge->maker, judge->index, version, own,
+									  &candidate))
+			continue;
+		is_first = leaf_same_key_bytes(scan->xs_itup, entry);
+		break;
+	}
+	index_endscan(scan);
+	return is_first;
+}
+
+bool
+warm_entry_is_chosen(const WarmJudge *judge, HeapTuple version, WarmEntry *own,
+					 IndexTuple entry, ItemPointer root)
+{
+	/* The query implies the predicate, so under these settings it does not want the row. */
+	if (!own->present)
+		return false;
+	return !index_has_entry(judge, own, root) &&
+		   is_first_candidate(judge, version, own, entry, root);
+}

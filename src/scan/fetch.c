@@ -1,0 +1,382 @@
+/*
+ * The table's side of an index scan: a marked version is returned only through the
+ * entry that it matches.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/snapmgr.h"
+
+#include "btree/leaf.h"
+#include "btree/position.h"
+#include "btree/probe.h"
+#include "common/stop_event.h"
+#include "common/table.h"
+#include "freeze/stamp_filter.h"
+#include "scan/certified.h"
+#include "scan/entry_choice.h"
+#include "scan/fetch.h"
+#include "scan/serializable.h"
+#include "scan/wrap.h"
+#include "stale/pruning.h"
+#include "stats/counters.h"
+#include "warm/chain.h"
+#include "warm/direct_updates.h"
+#include "warm/vetting.h"
+#include "warm/warm.h"
+
+/* How many stale entries are deleted with one WAL record, at most. */
+#define STALE_BATCH 256
+
+IndexFetchTableData *
+warm_index_fetch_begin(Relation table)
+{
+	WarmFetch *fetch = palloc0(sizeof(WarmFetch));
+
+	fetch->heap.xs_base.rel = table;
+	fetch->memory = CurrentMemoryContext;
+
+	/*
+	 * Interrupts are held off under any buffer lock, and the unique check calls under
+	 * one.  It must not wait for a catalog there, as no deadlock would be detected.
+	 */
+	if (InterruptHoldoffCount == 0)
+		warm_wrap_indexes(table);
+	return &fetch->heap.xs_base;
+}
+
+static void
+delete_stale_entries(WarmFetch *fetch)
+{
+	int count = fetch->stale_count;
+
+	if (count == 0)
+		return;
+	fetch->stale_count = 0;
+	(void) warm_delete_stale_if_free(&fetch->judge, fetch->stale_leaf, fetch->stale,
+									 count);
+	for (int i = 0; i < count; i++)
+		pfree(fetch->stale[i].key);
+}
+
+void
+warm_index_fetch_reset(IndexFetchTableData *base)
+{
+	delete_stale_entries((WarmFetch *) base);
+	heap_routine->index_fetch_reset(base);
+}
+
+void
+warm_index_fetch_end(IndexFetchTableData *base)
+{
+	WarmFetch *fetch = (WarmFetch *) base;
+
+	warm_index_fetch_reset(base);
+	if (BufferIsValid(fetch->map))
+		ReleaseBuffer(fetch->map);
+	if (fetch->judge_memory != NULL)
+		MemoryContextDelete(fetch->judge_memory);
+	pfree(fetch);
+}
+
+static WarmEntryMaker *
+maker_of(WarmFetch *fetch)
+{
+	MemoryContext caller;
+
+	if (fetch->judge.maker != NULL)
+		return fetch->judge.maker;
+
+	fetch->judge_memory =
+		AllocSetContextCreate(fetch->memory, "thermos recheck", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(fetch->judge_memory);
+	fetch->judge.table = fetch->heap.xs_base.rel;
+	fetch->judge.index = fetch->scan->indexRelation;
+	fetch->judge.maker =
+		warm_maker_create(fetch->judge.table, fetch->judge.index, WARM_AS_OWNER);
+	MemoryContextSwitchTo(caller);
+	return fetch->judge.maker;
+}
+
+/*
+ * As pruning does for dead rows.  Left to vacuum, stale entries would pile up in
+ * front of a queue or a min().  A hint would not do: the entry can be needed again.
+ */
+static void
+tidy_stale_entry(WarmFetch *fetch, OffsetNumber mismatch)
+{
+	IndexScanDesc scan = fetch->scan;
+	WarmCase entry = {.key = btree_scan_key(scan), .root = *btree_scan_root(scan)};
+	MemoryContext caller;
+
+	counters_add(fetch->judge.table, COUNT_STALE_ENTRIES_MET, 1);
+	if (fetch->on_standby)
+		return;
+	warm_judge(&fetch->judge, fetch->heap.xs_cbuf, &entry, mismatch);
+	if (entry.verdict != WARM_STALE)
+		return;
+
+	if (fetch->stale_count == STALE_BATCH ||
+		fetch->stale_leaf != btree_scan_leaf_block(scan))
+		delete_stale_entries(fetch);
+	caller = MemoryContextSwitchTo(fetch->judge_memory);
+	if (fetch->stale == NULL)
+		fetch->stale = palloc(STALE_BATCH * sizeof(WarmCase));
+	entry.key = leaf_copy_key(entry.key);
+	MemoryContextSwitchTo(caller);
+	fetch->stale_leaf = btree_scan_leaf_block(scan);
+	fetch->stale[fetch->stale_count++] = entry;
+}
+
+/* WARM_IN_DOUBT says to pass over the entry, which may yet be the version's own. */
+static WarmVerdict
+compare_with_entry(WarmFetch *fetch, HeapTuple version)
+{
+	Relation index = fetch->scan->indexRelation;
+	WarmEntryMaker *maker = maker_of(fetch);
+	WarmEntry own;
+	WarmEntry held;
+	WarmVerdict verdict;
+
+	warm_entry_of_version(maker, version, &own);
+	warm_entry_of_index_tuple(index, btree_scan_key(fetch->scan), &held);
+	if (warm_entry_compare(maker, index, &own, &held) != WARM_DIFFERENT)
+		verdict = WARM_NEEDED;
+	else if (!warm_entry_follows_settings(maker) ||
+			 warm_entry_surely_differs(maker, index, version, &own, &held))
+		verdict = WARM_STALE;
+	else if (warm_entry_is_chosen(&fetch->judge, version, &own,
+								  btree_scan_key(fetch->scan),
+								  btree_scan_root(fetch->scan)))
+		verdict = WARM_NEEDED;
+	else
+		verdict = WARM_IN_DOUBT;
+	warm_maker_reset(maker);
+	return verdict;
+}
+
+/*
+ * The planner looks at every version that is not dead, and wants only an estimate.
+ * It must not fail on a version that is older than the index, or has lost its TOAST.
+ */
+static bool
+is_unsafe_for_planner(WarmFetch *fetch, HeapTuple version)
+{
+	Buffer buffer = fetch->heap.xs_cbuf;
+	WarmLife life;
+
+	if (fetch->scan->xs_snapshot->snapshot_type != SNAPSHOT_NON_VACUUMABLE ||
+		warm_entry_is_plain(maker_of(fetch), fetch->scan->indexRelation, version))
+		return false;
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	life = warm_version_life(fetch->heap.xs_base.rel, buffer, version);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	return life != WARM_LIVE;
+}
+
+/*
+ * An unvetted index is spared its expressions unless a writer has trusted them for
+ * this chain, and one that follows settings unless the chain is suspect.  The scan may
+ * still hold an entry from an earlier such time, but vacuum has deleted that.  Under the
+ * leaf's lock the entry and the mark are seen together.
+ */
+static WarmVerdict
+look_up_again(WarmFetch *fetch, HeapTuple version, bool vetted)
+{
+	Relation index = fetch->scan->indexRelation;
+	WarmVerdict verdict = WARM_DELETED;
+	IndexTuple entry;
+	BtreeProbe probe;
+
+	if (!btree_orders_by_tid(index))
+		return WARM_NEEDED;
+	entry = leaf_copy_key(btree_scan_key(fetch->scan));
+	entry->t_tid = *btree_scan_root(fetch->scan);
+	btree_probe(index, fetch->heap.xs_base.rel, entry, BT_READ, &probe);
+	if (probe.found != NULL)
+	{
+		LockBuffer(fetch->heap.xs_cbuf, BUFFER_LOCK_SHARE);
+		verdict =
+			warm_is_suspect_in(version->t_data, vetted) ? WARM_IN_DOUBT : WARM_NEEDED;
+		LockBuffer(fetch->heap.xs_cbuf, BUFFER_LOCK_UNLOCK);
+	}
+	btree_probe_end(index, &probe);
+	pfree(entry);
+	return verdict;
+}
+
+static bool
+index_is_vetted(WarmFetch *fetch)
+{
+	if (!fetch->knows_if_vetted)
+		fetch->vetted = warm_index_is_vetted(fetch->scan->indexRelation);
+	fetch->knows_if_vetted = true;
+	return fetch->vetted;
+}
+
+/* For a marked version on the fetch's page, found through a capable index. */
+static bool
+passes_recheck(WarmFetch *fetch, HeapTuple version)
+{
+	bool vetted = index_is_vetted(fetch);
+	WarmVerdict verdict;
+
+	if (warm_certified_before(fetch->heap.xs_base.rel, fetch->heap.xs_cbuf,
+							  version->t_data, vetted, fetch->read_after))
+		return true;
+	if (!warm_is_suspect_in(version->t_data, vetted) &&
+		(!vetted || warm_entry_follows_settings(maker_of(fetch))))
+	{
+		verdict = look_up_again(fetch, version, vetted);
+		if (verdict != WARM_IN_DOUBT)
+			return verdict == WARM_NEEDED;
+	}
+	if (is_unsafe_for_planner(fetch, version))
+		return true;
+	verdict = compare_with_entry(fetch, version);
+	if (verdict == WARM_STALE)
+		tidy_stale_entry(fetch, ItemPointerGetOffsetNumber(&version->t_self));
+	return verdict == WARM_NEEDED;
+}
+
+static void
+read_page(WarmFetch *fetch, BlockNumber block)
+{
+	Relation table = fetch->heap.xs_base.rel;
+	Buffer before = fetch->heap.xs_cbuf;
+
+	fetch->heap.xs_cbuf = ReleaseAndReadBuffer(before, table, block);
+	if (fetch->heap.xs_cbuf != before)
+		warm_prune_if_due(table, fetch->heap.xs_cbuf);
+}
+
+/*
+ * Heap prunes a page only as it pins it.  A scan that goes on to other pages may
+ * update many rows on each, so only its first is spared.
+ */
+static void
+read_first_page(WarmFetch *fetch, ItemPointer tid)
+{
+	Relation table = fetch->heap.xs_base.rel;
+
+	fetch->has_read_page = true;
+	direct_updates_note_page(table, ItemPointerGetBlockNumber(tid));
+	if (BufferIsValid(fetch->heap.xs_cbuf))
+		return;
+	fetch->heap.xs_cbuf = ReadBuffer(table, ItemPointerGetBlockNumber(tid));
+	if (!warm_pruning_can_wait(table, fetch->heap.xs_cbuf,
+							   ItemPointerGetOffsetNumber(tid)))
+		warm_prune_if_due(table, fetch->heap.xs_cbuf);
+}
+
+/* Does the scan's entry lead to a visible version that matches it? */
+bool
+warm_entry_leads_to_its_row(WarmFetch *fetch)
+{
+	ItemPointerData tid = fetch->scan->xs_heaptid;
+	HeapTupleData version;
+	bool found;
+
+	read_page(fetch, ItemPointerGetBlockNumber(&tid));
+	LockBuffer(fetch->heap.xs_cbuf, BUFFER_LOCK_SHARE);
+	found = heap_hot_search_buffer(&tid, fetch->heap.xs_base.rel, fetch->heap.xs_cbuf,
+								   fetch->scan->xs_snapshot, &version, NULL, true);
+	LockBuffer(fetch->heap.xs_cbuf, BUFFER_LOCK_UNLOCK);
+	return found &&
+		   (!warm_is_marked(version.t_data) || passes_recheck(fetch, &version));
+}
+
+static bool
+entry_reaches(void *state, Buffer buffer, HeapTuple version)
+{
+	return passes_recheck(state, version);
+}
+
+static bool
+entry_is_plain(void *state, HeapTuple version)
+{
+	WarmFetch *fetch = state;
+
+	return warm_entry_is_plain(maker_of(fetch), fetch->scan->indexRelation, version);
+}
+
+static bool
+entries_alike(void *state, HeapTuple a, HeapTuple b)
+{
+	WarmFetch *fetch = state;
+
+	return warm_same_inputs(maker_of(fetch), fetch->scan->indexRelation, a, b);
+}
+
+static bool
+fetch_serializable(WarmFetch *fetch, ItemPointer tid, Snapshot snapshot,
+				   TupleTableSlot *slot, bool *all_dead)
+{
+	HeapTuple version = &((BufferHeapTupleTableSlot *) slot)->base.tupdata;
+	WarmReach reach = {entry_reaches, entry_is_plain, entries_alike, fetch};
+	Relation table = fetch->heap.xs_base.rel;
+	OffsetNumber offset;
+	bool dead;
+
+	read_page(fetch, ItemPointerGetBlockNumber(tid));
+	offset = warm_search_serializable(table, fetch->heap.xs_cbuf,
+									  ItemPointerGetOffsetNumber(tid), snapshot,
+									  fetch->capable ? &reach : NULL, &dead);
+	if (all_dead != NULL)
+		*all_dead = dead;
+	if (offset == InvalidOffsetNumber)
+		return false;
+
+	warm_version_at(table, fetch->heap.xs_cbuf, offset, version);
+	*tid = version->t_self;
+	ExecStoreBufferHeapTuple(version, slot, fetch->heap.xs_cbuf);
+	return true;
+}
+
+bool
+warm_index_fetch_tuple(IndexFetchTableData *base, ItemPointer tid, Snapshot snapshot,
+					   TupleTableSlot *slot, bool *call_again, bool *all_dead)
+{
+	WarmFetch *fetch = (WarmFetch *) base;
+	HeapTuple version = &((BufferHeapTupleTableSlot *) slot)->base.tupdata;
+
+	if (fetch->scan != NULL)
+		STOP_EVENT("scan-before-fetch");
+	if (!fetch->has_read_page)
+	{
+		read_first_page(fetch, tid);
+
+		/* An extension may fetch rows with no index scan to have started the filter. */
+		if (fetch->scan == NULL && stamp_filter_scan(base->rel, snapshot))
+			return thermos_routine.index_fetch_tuple(base, tid, snapshot, slot,
+													 call_again, all_dead);
+	}
+	/* Heap would prune the next page by itself, and not tell us the horizon. */
+	else if (unlikely(TransactionIdIsValid(warm_awaited_horizon)))
+		read_page(fetch, ItemPointerGetBlockNumber(tid));
+	if (fetch->capable && unlikely(direct_updates_exist(base->rel)))
+	{
+		read_page(fetch, ItemPointerGetBlockNumber(tid));
+		direct_updates_mark_chain(base->rel, fetch->heap.xs_cbuf,
+								  ItemPointerGetOffsetNumber(tid));
+	}
+	if (unlikely(IsolationIsSerializable()) && fetch->scan != NULL &&
+		IsMVCCSnapshot(snapshot))
+		return fetch_serializable(fetch, tid, snapshot, slot, all_dead);
+
+	/* Having found a version, heap leaves all_dead false, as a stale entry needs. */
+	while (heap_routine->index_fetch_tuple(base, tid, snapshot, slot, call_again,
+										   all_dead))
+	{
+		if (likely(!warm_is_marked(version->t_data)))
+			return true;
+		if (fetch->scan == NULL && IsMVCCSnapshot(snapshot))
+			warm_refuse_unwrapped_scan(base->rel);
+		if (fetch->scan == NULL || !fetch->capable || passes_recheck(fetch, version))
+			return true;
+		if (!*call_again)
+			break;
+	}
+	return false;
+}

@@ -1,0 +1,44 @@
+/*
+ * The table's side of an index scan.
+ */
+#ifndef THERMOS_SCAN_FETCH_H
+#define THERMOS_SCAN_FETCH_H
+
+#include "access/amapi.h"
+#include "access/heapam.h"
+#include "access/relscan.h"
+
+#include "stale/stale.h"
+
+typedef struct WarmFetch
+{
+	IndexFetchHeapData heap; /* first: heap's callbacks work on it */
+	MemoryContext memory;
+	bool has_read_page;
+
+	/* Set by the index's wrapper.  NULL for a unique check, which is no scan. */
+	IndexScanDesc scan;
+	bool capable;
+	amgettuple_function own_next_entry; /* of an index that is no btree */
+
+	/* WAL up to here had been applied before the index was read, if valid. */
+	XLogRecPtr read_after;
+	bool on_standby;
+	bool checks_index_only; /* the executor's look at the map is not enough */
+	Buffer map;
+
+	/* Made when the first mark is met. */
+	bool knows_if_vetted;
+	bool vetted;
+	WarmJudge judge;
+	MemoryContext judge_memory;
+
+	/* Entries found stale on one leaf, to be deleted together. */
+	BlockNumber stale_leaf;
+	int stale_count;
+	WarmCase *stale;
+} WarmFetch;
+
+extern bool warm_entry_leads_to_its_row(WarmFetch *fetch);
+
+#endif

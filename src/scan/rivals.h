@@ -1,0 +1,27 @@
+/*
+ * The scan callbacks that other extensions have put into an index's routine.
+ *
+ * Thermos puts its own in their place, and calls them from there (wrap.c).
+ */
+#ifndef THERMOS_SCAN_RIVALS_H
+#define THERMOS_SCAN_RIVALS_H
+
+#include "access/amapi.h"
+#include "utils/rel.h"
+
+typedef enum ScanCallback
+{
+	CALLBACK_RESCAN,
+	CALLBACK_NEXT_ENTRY
+} ScanCallback;
+
+/* Remembers the callback that the routine has now.  forget is for a fresh routine. */
+extern void rivals_note(Relation index, ScanCallback callback);
+extern void rivals_forget(Relation index, ScanCallback callback);
+
+/* Each calls the callback that was noted last, or else the access method's own. */
+extern void rivals_rescan(IndexScanDesc scan, ScanKey keys, int key_count,
+						  ScanKey orders, int order_count);
+extern bool rivals_next_entry(IndexScanDesc scan, ScanDirection direction);
+
+#endif

@@ -1,0 +1,442 @@
+/*
+ * Getting between an index scan and its index.
+ *
+ * The table is handed only a TID, and needs the entry too.  Each index has its own
+ * copy of its access method's routine, so the scan callbacks are replaced there.
+ * Indexes that need no recheck are wrapped as well: a scan that nothing vouches
+ * for can then be refused.  Callbacks that another extension has put there are wrapped
+ * like the access method's own (rivals.c).
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "access/visibilitymap.h"
+#include "access/xact.h"
+#include "catalog/pg_am_d.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/snapmgr.h"
+
+#include "btree/leaf.h"
+#include "btree/position.h"
+#include "common/stop_event.h"
+#include "common/table.h"
+#include "compat/load.h"
+#include "freeze/stamp_filter.h"
+#include "scan/certified.h"
+#include "scan/fetch.h"
+#include "scan/rivals.h"
+#include "scan/wrap.h"
+
+#define REMEMBERED_TABLES 256
+
+typedef struct WrappedTable
+{
+	Oid relid;
+	uint64 epoch;
+} WrappedTable;
+
+/*
+ * An index's relcache entry can be rebuilt without its table's, so any invalidation
+ * at all starts a new epoch.  So does an abort, as an error may have cut one short.
+ */
+static uint64 epoch = 1;
+static WrappedTable wrapped[REMEMBERED_TABLES];
+
+/* Another extension replaces callbacks with no invalidation, so each scan has to look. */
+static bool has_met_rival = false;
+
+/* The own callback of each access method but btree. */
+typedef struct Original
+{
+	struct Original *next;
+	Oid handler;
+	amgettuple_function next_entry;
+} Original;
+
+static Original *originals = NULL;
+
+static void
+on_invalidation(Datum unused, Oid relid)
+{
+	epoch++;
+}
+
+static void
+on_transaction(XactEvent event, void *unused)
+{
+	if (event == XACT_EVENT_ABORT)
+		epoch++;
+}
+
+static void
+on_subtransaction(SubXactEvent event, SubTransactionId child, SubTransactionId parent,
+				  void *unused)
+{
+	if (event == SUBXACT_EVENT_ABORT_SUB)
+		epoch++;
+}
+
+void
+warm_wrap_init(void)
+{
+	CacheRegisterRelcacheCallback(on_invalidation, (Datum) 0);
+	RegisterXactCallback(on_transaction, NULL);
+	RegisterSubXactCallback(on_subtransaction, NULL);
+}
+
+/* NULL for a bitmap scan, and once the table has gone back to heap. */
+static inline WarmFetch *
+fetch_of(IndexScanDesc scan)
+{
+	if (scan->xs_heapfetch == NULL || !is_thermos_table(scan->xs_heapfetch->rel))
+		return NULL;
+	return (WarmFetch *) scan->xs_heapfetch;
+}
+
+/*
+ * An index-only scan trusts the map, which calls a load's pages all-visible (B3).  A
+ * file that is new in this transaction can be loaded while the scan is open.
+ */
+static void
+attach_scan(WarmFetch *fetch, IndexScanDesc scan)
+{
+	Relation table = scan->heapRelation;
+
+	fetch->scan = scan;
+	fetch->checks_index_only =
+		stamp_filter_scan(table, scan->xs_snapshot) || compat_file_is_new(table);
+}
+
+static void
+first_btree_rescan(WarmFetch *fetch, IndexScanDesc scan)
+{
+	attach_scan(fetch, scan);
+	fetch->capable = warm_index_is_capable(scan->indexRelation);
+	if (!fetch->capable)
+		return;
+	btree_scan_keep_entries(scan);
+	fetch->on_standby = RecoveryInProgress();
+	fetch->checks_index_only |= fetch->on_standby;
+	if (fetch->on_standby || warm_index_computes(scan->indexRelation))
+		fetch->read_after = warm_wal_position();
+}
+
+static void
+btree_rescan(IndexScanDesc scan, ScanKey keys, int key_count, ScanKey orders,
+			 int order_count)
+{
+	WarmFetch *fetch = fetch_of(scan);
+
+	btrescan(scan, keys, key_count, orders, order_count);
+	if (fetch != NULL && fetch->scan == NULL)
+		first_btree_rescan(fetch, scan);
+}
+
+/*
+ * Replay takes no cleanup lock to delete a stale entry, so the scan may hold one
+ * for a page that has since become all-visible.  The executor reads the map after
+ * we do, so a clear bit is no protection either.
+ */
+static bool
+standby_can_trust_entry(WarmFetch *fetch, IndexScanDesc scan)
+{
+	bool trusted;
+
+	trusted =
+		VM_ALL_VISIBLE(scan->heapRelation, ItemPointerGetBlockNumber(&scan->xs_heaptid),
+					   &fetch->map) &&
+		!btree_scan_leaf_changed_after(scan, fetch->read_after);
+	if (!trusted)
+		trusted = warm_entry_leads_to_its_row(fetch);
+	STOP_EVENT("scan-before-index-only-return");
+	return trusted;
+}
+
+/*
+ * nbtree looks for a dead TID from its own tuple rightwards, and asserts that no
+ * other posting list has it.  A chain with two keys can be in two.  Hinting either is
+ * right, as the whole chain is dead, so only a server with assertions is spared it.
+ * If the leaf changes after this look, nbtree hints nothing or asserts nothing.
+ */
+static inline void
+withhold_ambiguous_hint(WarmFetch *fetch, IndexScanDesc scan)
+{
+#ifdef USE_ASSERT_CHECKING
+	if (fetch != NULL && fetch->capable && scan->kill_prior_tuple &&
+		leaf_lists_tid_elsewhere(scan->indexRelation, btree_scan_leaf_block(scan),
+								 btree_scan_item(scan)->indexOffset,
+								 btree_scan_root(scan)))
+		scan->kill_prior_tuple = false;
+#endif
+}
+
+/* Apart from its caller, so that other scans save no registers for it. */
+static pg_noinline bool
+next_checked_entry(WarmFetch *fetch, IndexScanDesc scan, ScanDirection direction,
+				   amgettuple_function next_entry)
+{
+	while (next_entry(scan, direction))
+	{
+		if (!stamp_hides_tid(scan->heapRelation, scan->xs_snapshot,
+							 &scan->xs_heaptid) &&
+			(!fetch->on_standby || standby_can_trust_entry(fetch, scan)))
+			return true;
+		scan->kill_prior_tuple = false;
+		CHECK_FOR_INTERRUPTS();
+	}
+	return false;
+}
+
+/* next_entry finds the entries, and this passes over those that the executor must not see. */
+static inline bool
+next_wanted_entry(WarmFetch *fetch, IndexScanDesc scan, ScanDirection direction,
+				  amgettuple_function next_entry)
+{
+	withhold_ambiguous_hint(fetch, scan);
+	if (fetch == NULL || !fetch->checks_index_only || !scan->xs_want_itup ||
+		!IsMVCCSnapshot(scan->xs_snapshot))
+		return next_entry(scan, direction);
+	return next_checked_entry(fetch, scan, direction, next_entry);
+}
+
+static bool
+btree_next_entry(IndexScanDesc scan, ScanDirection direction)
+{
+	return next_wanted_entry(fetch_of(scan), scan, direction, btgettuple);
+}
+
+static amgettuple_function
+own_next_entry(Relation index)
+{
+	Original *original = originals;
+
+	while (original != NULL && original->handler != index->rd_amhandler)
+		original = original->next;
+	if (original == NULL)
+	{
+		amgettuple_function own = GetIndexAmRoutine(index->rd_amhandler)->amgettuple;
+
+		original = MemoryContextAlloc(TopMemoryContext, sizeof(Original));
+		*original = (Original){originals, index->rd_amhandler, own};
+		originals = original;
+	}
+	return original->next_entry;
+}
+
+static inline bool
+is_btree(Relation index)
+{
+	return index->rd_rel->relam == BTREE_AM_OID;
+}
+
+static pg_noinline bool
+first_other_entry(WarmFetch *fetch, IndexScanDesc scan, ScanDirection direction)
+{
+	amgettuple_function own = own_next_entry(scan->indexRelation);
+
+	if (fetch != NULL)
+	{
+		attach_scan(fetch, scan);
+		fetch->own_next_entry = own;
+	}
+	return next_wanted_entry(fetch, scan, direction, own);
+}
+
+static bool
+other_next_entry(IndexScanDesc scan, ScanDirection direction)
+{
+	WarmFetch *fetch = fetch_of(scan);
+
+	if (fetch == NULL || fetch->own_next_entry == NULL)
+		return first_other_entry(fetch, scan, direction);
+	return next_wanted_entry(fetch, scan, direction, fetch->own_next_entry);
+}
+
+static void
+rescan_through_rivals(IndexScanDesc scan, ScanKey keys, int key_count, ScanKey orders,
+					  int order_count)
+{
+	WarmFetch *fetch = fetch_of(scan);
+
+	rivals_rescan(scan, keys, key_count, orders, order_count);
+	if (fetch != NULL && fetch->scan == NULL)
+		first_btree_rescan(fetch, scan);
+}
+
+/*
+ * The entry is taken from nbtree's position.  If the TID came from elsewhere, the scan
+ * counts as unwrapped for this entry.
+ */
+static bool
+rivals_next_btree_entry(IndexScanDesc scan, ScanDirection direction)
+{
+	WarmFetch *fetch = fetch_of(scan);
+	bool is_known;
+
+	if (!rivals_next_entry(scan, direction))
+		return false;
+	is_known = BTScanPosIsValid(((BTScanOpaque) scan->opaque)->currPos) &&
+			   ItemPointerEquals(btree_scan_root(scan), &scan->xs_heaptid);
+	if (!is_known && fetch->on_standby && scan->xs_want_itup)
+		warm_refuse_unwrapped_scan(scan->heapRelation);
+	fetch->scan = is_known ? scan : NULL;
+	return true;
+}
+
+static bool
+next_entry_through_rivals(IndexScanDesc scan, ScanDirection direction)
+{
+	WarmFetch *fetch = fetch_of(scan);
+
+	if (fetch != NULL && fetch->scan == NULL && !is_btree(scan->indexRelation))
+		attach_scan(fetch, scan);
+	return next_wanted_entry(fetch, scan, direction,
+							 fetch != NULL && fetch->capable ? rivals_next_btree_entry :
+															   rivals_next_entry);
+}
+
+static void
+wrap_rescan(Relation index)
+{
+	amrescan_function *callback = &index->rd_indam->amrescan;
+
+	if (*callback == btrescan)
+	{
+		rivals_forget(index, CALLBACK_RESCAN);
+		*callback = btree_rescan;
+	}
+	else if (*callback != btree_rescan && *callback != rescan_through_rivals)
+	{
+		rivals_note(index, CALLBACK_RESCAN);
+		has_met_rival = true;
+		*callback = rescan_through_rivals;
+	}
+}
+
+static void
+wrap_next_entry(Relation index, amgettuple_function own, amgettuple_function wrapper)
+{
+	amgettuple_function *callback = &index->rd_indam->amgettuple;
+
+	if (*callback == own)
+	{
+		rivals_forget(index, CALLBACK_NEXT_ENTRY);
+		*callback = wrapper;
+	}
+	else if (*callback != wrapper && *callback != next_entry_through_rivals)
+	{
+		rivals_note(index, CALLBACK_NEXT_ENTRY);
+		has_met_rival = true;
+		*callback = next_entry_through_rivals;
+	}
+}
+
+/* Does nothing to an index that is wrapped already. */
+void
+warm_wrap_index(Relation index)
+{
+	if (is_btree(index))
+	{
+		wrap_rescan(index);
+		wrap_next_entry(index, btgettuple, btree_next_entry);
+	}
+	else if (index->rd_indam->amgettuple != NULL)
+		wrap_next_entry(index, own_next_entry(index), other_next_entry);
+}
+
+/*
+ * For a scan that meets a mark, and whose entry is not known.  The first time, a callback
+ * may have been replaced after the query started, which later scans will look for.
+ */
+void
+warm_refuse_unwrapped_scan(Relation table)
+{
+	bool retry_may_cure = !has_met_rival;
+
+	has_met_rival = true;
+	ereport(ERROR,
+			(errcode(retry_may_cure ? ERRCODE_T_R_SERIALIZATION_FAILURE :
+									  ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot check an index entry of thermos table \"%s\"",
+					RelationGetRelationName(table)),
+			 errdetail(
+				 "The entry may be stale, and the scan did not pass through thermos."),
+			 retry_may_cure ?
+				 errhint("Another extension may just have replaced the index's scan "
+						 "callbacks. Retry the transaction.") :
+				 errhint("Another extension reads the index by itself. Hand the table "
+						 "back to heap with thermos_revert.")));
+}
+
+/*
+ * The primary retires an index without waiting for a standby's queries, and the
+ * table's list then omits it.  Adds those that this process has locked: the others
+ * may be dropped at any time.  Returns false if there are others.
+ */
+static bool
+add_retired_indexes(Relation table, List **oids)
+{
+	Relation catalog = table_open(IndexRelationId, AccessShareLock);
+	bool complete = true;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
+
+	ScanKeyInit(&key, Anum_pg_index_indrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(RelationGetRelid(table)));
+	scan = systable_beginscan(catalog, IndexIndrelidIndexId, true, NULL, 1, &key);
+	while ((row = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_index index = (Form_pg_index) GETSTRUCT(row);
+
+		if (index->indislive)
+			continue;
+		if (CheckRelationOidLockedByMe(index->indexrelid, AccessShareLock, true))
+			*oids = lappend_oid(*oids, index->indexrelid);
+		else
+			complete = false;
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return complete;
+}
+
+/*
+ * Called as a scan begins.  Its own index is open, and so keeps its routine through
+ * any invalidation.  The others are not locked, since a scan of a heap table would
+ * not wait for them; the table's lock keeps them from being dropped.
+ */
+void
+warm_wrap_indexes(Relation table)
+{
+	WrappedTable *memo = &wrapped[RelationGetRelid(table) % REMEMBERED_TABLES];
+	uint64 began = epoch;
+	bool complete = true;
+	ListCell *cell;
+	List *oids;
+
+	if (!has_met_rival && memo->relid == RelationGetRelid(table) &&
+		memo->epoch == epoch)
+		return;
+
+	oids = RelationGetIndexList(table);
+	/* A cursor outlives a promotion. */
+	if (TransactionStartedDuringRecovery())
+		complete = add_retired_indexes(table, &oids);
+	foreach(cell, oids)
+	{
+		Relation index = RelationIdGetRelation(lfirst_oid(cell));
+
+		if (index == NULL)
+			continue;
+		warm_wrap_index(index);
+		RelationClose(index);
+	}
+	list_free(oids);
+	if (complete)
+		*memo = (WrappedTable){RelationGetRelid(table), began};
+}

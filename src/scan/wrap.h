@@ -1,0 +1,14 @@
+/*
+ * Getting between an index scan and its index.
+ */
+#ifndef THERMOS_SCAN_WRAP_H
+#define THERMOS_SCAN_WRAP_H
+
+#include "utils/rel.h"
+
+extern void warm_wrap_init(void);
+extern void warm_wrap_index(Relation index);
+extern void warm_wrap_indexes(Relation table);
+extern void warm_refuse_unwrapped_scan(Relation table);
+
+#endif

@@ -1,0 +1,226 @@
+/*
+ * Settling pages: vacuum's freezing and marking, and nothing else of vacuum.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/visibilitymap.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "executor/instrument.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/freespace.h"
+#include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "common/standby_exposure.h"
+#include "common/stop_event.h"
+#include "common/table.h"
+#include "freeze/freeze.h"
+#include "freeze/refreeze.h"
+#include "settle/gate.h"
+#include "settle/pages.h"
+#include "stats/counters.h"
+
+#define SETTLE_LOCK ShareUpdateExclusiveLock
+
+/* How often to look at the clock, and for somebody who waits for the table. */
+#define PAGES_BETWEEN_LOOKS 32
+
+typedef struct Settler
+{
+	Relation table;
+	SettleJob *job;
+	BufferAccessStrategy strategy;
+	Cutoffs cutoffs;
+	Buffer map;
+} Settler;
+
+static void
+note_missed(SettleJob *job, BlockNumber block)
+{
+	if (!OidIsValid(job->missed.table))
+		job->missed = (PageRange){.table = job->range.table, .first = block};
+	job->missed.last = block;
+}
+
+/* Needs the exclusive lock.  A page is settled wholly or not at all. */
+static bool
+settle_locked_page(Settler *settler, Buffer buffer)
+{
+	Relation table = settler->table;
+	PageSurvey survey;
+	OffsetNumber offset;
+	uint8 map_bits;
+
+	/* It would cost an image that heap never logs; do not even dirty it for hints. */
+	if (PageIsEmpty(BufferGetPage(buffer)) ||
+		(!XLogHintBitIsNeeded() && !freeze_needs_no_image(table, buffer)))
+		return false;
+
+	survey_page(table, buffer, &settler->cutoffs, &survey, &offset);
+	if (survey.removable > 0 || survey.dead_count > 0 || survey.suspects > 0 ||
+		survey.overdue)
+		return false;
+	if (!survey.visible || !survey.freezable)
+	{
+		note_missed(settler->job, BufferGetBlockNumber(buffer));
+		return false;
+	}
+
+	map_bits = freeze_check_map(table, buffer, &settler->map, &survey);
+	if (freeze_is_free(table, buffer, &survey, map_bits))
+		(void) freeze_whole_page(table, buffer, &settler->cutoffs, &survey);
+	return survey.frozen &&
+		   freeze_set_map(table, buffer, settler->map, &survey, map_bits) != 0;
+}
+
+static void
+settle_block(Settler *settler, BlockNumber block)
+{
+	Relation table = settler->table;
+	Buffer buffer;
+	bool is_settled;
+	Size space;
+
+	visibilitymap_pin(table, block, &settler->map);
+	if (VM_ALL_FROZEN(table, block, &settler->map))
+		return;
+
+	buffer =
+		ReadBufferExtended(table, MAIN_FORKNUM, block, RBM_NORMAL, settler->strategy);
+	if (!ConditionalLockBuffer(buffer))
+	{
+		ReleaseBuffer(buffer);
+		note_missed(settler->job, block);
+		return;
+	}
+	is_settled = settle_locked_page(settler, buffer);
+	space = PageGetHeapFreeSpace(BufferGetPage(buffer));
+	UnlockReleaseBuffer(buffer);
+	if (!is_settled)
+		return;
+
+	/* Vacuum will skip the page, and so never record this. */
+	RecordPageWithFreeSpace(table, block, space);
+	counters_add(table, COUNT_PAGES_SETTLED, 1);
+	STOP_EVENT("settle-after-page");
+}
+
+static int64
+pages_read_or_dirtied(void)
+{
+	return pgBufferUsage.shared_blks_read + pgBufferUsage.shared_blks_dirtied;
+}
+
+static SettleOutcome
+settle_range(Settler *settler, SettleBudget *budget)
+{
+	PageRange *range = &settler->job->range;
+	BlockNumber size = RelationGetNumberOfBlocks(settler->table);
+
+	for (int done = 0; range->first <= range->last && range->first < size; done++)
+	{
+		int64 before = pages_read_or_dirtied();
+
+		CHECK_FOR_INTERRUPTS();
+		if (budget->pages <= 0)
+			return SETTLE_SPENT;
+		if (done % PAGES_BETWEEN_LOOKS == 0 &&
+			LockHasWaitersRelation(settler->table, SETTLE_LOCK))
+			return SETTLE_GAVE_WAY;
+		if (done % PAGES_BETWEEN_LOOKS == 0 && settle_gate_is_wanted())
+			return SETTLE_GAVE_WAY;
+		if (done % PAGES_BETWEEN_LOOKS == 0 && done > 0 &&
+			GetCurrentTimestamp() >= budget->deadline)
+			return SETTLE_SPENT;
+		settle_block(settler, range->first++);
+		budget->pages -= pages_read_or_dirtied() > before;
+	}
+	return SETTLE_DONE;
+}
+
+/*
+ * Since it was noted, the table may have changed in any way, or lost its OID to
+ * another.  One that logical decoding reads has an older horizon than the rest,
+ * and would hold up their jobs.  In one in doubt, frozen bits prove nothing (F3).
+ */
+static bool
+may_settle(Relation table)
+{
+	return is_thermos_table(table) && !RelationUsesLocalBuffers(table) &&
+		   !RelationIsUsedAsCatalogTable(table) && !doubt_is_raised(table);
+}
+
+static SettleOutcome
+settle_table(Relation table, SettleJob *job, BufferAccessStrategy strategy,
+			 SettleBudget *budget)
+{
+	Settler settler = {.table = table, .job = job, .strategy = strategy};
+	Cutoffs *cutoffs = &settler.cutoffs;
+	SettleOutcome outcome;
+
+	if (!may_settle(table))
+		return SETTLE_DONE;
+
+	cutoffs->running.xid = GetOldestNonRemovableTransactionId(table);
+	/* Asked after the horizon is taken, as a standby that leaves takes its xmin along. */
+	if (standby_is_exposed(table))
+		return SETTLE_DONE;
+	if (TransactionIdPrecedes(cutoffs->running.xid, job->horizon))
+		return SETTLE_TOO_EARLY;
+	cutoffs->running.multi = GetOldestMultiXactId();
+	cutoffs->table = (IdPair){table->rd_rel->relfrozenxid, table->rd_rel->relminmxid};
+	cutoffs->overdue = cutoffs->table;
+
+	STOP_EVENT("settle-before-pages");
+	outcome = settle_range(&settler, budget);
+	if (BufferIsValid(settler.map))
+		ReleaseBuffer(settler.map);
+	return outcome;
+}
+
+/*
+ * The snapshot keeps pg_subtrans for the survey's questions.  Like a vacuum's, it
+ * keeps no rows.
+ */
+static void
+begin_transaction(void)
+{
+	StartTransactionCommand();
+
+	LWLockAcquire(ProcArrayLock, LW_EXCLUSIVE);
+	MyProc->statusFlags |= PROC_IN_VACUUM;
+	ProcGlobal->statusFlags[MyProc->pgxactoff] = MyProc->statusFlags;
+	LWLockRelease(ProcArrayLock);
+	PushActiveSnapshot(GetTransactionSnapshot());
+}
+
+SettleOutcome
+settle_pages(SettleJob *job, BufferAccessStrategy strategy, SettleBudget *budget)
+{
+	SettleOutcome outcome = SETTLE_GAVE_WAY;
+
+	if (!settle_gate_enter())
+		return SETTLE_GAVE_WAY;
+	begin_transaction();
+	if (ConditionalLockRelationOid(job->range.table, SETTLE_LOCK))
+	{
+		Relation table = try_relation_open(job->range.table, NoLock);
+
+		outcome = SETTLE_DONE;
+		if (table != NULL)
+		{
+			outcome = settle_table(table, job, strategy, budget);
+			relation_close(table, NoLock);
+		}
+	}
+	PopActiveSnapshot();
+	CommitTransactionCommand();
+	settle_gate_leave();
+	return outcome;
+}

@@ -1,0 +1,102 @@
+/*
+ * What a backend has to do with settling: it notes the pages that its
+ * transaction fills, and sends the worker away from a database that it drops.
+ */
+#include "postgres.h"
+
+#include <signal.h>
+
+#include "access/xact.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_database.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+
+#include "settle/gate.h"
+#include "settle/queue.h"
+#include "settle/settle.h"
+
+#define DISMISSAL_WAIT_MS 5000
+
+bool thermos_settle = true;
+int thermos_settle_delay = 1000;
+
+static bool is_preloaded = false;
+static object_access_hook_type next_access_hook = NULL;
+
+/* Pages beyond these are left to vacuum. */
+static PageRange noted[SETTLE_QUEUE_RANGES / 4];
+static int noted_count = 0;
+
+void
+settle_note_pages(Relation table, BlockNumber first, BlockNumber last)
+{
+	/* A rewrite fills a transient table, whose file the real one then gets. */
+	Oid heir = table->rd_rel->relrewrite;
+	PageRange range = {OidIsValid(heir) ? heir : RelationGetRelid(table), first, last};
+
+	if (is_preloaded && thermos_settle && !RelationUsesLocalBuffers(table))
+		noted_count = page_ranges_add(noted, noted_count, lengthof(noted), range);
+}
+
+/* The worker waits for the transaction's end, so a prepared one can tell it now. */
+static void
+at_transaction_event(XactEvent event, void *unused)
+{
+	bool is_kept = event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE;
+
+	if (is_kept && noted_count > 0)
+		settle_queue_put(noted, noted_count);
+	if (is_kept || event == XACT_EVENT_ABORT)
+		noted_count = 0;
+}
+
+/*
+ * The worker would soon leave by itself.  But DROP DATABASE WITH (FORCE) fails at
+ * once if it meets a process that the user has no right to end.
+ */
+static void
+dismiss_worker(Oid database)
+{
+	int worker = settle_queue_worker(database);
+
+	if (worker == 0 || kill(worker, SIGTERM) != 0)
+		return;
+	for (int waited = 0; waited < DISMISSAL_WAIT_MS && kill(worker, 0) == 0; waited++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		pg_usleep(1000);
+	}
+}
+
+static void
+at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
+				 void *argument)
+{
+	if (next_access_hook != NULL)
+		next_access_hook(access, catalog, object, column, argument);
+	if (access == OAT_DROP && catalog == DatabaseRelationId)
+		dismiss_worker(object);
+}
+
+void
+settle_init(void)
+{
+	DefineCustomBoolVariable(
+		"thermos.settle", "Has a worker freeze and mark the pages that inserts fill.",
+		"It takes effect only if thermos is in shared_preload_libraries.",
+		&thermos_settle, true, PGC_SUSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("thermos.settle_delay",
+							"Time from a commit until its pages are settled.", NULL,
+							&thermos_settle_delay, 1000, 0, 24 * 60 * 60 * 1000,
+							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+
+	is_preloaded = settle_queue_init();
+	if (!is_preloaded)
+		return;
+
+	settle_gate_init();
+	RegisterXactCallback(at_transaction_event, NULL);
+	next_access_hook = object_access_hook;
+	object_access_hook = at_object_access;
+}

@@ -1,0 +1,141 @@
+/*
+ * Ridding a full leaf of stale entries, so that it need not split.
+ *
+ * nbtree tries this only for updates that leave the key alone.  Nothing on a leaf
+ * says which entries are stale, so the table's pages are sampled, for as long as
+ * that pays.
+ */
+#include "postgres.h"
+
+#include "access/visibilitymap.h"
+#include "common/hashfn.h"
+#include "executor/instrument.h"
+
+#include "btree/leaf.h"
+#include "stale/before_split.h"
+#include "stale/reuse_counts.h"
+#include "stale/stale.h"
+
+/* The pages that may be read for nothing, and then for each entry found stale. */
+#define PAGES_ON_CREDIT 6
+#define PAGES_PER_STALE_ENTRY 3
+#define MOST_PAGES 128
+/*
+ * A page that is not in memory counts as this many more.  Vacuum reads the table in
+ * order, so such entries are left to it.  Without preloading it cannot, and may lag; a
+ * read must then still pay if most entries are stale, as that bounds the index.
+ */
+#define PAGES_PER_MISS (warm_watch_is_available() ? PAGES_ON_CREDIT : 1)
+
+struct ShedLeaf
+{
+	BlockNumber block;
+	PGAlignedBlock page;
+};
+
+ShedLeaf *
+warm_shed_begin(Buffer leaf)
+{
+	ShedLeaf *copy = palloc(sizeof(ShedLeaf));
+
+	copy->block = BufferGetBlockNumber(leaf);
+	memcpy(copy->page.data, BufferGetPage(leaf), BLCKSZ);
+	return copy;
+}
+
+/* In order of root.  The keys point into the page. */
+static int
+list_entries(Page page, WarmCase *cases)
+{
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
+	int count = 0;
+
+	for (OffsetNumber offset = leaf_first_offset(page); offset <= last; offset++)
+	{
+		IndexTuple tuple = leaf_tuple_at(page, offset);
+		int tid_count;
+		ItemPointer tids = leaf_tuple_tids(tuple, &tid_count);
+
+		for (int i = 0; i < tid_count; i++)
+			cases[count++] =
+				(WarmCase){.key = tuple, .root = tids[i], .verdict = WARM_IN_DOUBT};
+	}
+	warm_sort_cases(cases, count);
+	return count;
+}
+
+/* A chain with two entries here is the best lead.  Failing that, start anywhere. */
+static int
+where_to_start(const ShedLeaf *leaf, WarmCase *cases, int count)
+{
+	static uint32 calls = 0;
+	int random = (int) (murmurhash32(leaf->block + ++calls * 0x9E3779B9) % count);
+	int start = random;
+
+	for (int i = 0; i < count - 1; i++)
+	{
+		int n = (random + i) % (count - 1);
+
+		if (ItemPointerEquals(&cases[n].root, &cases[n + 1].root))
+		{
+			start = n;
+			break;
+		}
+	}
+	while (start > 0 && ItemPointerGetBlockNumber(&cases[start - 1].root) ==
+							ItemPointerGetBlockNumber(&cases[start].root))
+		start--;
+	return start;
+}
+
+static int
+judge_some(const WarmJudge *judge, WarmCase *cases, int count, int start)
+{
+	Buffer map = InvalidBuffer;
+	Buffer buffer = InvalidBuffer;
+	int64 misses_before = pgBufferUsage.shared_blks_read;
+	int pages = 0;
+	int stale = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		WarmCase *entry = &cases[(start + i) % count];
+		BlockNumber block = ItemPointerGetBlockNumber(&entry->root);
+
+		if (!BufferIsValid(buffer) || BufferGetBlockNumber(buffer) != block)
+		{
+			if (VM_ALL_VISIBLE(judge->table, block, &map))
+				continue;
+			if (++pages +
+					(pgBufferUsage.shared_blks_read - misses_before) * PAGES_PER_MISS >
+				Min(MOST_PAGES, PAGES_ON_CREDIT + stale * PAGES_PER_STALE_ENTRY))
+				break;
+			buffer = ReleaseAndReadBuffer(buffer, judge->table, block);
+		}
+		warm_judge(judge, buffer, entry, InvalidOffsetNumber);
+		stale += entry->verdict == WARM_STALE;
+	}
+	if (BufferIsValid(buffer))
+		ReleaseBuffer(buffer);
+	if (BufferIsValid(map))
+		ReleaseBuffer(map);
+	return stale;
+}
+
+void
+warm_shed(Relation table, Relation index, ShedLeaf *leaf)
+{
+	WarmCase *cases = palloc(MaxTIDsPerBTreePage * sizeof(WarmCase));
+	int count = list_entries(leaf->page.data, cases);
+	WarmJudge judge = {.table = table, .index = index};
+
+	if (count > 0)
+	{
+		/* These are other people's rows. */
+		judge.maker = warm_maker_create(table, index, WARM_AS_OWNER);
+		if (judge_some(&judge, cases, count, where_to_start(leaf, cases, count)) > 0)
+			(void) warm_delete_stale_if_free(&judge, leaf->block, cases, count);
+	}
+	pfree(cases);
+	pfree(leaf);
+}

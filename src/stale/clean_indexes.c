@@ -1,0 +1,153 @@
+/*
+ * The shared record of clean indexes; see clean_indexes.h.
+ *
+ * A writer raises a flag and takes no lock.  Vacuum lowers it, and notes the next
+ * transaction id: whoever raised it, or found it raised, has an older one.  Indexes
+ * that share a slot share its flag, and lowering that takes the slot from the other.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "utils/syscache.h"
+
+#include "common/shared_area.h"
+#include "stale/clean_indexes.h"
+
+#define SLOTS 16384
+
+/* A copy of a database can be given a dropped one's OID, and so its indexes' names. */
+typedef struct IndexIdentity
+{
+	Oid database;
+	TransactionId database_xmin;
+	Oid index;
+	Oid file;
+} IndexIdentity;
+
+typedef struct Slot
+{
+	pg_atomic_uint32 is_spoiled;
+
+	/* Under the lock. */
+	bool is_clean;
+	IndexIdentity owner;
+	FullTransactionId watched_from;
+} Slot;
+
+static Slot *slots = NULL;
+
+static Size
+slots_size(void)
+{
+	return SLOTS * sizeof(Slot);
+}
+
+static void
+attach_slots(void *memory, bool is_new)
+{
+	slots = memory;
+	for (int i = 0; is_new && i < SLOTS; i++)
+		pg_atomic_init_u32(&slots[i].is_spoiled, false);
+}
+
+static SharedArea area = {
+	.name = "ThermosCleanIndexes", .size = slots_size, .attach = attach_slots};
+
+void
+clean_indexes_init(void)
+{
+	(void) shared_area_request(&area);
+}
+
+/*
+ * The entries are in the file, and ALTER COLUMN TYPE can lend that to another index
+ * until it rolls back.  A table's files mostly have neighbouring numbers.
+ */
+static Slot *
+slot_of(Relation index)
+{
+	return &slots[(murmurhash32(MyDatabaseId) + index->rd_rel->relfilenode) % SLOTS];
+}
+
+/* Reading first keeps the cache line shared among the writers. */
+void
+clean_index_spoil(Relation index)
+{
+	if (slots != NULL && !pg_atomic_read_u32(&slot_of(index)->is_spoiled))
+		(void) pg_atomic_exchange_u32(&slot_of(index)->is_spoiled, true);
+}
+
+static IndexIdentity
+identity_of(Relation index)
+{
+	HeapTuple database = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+	IndexIdentity identity = {.database = MyDatabaseId,
+							  .index = RelationGetRelid(index),
+							  .file = index->rd_rel->relfilenode};
+
+	if (!HeapTupleIsValid(database))
+		elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
+	identity.database_xmin = HeapTupleHeaderGetRawXmin(database->t_data);
+	ReleaseSysCache(database);
+	return identity;
+}
+
+static bool
+is_owner(const Slot *slot, const IndexIdentity *identity)
+{
+	return memcmp(&slot->owner, identity, sizeof(IndexIdentity)) == 0;
+}
+
+/* A slot can wait for longer than 32 bits can count. */
+static bool
+all_have_ended(FullTransactionId before, TransactionId oldest_xmin)
+{
+	FullTransactionId next = ReadNextFullTransactionId();
+	uint32 horizon_age = XidFromFullTransactionId(next) - oldest_xmin;
+
+	return U64FromFullTransactionId(next) - U64FromFullTransactionId(before) >=
+		   horizon_age;
+}
+
+IndexPurity
+clean_index_ask(Relation index, TransactionId oldest_xmin)
+{
+	IndexPurity purity = INDEX_UNWATCHED;
+	IndexIdentity identity;
+	Slot *slot;
+
+	if (slots == NULL)
+		return purity;
+	identity = identity_of(index);
+	slot = slot_of(index);
+
+	LWLockAcquire(area.lock, LW_EXCLUSIVE);
+	if (pg_atomic_exchange_u32(&slot->is_spoiled, false) || !is_owner(slot, &identity))
+	{
+		slot->is_clean = false;
+		slot->owner = identity;
+		slot->watched_from = ReadNextFullTransactionId();
+	}
+	if (slot->is_clean)
+		purity = INDEX_CLEAN;
+	else if (all_have_ended(slot->watched_from, oldest_xmin))
+		purity = INDEX_WATCHED;
+	LWLockRelease(area.lock);
+	return purity;
+}
+
+/* A flag raised meanwhile stays so, for the next vacuum to find. */
+void
+clean_index_vouch(Relation index)
+{
+	IndexIdentity identity = identity_of(index);
+	Slot *slot = slot_of(index);
+
+	LWLockAcquire(area.lock, LW_EXCLUSIVE);
+	if (is_owner(slot, &identity))
+		slot->is_clean = true;
+	LWLockRelease(area.lock);
+}

@@ -1,0 +1,33 @@
+/*
+ * Knowing that an index has no stale entry, so that vacuum need not sweep it (W13).
+ *
+ * The knowledge is in shared memory.  Whenever it is missing, as without preloading
+ * or after a restart, the index is swept.
+ */
+#ifndef THERMOS_STALE_CLEAN_INDEXES_H
+#define THERMOS_STALE_CLEAN_INDEXES_H
+
+#include "utils/rel.h"
+
+typedef enum IndexPurity
+{
+	INDEX_UNWATCHED, /* a running transaction may add a stale entry unnoticed */
+	INDEX_WATCHED,	 /* whoever does so from now on is noticed */
+	INDEX_CLEAN		 /* and no transaction that has ended left one */
+} IndexPurity;
+
+extern void clean_indexes_init(void);
+
+/*
+ * For an update that is to change this index's entry and be WARM.  It must have its
+ * transaction id, and not yet have touched the table.
+ */
+extern void clean_index_spoil(Relation index);
+
+/* For vacuum, after it has computed oldest_xmin and before it reads the table. */
+extern IndexPurity clean_index_ask(Relation index, TransactionId oldest_xmin);
+
+/* For the same vacuum, if the index was watched and it left no stale entry there. */
+extern void clean_index_vouch(Relation index);
+
+#endif

@@ -1,0 +1,344 @@
+/*
+ * Deciding that an index entry is stale, and deleting it.
+ */
+#include "postgres.h"
+
+#include "btree/leaf.h"
+#include "common/stop_event.h"
+#include "compat/heap.h"
+#include "stale/pruning.h"
+#include "stale/reuse_counts.h"
+#include "stale/stale.h"
+#include "stats/counters.h"
+#include "warm/chain.h"
+
+/* A chain without its dead versions. */
+typedef struct Survey
+{
+	WarmChain chain;
+	bool suspect;
+	OffsetNumber live;
+	OffsetNumber newest;
+	TransactionId newest_xmin;
+	TransactionId horizon;
+} Survey;
+
+/* Without a maker, it does not say whether the chain is suspect. */
+static void
+survey_chain(Relation table, const WarmEntryMaker *maker, Buffer buffer,
+			 OffsetNumber root, Survey *survey)
+{
+	WarmChain *chain = &survey->chain;
+	int kept = 0;
+
+	survey->suspect = false;
+	survey->live = survey->newest = InvalidOffsetNumber;
+	survey->newest_xmin = survey->horizon = InvalidTransactionId;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	warm_chain_read(BufferGetPage(buffer), root, chain);
+	for (int i = 0; i < chain->length; i++)
+	{
+		HeapTupleData version;
+		WarmLife life;
+
+		warm_version_at(table, buffer, chain->offsets[i], &version);
+		life = warm_version_life(table, buffer, &version);
+		if (life == WARM_DEAD)
+		{
+			compat_advance_horizon(version.t_data, &survey->horizon);
+			continue;
+		}
+		if (life == WARM_LIVE)
+			survey->live = chain->offsets[i];
+		survey->suspect |= maker != NULL && warm_may_be_stale(maker, version.t_data);
+		survey->newest = chain->offsets[i];
+		survey->newest_xmin = HeapTupleHeaderGetRawXmin(version.t_data);
+		chain->offsets[kept++] = chain->offsets[i];
+	}
+	chain->length = kept;
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+}
+
+/* What one version says of the entry. */
+static WarmVerdict
+compare_version(const WarmJudge *judge, HeapTuple version, const WarmEntry *entry)
+{
+	WarmEntry own;
+	WarmVerdict verdict = WARM_STALE;
+
+	warm_entry_of_version(judge->maker, version, &own);
+	if (warm_entry_compare(judge->maker, judge->index, &own, entry) != WARM_DIFFERENT)
+		verdict = WARM_NEEDED;
+	else if (warm_entry_follows_settings(judge->maker) &&
+			 !warm_entry_surely_differs(judge->maker, judge->index, version, &own,
+										entry))
+		verdict = WARM_IN_DOUBT;
+	warm_maker_reset(judge->maker);
+	return verdict;
+}
+
+/* Has the version the same inputs as the one at this offset, if there is one? */
+static bool
+resembles(const WarmJudge *judge, Buffer buffer, HeapTuple version, OffsetNumber offset)
+{
+	HeapTupleData other;
+
+	if (offset == InvalidOffsetNumber)
+		return false;
+	warm_version_at(judge->table, buffer, offset, &other);
+	return warm_same_inputs(judge->maker, judge->index, version, &other);
+}
+
+/*
+ * Expressions are run, and TOAST is fetched, for the live version only.  Another
+ * may be older than the index and make an expression fail, or lose its TOAST at
+ * any moment.
+ */
+static WarmVerdict
+compare_versions(const WarmJudge *judge, Buffer buffer, const Survey *survey,
+				 IndexTuple key, OffsetNumber mismatch)
+{
+	WarmVerdict verdict = WARM_STALE;
+	HeapTupleData version;
+	WarmEntry entry;
+
+	warm_entry_of_index_tuple(judge->index, key, &entry);
+	if (survey->live != InvalidOffsetNumber && survey->live != mismatch)
+	{
+		warm_version_at(judge->table, buffer, survey->live, &version);
+		if (judge->shuns_toast && HeapTupleHasExternal(&version))
+			return WARM_IN_DOUBT;
+		verdict = compare_version(judge, &version, &entry);
+		if (verdict != WARM_STALE)
+			return verdict;
+	}
+
+	for (int i = 0; i < survey->chain.length; i++)
+	{
+		OffsetNumber offset = survey->chain.offsets[i];
+
+		if (offset == survey->live || offset == mismatch)
+			continue;
+		warm_version_at(judge->table, buffer, offset, &version);
+		if (warm_entry_is_plain(judge->maker, judge->index, &version))
+		{
+			if (compare_version(judge, &version, &entry) == WARM_NEEDED)
+				return WARM_NEEDED;
+		}
+		else if (!resembles(judge, buffer, &version, survey->live) &&
+				 !resembles(judge, buffer, &version, mismatch))
+			verdict = WARM_IN_DOUBT;
+	}
+	return verdict;
+}
+
+/*
+ * An entry is stale if no version that is not dead matches it.  buffer is the
+ * root's page, pinned and not locked.  mismatch is a version that the caller has
+ * compared under this same pin, or InvalidOffsetNumber.
+ */
+void
+warm_judge(const WarmJudge *judge, Buffer buffer, WarmCase *entry,
+		   OffsetNumber mismatch)
+{
+	Survey survey;
+
+	/* If this fails, an earlier verdict must not pass for one on the newer chain. */
+	entry->verdict = WARM_IN_DOUBT;
+	survey_chain(judge->table, judge->maker, buffer,
+				 ItemPointerGetOffsetNumber(&entry->root), &survey);
+	entry->newest = survey.newest;
+	entry->newest_xmin = survey.newest_xmin;
+	entry->horizon = survey.horizon;
+
+	if (survey.chain.length > 0 && !survey.suspect)
+		entry->verdict = WARM_NEEDED;
+	else if (!judge->is_sweep &&
+			 !warm_conflict_is_harmless(judge->table, survey.horizon))
+		entry->verdict = WARM_IN_DOUBT;
+	else if (survey.chain.length == 0)
+		entry->verdict = WARM_STALE;
+	else
+		entry->verdict = compare_versions(judge, buffer, &survey, entry->key, mismatch);
+}
+
+static inline uint64
+tid_rank(const ItemPointerData *tid)
+{
+	return (uint64) ItemPointerGetBlockNumberNoCheck(tid) << 16 | tid->ip_posid;
+}
+
+static inline int
+compare_roots(const WarmCase *a, const WarmCase *b)
+{
+	return (tid_rank(&a->root) > tid_rank(&b->root)) -
+		   (tid_rank(&a->root) < tid_rank(&b->root));
+}
+
+#define ST_SORT sort_by_root
+#define ST_ELEMENT_TYPE WarmCase
+#define ST_COMPARE compare_roots
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+void
+warm_sort_cases(WarmCase *cases, int count)
+{
+	sort_by_root(cases, count);
+}
+
+static WarmCase *
+find_stale_case(WarmCase *cases, int count, IndexTuple tuple, ItemPointer tid)
+{
+	uint64 rank = tid_rank(tid);
+	int low = 0;
+	int high = count;
+
+	while (low < high)
+	{
+		int middle = (low + high) / 2;
+
+		if (tid_rank(&cases[middle].root) < rank)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; low < count && tid_rank(&cases[low].root) == rank; low++)
+		if (cases[low].verdict == WARM_STALE &&
+			leaf_same_key_bytes(cases[low].key, tuple))
+			return &cases[low];
+	return NULL;
+}
+
+/* Has the entry surely been neither used again nor deleted since the sweep saw it? */
+bool
+warm_is_undisturbed(const WarmJudge *judge, const WarmCase *entry)
+{
+	return entry->is_watched &&
+		   warm_watch_count(judge->index, &entry->root) == entry->disturbances;
+}
+
+/*
+ * A writer adds its version first and looks for its entry afterwards.  So under
+ * the leaf's lock, either we see the version or the writer will miss the entry
+ * and insert it again.
+ */
+static bool
+verdict_stands(const WarmJudge *judge, WarmCase *entry, Buffer *buffer)
+{
+	BlockNumber block = ItemPointerGetBlockNumber(&entry->root);
+	Survey survey;
+
+	if (warm_is_undisturbed(judge, entry))
+		return true;
+	if (!BufferIsValid(*buffer) || BufferGetBlockNumber(*buffer) != block)
+	{
+		if (BufferIsValid(*buffer))
+			ReleaseBuffer(*buffer);
+		*buffer = ReadBufferExtended(judge->table, MAIN_FORKNUM, block, RBM_NORMAL,
+									 judge->strategy);
+	}
+	survey_chain(judge->table, NULL, *buffer, ItemPointerGetOffsetNumber(&entry->root),
+				 &survey);
+	/* With no version left, the root may have lived and died again in between. */
+	if (survey.newest == InvalidOffsetNumber && TransactionIdIsValid(survey.horizon) &&
+		survey.horizon != entry->horizon)
+	{
+		/* Only vacuum may log a horizon that nobody has found harmless. */
+		if (!judge->is_sweep)
+			return false;
+		entry->horizon = survey.horizon;
+	}
+	return survey.newest == entry->newest && survey.newest_xmin == entry->newest_xmin;
+}
+
+/*
+ * A writer who inserts a deleted entry anew finds nothing, and tells nobody.  A sweep
+ * watches no entry twice, and would only blur its other counts.
+ */
+static void
+tell_sweep(const WarmJudge *judge, const LeafPlace *deleted, int count)
+{
+	if (judge->is_sweep || !warm_watch_is_on(judge->index))
+		return;
+	for (int i = 0; i < count; i++)
+		warm_watch_disturb(judge->index, &deleted[i].tid);
+}
+
+/*
+ * Deletes those entries judged stale that are on this exclusively locked leaf
+ * and still stale, and makes their verdict WARM_DELETED.  The cases are sorted.
+ */
+int
+warm_delete_stale(const WarmJudge *judge, Buffer leaf, WarmCase *cases, int count,
+				  bool may_empty)
+{
+	Page page = BufferGetPage(leaf);
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
+	bool any_stays = may_empty;
+	LeafPlace places[MaxTIDsPerBTreePage];
+	TransactionId horizon = InvalidTransactionId;
+	Buffer buffer = InvalidBuffer;
+	int deleted = 0;
+
+	if (!leaf_is_live(page))
+		return 0;
+
+	for (OffsetNumber offset = leaf_first_offset(page);
+		 offset <= last && deleted < count; offset++)
+	{
+		IndexTuple tuple = leaf_tuple_at(page, offset);
+		int tid_count;
+		ItemPointer tids = leaf_tuple_tids(tuple, &tid_count);
+
+		for (int i = 0; i < tid_count; i++)
+		{
+			WarmCase *entry = find_stale_case(cases, count, tuple, &tids[i]);
+			bool must_stay = !any_stays && offset == last && i == tid_count - 1;
+
+			if (entry == NULL || must_stay || !verdict_stands(judge, entry, &buffer))
+			{
+				any_stays = true;
+				continue;
+			}
+			entry->verdict = WARM_DELETED;
+			places[deleted++] = (LeafPlace){offset, tids[i]};
+			if (TransactionIdFollows(entry->horizon, horizon))
+				horizon = entry->horizon;
+		}
+	}
+	if (BufferIsValid(buffer))
+		ReleaseBuffer(buffer);
+
+	if (deleted > 0)
+	{
+		tell_sweep(judge, places, deleted);
+		leaf_delete_entries(judge->index, judge->table, leaf, places, deleted, horizon);
+		counters_add(judge->table, COUNT_STALE_ENTRIES_REMOVED, deleted);
+	}
+	return deleted;
+}
+
+/* The same for those who only tidy up in passing, and must not wait. */
+int
+warm_delete_stale_if_free(const WarmJudge *judge, BlockNumber leaf_block,
+						  WarmCase *cases, int count)
+{
+	Buffer leaf;
+	int deleted = 0;
+
+	STOP_EVENT("stale-before-delete");
+	warm_sort_cases(cases, count);
+	leaf = ReadBuffer(judge->index, leaf_block);
+	if (_bt_conditionallockbuf(judge->index, leaf))
+	{
+		deleted = warm_delete_stale(judge, leaf, cases, count,
+									leaf_is_live(BufferGetPage(leaf)) &&
+										leaf_may_be_emptied(judge->index, leaf));
+		_bt_unlockbuf(judge->index, leaf);
+	}
+	ReleaseBuffer(leaf);
+	return deleted;
+}

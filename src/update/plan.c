@@ -1,0 +1,290 @@
+/*
+ * Deciding, before the table is changed, whether an update can stay in its chain.
+ *
+ * The cheap reasons for taking heap's path come first, so that an update which
+ * WARM cannot help costs what it costs on heap.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/heapam.h"
+#include "access/heaptoast.h"
+#include "access/xact.h"
+#include "utils/snapmgr.h"
+
+#include "compat/file_age.h"
+#include "update/insert.h"
+#include "update/plan.h"
+#include "warm/chain.h"
+#include "warm/columns.h"
+#include "warm/entry_size.h"
+#include "warm/marks.h"
+#include "warm/warm.h"
+
+/* A scan walks the chain once for each of its entries, which is quadratic. */
+#define LONGEST_UNPRUNABLE_CHAIN 64
+
+static WarmOutcome
+room_on_page(Relation relation, Page page, HeapTuple version)
+{
+	TransactionId prunable = ((PageHeader) page)->pd_prune_xid;
+
+	/* There is no telling what size TOAST will leave. */
+	if (version->t_len > TOAST_TUPLE_THRESHOLD ||
+		MAXALIGN(version->t_len) <= PageGetHeapFreeSpace(page))
+		return WARM_PLAN_SAME_ENTRIES;
+
+	if (TransactionIdIsNormal(prunable) &&
+		!TransactionIdIsCurrentTransactionId(prunable) &&
+		!GlobalVisTestIsRemovableXid(GlobalVisTestFor(relation), prunable))
+		return WARM_PLAN_OLD_SNAPSHOT;
+	return WARM_PLAN_PAGE_FULL;
+}
+
+/* Starts a plan, which holds a pin on the old version's page. */
+void
+warm_plan_look(Relation relation, ItemPointer old_tid, HeapTuple version,
+			   WarmPlan *plan)
+{
+	OffsetNumber offset = ItemPointerGetOffsetNumber(old_tid);
+	Page page;
+
+	*plan = (WarmPlan){.outcome = WARM_PLAN_ROW_BUSY};
+	plan->buffer = ReadBuffer(relation, ItemPointerGetBlockNumber(old_tid));
+	page = BufferGetPage(plan->buffer);
+
+	LockBuffer(plan->buffer, BUFFER_LOCK_SHARE);
+	if (warm_has_version_at(page, offset))
+	{
+		warm_version_at(relation, plan->buffer, offset, &plan->old);
+		plan->old_marks = plan->old.t_data->t_infomask2 & WARM_MARKS;
+		plan->outcome = room_on_page(relation, page, version);
+	}
+	LockBuffer(plan->buffer, BUFFER_LOCK_UNLOCK);
+}
+
+/*
+ * If somebody else replaces the row first, the executor makes a new version.  On
+ * heap no expression would have run for this one, so none may fail for it here.
+ */
+static bool
+update_is_likely_to_stand(WarmPlan *plan, CommandId command)
+{
+	HeapTupleHeader old = plan->old.t_data;
+	TM_Result state;
+	bool likely;
+
+	LockBuffer(plan->buffer, BUFFER_LOCK_SHARE);
+	state = HeapTupleSatisfiesUpdate(&plan->old, command, plan->buffer);
+	likely = state == TM_Ok ||
+			 (state == TM_BeingModified && HEAP_XMAX_IS_LOCKED_ONLY(old->t_infomask) &&
+			  ((old->t_infomask & HEAP_XMAX_IS_MULTI) != 0 ||
+			   HEAP_XMAX_IS_KEYSHR_LOCKED(old->t_infomask) ||
+			   TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetRawXmax(old))));
+	LockBuffer(plan->buffer, BUFFER_LOCK_UNLOCK);
+	return likely;
+}
+
+/* Finds the root, and says whether the chain may grow. */
+static WarmOutcome
+room_in_chain(Relation relation, WarmPlan *plan)
+{
+	WarmOutcome outcome = WARM_PLAN_NEW_ENTRIES;
+	WarmChain chain;
+
+	LockBuffer(plan->buffer, BUFFER_LOCK_SHARE);
+	plan->root = warm_chain_find(BufferGetPage(plan->buffer),
+								 ItemPointerGetOffsetNumber(&plan->old.t_self), &chain);
+	plan->chain_is_suspect =
+		warm_chain_has_bit(BufferGetPage(plan->buffer), &chain, WARM_SUSPECT);
+	if (plan->root == InvalidOffsetNumber)
+		outcome = WARM_PLAN_ROW_BUSY;
+	else if (chain.length > LONGEST_UNPRUNABLE_CHAIN)
+	{
+		HeapTupleData version;
+
+		warm_version_at(relation, plan->buffer,
+						chain.offsets[chain.length - LONGEST_UNPRUNABLE_CHAIN - 1],
+						&version);
+		if (warm_version_life(relation, plan->buffer, &version) != WARM_DEAD)
+			outcome = WARM_PLAN_OLD_SNAPSHOT;
+	}
+	LockBuffer(plan->buffer, BUFFER_LOCK_UNLOCK);
+	return outcome;
+}
+
+/* Each version is taken apart once.  The whole row, column 0, always changes. */
+static Bitmapset *
+changed_columns(WarmTable *table, HeapTuple old, HeapTuple version)
+{
+	TupleTableSlot *before = ExecStoreHeapTuple(old, table->old_values, false);
+	TupleTableSlot *after = ExecStoreHeapTuple(version, table->new_values, false);
+	Bitmapset *changed = NULL;
+
+	if (table->column_count == 0)
+		return NULL;
+	slot_getsomeattrs(before, table->columns[table->column_count - 1]);
+	slot_getsomeattrs(after, table->columns[table->column_count - 1]);
+	for (int i = 0; i < table->column_count; i++)
+	{
+		int n = table->columns[i] - 1;
+
+		if (n < 0 || before->tts_isnull[n] != after->tts_isnull[n] ||
+			(!before->tts_isnull[n] &&
+			 !warm_same_value(TupleDescAttr(before->tts_tupleDescriptor, n),
+							  before->tts_values[n], after->tts_values[n])))
+			changed = bms_add_member(changed, COLUMN_MEMBER(table->columns[i]));
+	}
+	return changed;
+}
+
+/* What the columns alone tell. */
+static WarmOutcome
+first_impression(WarmTable *table, CommandId command, WarmPlan *plan)
+{
+	bool computes = false;
+	int plain_touched = 0;
+
+	for (int i = 0; i < table->index_count; i++)
+	{
+		WarmIndex *index = &table->indexes[i];
+
+		index->changes = bms_overlap(index->columns, plan->changed_columns);
+		if (!index->changes)
+			continue;
+		if (index->tolerance == WARM_NOTHING)
+			return WARM_PLAN_INDEX_REFUSES;
+		computes |= index->computes;
+		plain_touched += !index->computes;
+	}
+	if (plain_touched == table->index_count)
+		return WARM_PLAN_INDEX_REFUSES;
+	if (computes && !update_is_likely_to_stand(plan, command))
+		return WARM_PLAN_ROW_BUSY;
+	return WARM_PLAN_SAME_ENTRIES;
+}
+
+/*
+ * Could a rollback discard the table's file and keep the index's, as after ALTER TABLE
+ * SET TABLESPACE?  The marks would go with the table's file, and an entry that we added
+ * would stay and return its row a second time.
+ */
+static bool
+may_outlive_marks(Relation table, Relation index)
+{
+	return file_made_no_earlier_than(index) < file_made_no_later_than(table);
+}
+
+/* Do the two versions differ, in this index's columns, only in how values are stored? */
+static bool
+reads_same_values(const WarmTable *table, const WarmIndex *index, const WarmPlan *plan)
+{
+	TupleTableSlot *before = table->old_values;
+	TupleTableSlot *after = table->new_values;
+	int member = -1;
+
+	while ((member = bms_next_member(index->columns, member)) >= 0)
+	{
+		int n = MEMBER_COLUMN(member) - 1;
+
+		if (bms_is_member(member, plan->changed_columns) &&
+			(before->tts_isnull[n] || after->tts_isnull[n] ||
+			 TupleDescAttr(before->tts_tupleDescriptor, n)->attlen != -1 ||
+			 !datum_image_eq(before->tts_values[n], after->tts_values[n], false, -1)))
+			return false;
+	}
+	return true;
+}
+
+/* Leaves the index open, and the new entry in it.  False if it refuses. */
+static bool
+ask_index(WarmTable *table, WarmIndex *index, HeapTuple version, WarmPlan *plan)
+{
+	bool trusted = warm_functions_are_trusted(index->vetted);
+	WarmEntryMaker *maker;
+	WarmEntry old_entry;
+	WarmMatch match;
+
+	/*
+	 * An unvetted function may have given the old version another entry than it would
+	 * now.  If it gave both versions the same one now, we would keep a wrong entry.
+	 */
+	if (!trusted && !reads_same_values(table, index, plan))
+		return false;
+
+	index->relation = index_open(index->oid, RowExclusiveLock);
+	maker = warm_table_maker(table, index);
+	warm_entry_of_version(maker, &plan->old, &old_entry);
+	warm_entry_of_version(maker, version, &index->entry);
+	match = warm_entry_compare(maker, index->relation, &old_entry, &index->entry);
+
+	index->changes = match != WARM_IDENTICAL;
+	if (!index->changes)
+		return warm_entry_is_as_acceptable(maker, index->relation, &old_entry,
+										   &index->entry);
+	if (may_outlive_marks(table->relation, index->relation))
+		return false;
+	plan->changed_indexes++;
+	plan->suspicion |= index->vetted ? WARM_SUSPECT : WARM_SUSPECT_IN_ALL;
+	/* A btree cannot hold equal keys twice for one TID. */
+	return match == WARM_DIFFERENT && index->tolerance == WARM_ANY_ENTRY && trusted;
+}
+
+/* An earlier version may have left a key that equals the new one in other bytes. */
+static bool
+any_place_is_taken(WarmTable *table, WarmPlan *plan)
+{
+	ItemPointerData root;
+
+	if (!plan->chain_is_suspect)
+		return false;
+	ItemPointerSet(&root, ItemPointerGetBlockNumber(&plan->old.t_self), plan->root);
+	for (int i = 0; i < table->index_count; i++)
+	{
+		WarmIndex *index = &table->indexes[i];
+
+		if (index->changes && !index->exact && index->entry.present &&
+			warm_place_is_taken(table, index, &root))
+			return true;
+	}
+	return false;
+}
+
+static WarmOutcome
+decide(WarmTable *table, HeapTuple version, CommandId command, WarmPlan *plan)
+{
+	WarmOutcome outcome;
+
+	plan->changed_columns = changed_columns(table, &plan->old, version);
+	if (plan->changed_columns == NULL)
+		return WARM_PLAN_SAME_ENTRIES;
+
+	outcome = first_impression(table, command, plan);
+	if (outcome != WARM_PLAN_SAME_ENTRIES)
+		return outcome;
+
+	for (int i = 0; i < table->index_count; i++)
+		if (table->indexes[i].changes &&
+			!ask_index(table, &table->indexes[i], version, plan))
+			return WARM_PLAN_INDEX_REFUSES;
+	if (plan->changed_indexes == 0)
+		return WARM_PLAN_SAME_ENTRIES;
+	if (plan->changed_indexes == table->index_count)
+		return WARM_PLAN_INDEX_REFUSES;
+
+	outcome = room_in_chain(table->relation, plan);
+	if (outcome == WARM_PLAN_NEW_ENTRIES && any_place_is_taken(table, plan))
+		return WARM_PLAN_INDEX_REFUSES;
+	return outcome;
+}
+
+/* Finishes a plan for which there is room on the page.  No buffer lock may be held. */
+void
+warm_plan_indexes(WarmTable *table, HeapTuple version, CommandId command,
+				  WarmPlan *plan)
+{
+	MemoryContext caller = MemoryContextSwitchTo(table->row_memory);
+
+	plan->outcome = decide(table, version, command, plan);
+	MemoryContextSwitchTo(caller);
+}

@@ -1,0 +1,68 @@
+/*
+ * What a writer keeps about a table and its indexes.
+ */
+#ifndef THERMOS_UPDATE_TABLE_H
+#define THERMOS_UPDATE_TABLE_H
+
+#include "executor/tuptable.h"
+#include "nodes/bitmapset.h"
+
+#include "warm/entry.h"
+#include "warm/index_rules.h"
+
+typedef struct WarmIndex
+{
+	Oid oid;
+	WarmTolerance tolerance;
+	bool computes;
+	bool vetted;
+	bool exact; /* equal keys mean identical entries */
+	bool deduplicates;
+	Bitmapset *columns;
+	WarmEntryMaker *maker;
+
+	/* For counting the entries that an update avoids. */
+	bool may_omit_rows;		  /* for another reason than the next */
+	AttrNumber omits_null_of; /* a column, or InvalidAttrNumber */
+
+	/* For the update in hand. */
+	Relation relation; /* open, or NULL */
+	bool changes;
+	WarmEntry entry;
+} WarmIndex;
+
+/* The makers of a table's vetted, or its unvetted, expression and partial indexes. */
+typedef struct WarmCompiled
+{
+	MemoryContext memory;
+	uint64 epoch;
+	Oid user;
+} WarmCompiled;
+
+typedef struct WarmTable
+{
+	Relation relation;
+	MemoryContext memory;
+	MemoryContext row_memory;
+	WarmCompiled vetted;
+	WarmCompiled unvetted;
+
+	bool in_use;
+	bool outdated;
+
+	/* All that the indexes read.  Summarizing indexes play no part in WARM. */
+	Bitmapset *column_set;
+	int column_count;
+	AttrNumber *columns; /* ascending */
+	TupleTableSlot *old_values;
+	TupleTableSlot *new_values;
+	int index_count;
+	WarmIndex *indexes; /* those most likely to refuse, or cheapest to ask, first */
+} WarmTable;
+
+extern void warm_table_init(void);
+extern WarmTable *warm_table_acquire(Relation relation);
+extern void warm_table_release(WarmTable *table);
+extern WarmEntryMaker *warm_table_maker(WarmTable *table, WarmIndex *index);
+
+#endif

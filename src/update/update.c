@@ -1,0 +1,308 @@
+/*
+ * Updating a row: the table first, then the marks, then the indexes.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/xact.h"
+#include "pgstat.h"
+
+#include "common/stop_event.h"
+#include "stale/clean_indexes.h"
+#include "stats/counters.h"
+#include "update/insert.h"
+#include "update/late_indexes.h"
+#include "update/narrow.h"
+#include "update/plan.h"
+#include "warm/chain.h"
+#include "warm/direct_updates.h"
+#include "warm/marks.h"
+#include "warm/pause.h"
+#include "warm/warm.h"
+
+bool warm_updates = true;
+bool warm_trust_index_functions = false;
+
+/* The callback's arguments, and its result. */
+typedef struct Update
+{
+	Relation relation;
+	ItemPointerData old_tid;
+	HeapTuple version;
+	CommandId command;
+	Snapshot crosscheck;
+	bool wait;
+	TM_FailureData *failure;
+	LockTupleMode *lock_mode;
+	CompatUpdateIndexes *update_indexes;
+	TM_Result result;
+} Update;
+
+/* Marks set now travel in the update's own record. */
+static uint16
+marks_for_new_version(const WarmPlan *plan, CommandId command)
+{
+	bool may_be_hot = plan->outcome == WARM_PLAN_SAME_ENTRIES ||
+					  plan->outcome == WARM_PLAN_SWITCHED_OFF;
+
+	if (plan->outcome == WARM_PLAN_NEW_ENTRIES)
+		return plan->suspicion | warm_suspicion(plan->old_marks);
+	if (warm_suspicion(plan->old_marks) != 0 && may_be_hot)
+		return plan->old_marks;
+	/* A scan that this transaction opened later can see it, and hold a stale entry. */
+	if (plan->old_marks != 0 && command < GetCurrentCommandId(false))
+		return WARM_CERTIFIED;
+	return 0;
+}
+
+static void
+update_heap(Update *update, const WarmPlan *plan)
+{
+	HeapTupleHeader header = update->version->t_data;
+
+	warm_clear_marks(header);
+	header->t_infomask2 |= marks_for_new_version(plan, update->command);
+	update->result =
+		compat_heap_update(update->relation, &update->old_tid, update->version,
+						   update->command, update->crosscheck, update->wait,
+						   update->failure, update->lock_mode, update->update_indexes);
+	/* The executor's copy may go on to a transition table or another table. */
+	warm_clear_marks(header);
+	if (update->result == TM_Ok)
+		direct_updates_discount(update->relation, HeapTupleIsHeapOnly(update->version));
+}
+
+/* For a HOT update: the old version may have become suspect while we waited for it. */
+static void
+pass_on_suspicion(Update *update, const WarmPlan *plan)
+{
+	/* The row is ours now, so nobody else changes its marks. */
+	uint16 suspicion = warm_suspicion(plan->old.t_data->t_infomask2);
+	WarmChain chain;
+	OffsetNumber root;
+
+	if (suspicion == 0 || suspicion == marks_for_new_version(plan, update->command))
+		return;
+
+	LockBuffer(plan->buffer, BUFFER_LOCK_SHARE);
+	root = warm_chain_find(BufferGetPage(plan->buffer),
+						   ItemPointerGetOffsetNumber(&update->old_tid), &chain);
+	LockBuffer(plan->buffer, BUFFER_LOCK_UNLOCK);
+	warm_mark_chain(update->relation, plan->buffer, root, suspicion);
+}
+
+static void
+add_entries(WarmTable *table, const WarmPlan *plan)
+{
+	MemoryContext caller = MemoryContextSwitchTo(table->row_memory);
+	ItemPointerData root;
+
+	warm_mark_chain(table->relation, plan->buffer, plan->root, plan->suspicion);
+	/* Pruning takes back heap's count of one, and only vacuum should. */
+	pgstat_update_heap_dead_tuples(table->relation, -1);
+	STOP_EVENT("update-after-marks");
+
+	ItemPointerSet(&root, BufferGetBlockNumber(plan->buffer), plan->root);
+	for (int i = 0; i < table->index_count; i++)
+	{
+		WarmIndex *index = &table->indexes[i];
+
+		if (!index->changes || !index->entry.present)
+			continue;
+		warm_insert_entry(table, index, &root);
+		STOP_EVENT("update-after-index");
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+count_ordinary_update(Relation relation, WarmOutcome outcome)
+{
+	counters_add(relation, COUNT_ORDINARY_UPDATES, 1);
+	if (outcome == WARM_PLAN_INDEX_REFUSES)
+		counters_add(relation, COUNT_NOT_WARM_INDEX, 1);
+	else if (outcome == WARM_PLAN_OLD_SNAPSHOT)
+		counters_add(relation, COUNT_NOT_WARM_OLD_SNAPSHOT, 1);
+	else if (outcome != WARM_PLAN_SWITCHED_OFF && outcome != WARM_PLAN_ROW_BUSY)
+		counters_add(relation, COUNT_NOT_WARM_PAGE_FULL, 1);
+}
+
+/*
+ * The entries that heap would surely have written, and this update did not.  Whether a
+ * partial index holds the row is not worth running its predicate for, so it never counts.
+ */
+static int
+entries_avoided(const WarmTable *table, HeapTuple version)
+{
+	int count = 0;
+
+	for (int i = 0; i < table->index_count; i++)
+	{
+		const WarmIndex *index = &table->indexes[i];
+
+		if (index->changes || index->may_omit_rows)
+			continue;
+		if (index->omits_null_of == InvalidAttrNumber ||
+			!heap_attisnull(version, index->omits_null_of,
+							RelationGetDescr(table->relation)))
+			count++;
+	}
+	return count;
+}
+
+/* What heap_update did decides the rest.  table is NULL if no index was asked. */
+static void
+finish_update(Update *update, WarmTable *table, const WarmPlan *plan)
+{
+	Relation relation = update->relation;
+
+	if (update->result != TM_Ok)
+		return;
+	if (!HeapTupleIsHeapOnly(update->version))
+	{
+		count_ordinary_update(relation, plan->outcome);
+		return;
+	}
+
+	STOP_EVENT("update-after-heap");
+	if (table != NULL && plan->outcome == WARM_PLAN_NEW_ENTRIES)
+	{
+		add_entries(table, plan);
+		counters_add(relation, COUNT_WARM_UPDATES, 1);
+	}
+	else
+	{
+		pass_on_suspicion(update, plan);
+		counters_add(relation, COUNT_HOT_UPDATES, 1);
+	}
+	if (table != NULL && plan->changed_columns != NULL)
+		counters_add(relation, COUNT_ENTRIES_AVOIDED,
+					 entries_avoided(table, update->version));
+}
+
+static void
+spoil_changing_indexes(const WarmTable *table)
+{
+	(void) GetCurrentTransactionId();
+	for (int i = 0; i < table->index_count; i++)
+		if (table->indexes[i].changes)
+			clean_index_spoil(table->indexes[i].relation);
+}
+
+static void
+plan_and_update(Update *update, WarmTable *table, WarmPlan *plan)
+{
+	warm_plan_indexes(table, update->version, update->command, plan);
+	if (plan->outcome == WARM_PLAN_NEW_ENTRIES)
+		spoil_changing_indexes(table);
+	STOP_EVENT("update-before-heap");
+
+	/* Overlooking the unchanged columns too saves heap from comparing them again. */
+	if (warm_plan_stays_in_chain(plan))
+		warm_narrow(update->relation, table->column_set);
+	else
+		late_indexes_open(update->relation, update->command);
+	update_heap(update, plan);
+	warm_widen(update->relation, false);
+
+	finish_update(update, table, plan);
+}
+
+/* After an error the abort closes the indexes. */
+static void
+let_go_of_indexes(WarmTable *table, bool failed)
+{
+	for (int i = 0; i < table->index_count; i++)
+	{
+		WarmIndex *index = &table->indexes[i];
+		Relation relation = index->relation;
+
+		if (relation == NULL)
+			continue;
+		index->relation = NULL;
+		if (index->maker != NULL)
+			warm_maker_reset(index->maker);
+		if (!failed)
+			index_close(relation, RowExclusiveLock);
+	}
+}
+
+static void
+update_with_indexes(Update *update, WarmTable *table, WarmPlan *plan)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	PG_TRY();
+	{
+		plan_and_update(update, table, plan);
+		if (plan->changed_columns != NULL)
+			let_go_of_indexes(table, false);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		warm_widen(update->relation, true);
+		let_go_of_indexes(table, true);
+		warm_table_release(table);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+	warm_table_release(table);
+}
+
+static void
+run_update(Update *update)
+{
+	Relation relation = update->relation;
+	bool enabled = warm_updates && !warm_is_paused(relation);
+	WarmTable *table = NULL;
+	WarmPlan plan;
+
+	warm_plan_look(relation, &update->old_tid, update->version, &plan);
+	if (plan.outcome == WARM_PLAN_SAME_ENTRIES)
+	{
+		table = enabled ? warm_table_acquire(relation) : NULL;
+		if (table == NULL)
+			plan.outcome = WARM_PLAN_SWITCHED_OFF;
+	}
+
+	if (table != NULL)
+		update_with_indexes(update, table, &plan);
+	else
+	{
+		/* Better to wait for an index's lock now than with the row locked. */
+		late_indexes_open(relation, update->command);
+		update_heap(update, &plan);
+		finish_update(update, NULL, &plan);
+	}
+	ReleaseBuffer(plan.buffer);
+}
+
+TM_Result
+warm_tuple_update(Relation relation, ItemPointer old_tid, TupleTableSlot *slot,
+				  CommandId command, Snapshot snapshot, Snapshot crosscheck, bool wait,
+				  TM_FailureData *failure, LockTupleMode *lock_mode,
+				  CompatUpdateIndexes *update_indexes)
+{
+	bool is_copy;
+	Update update = {
+		.relation = relation,
+		.old_tid = *old_tid,
+		.version = ExecFetchSlotHeapTuple(slot, true, &is_copy),
+		.command = command,
+		.crosscheck = crosscheck,
+		.wait = wait,
+		.failure = failure,
+		.lock_mode = lock_mode,
+		.update_indexes = update_indexes,
+	};
+
+	update.version->t_tableOid = slot->tts_tableOid = RelationGetRelid(relation);
+	run_update(&update);
+	if (update.result == TM_Ok && compat_executor_inserts(*update_indexes))
+		late_indexes_open(relation, command);
+	slot->tts_tid = update.version->t_self;
+	if (is_copy)
+		pfree(update.version);
+	return update.result;
+}

@@ -1,9 +1,0 @@
-/*
- * Keeping a rebuild from running in parallel where it may have to survive an error.
- */
-#ifndef THERMOS_WARM_BUILD_WORKERS_H
-#define THERMOS_WARM_BUILD_WORKERS_H
-
-extern void build_workers_init(void);
-
-#endif
