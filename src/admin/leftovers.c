@@ -157,7 +157,7 @@ find_version(Relation table, Buffer buffer, OffsetNumber root, HeapTuple found)
  * for all that anyone can see, and a deleted row counts for as long as it is seen.
  */
 static bool
-row_is_left_out(Relation table, WarmEntryMaker *maker, ItemPointerData root)
+row_is_left_out(Relation table, IndexEval *eval, ItemPointerData root)
 {
 	Buffer buffer = ReadBuffer(table, ItemPointerGetBlockNumber(&root));
 	WarmEntry entry = {.present = true};
@@ -167,12 +167,12 @@ row_is_left_out(Relation table, WarmEntryMaker *maker, ItemPointerData root)
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	may_be_stale =
 		find_version(table, buffer, ItemPointerGetOffsetNumber(&root), &version) &&
-		warm_may_be_stale(maker, version.t_data);
+		warm_may_be_stale(eval, version.t_data);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 
 	if (may_be_stale)
-		warm_entry_of_version(maker, &version, &entry);
-	warm_maker_reset(maker);
+		warm_entry_of_version(eval, &version, &entry);
+	warm_eval_reset(eval);
 	ReleaseBuffer(buffer);
 	return !entry.present;
 }
@@ -180,11 +180,11 @@ row_is_left_out(Relation table, WarmEntryMaker *maker, ItemPointerData root)
 static void
 note_entries_due(SuspectBatch *batch, Relation index)
 {
-	WarmEntryMaker *maker = NULL;
+	IndexEval *eval = NULL;
 
 	/* RelationGetIndexPredicate() could run functions under the caller's search_path. */
 	if (!heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
-		maker = warm_maker_create(batch->table, index, WARM_AS_OWNER);
+		eval = warm_eval_create(batch->table, index, WARM_AS_OWNER);
 
 	for (Size number = 0; number < batch->count; number++)
 	{
@@ -192,7 +192,7 @@ note_entries_due(SuspectBatch *batch, Relation index)
 
 		CHECK_FOR_INTERRUPTS();
 		suspect->entry_is_due =
-			maker == NULL || !row_is_left_out(batch->table, maker, suspect->root);
+			eval == NULL || !row_is_left_out(batch->table, eval, suspect->root);
 	}
 }
 
@@ -223,7 +223,7 @@ count_entries_of_index(SuspectBatch *batch, Oid oid)
 {
 	Relation index = index_open(oid, RowExclusiveLock);
 
-	if (index->rd_index->indisready && warm_index_is_capable(index))
+	if (index->rd_index->indisready && warm_index_allows_stale(index))
 	{
 		IndexVacuumInfo info =
 			compat_index_visit_info(batch->table, index, batch->strategy);

@@ -52,11 +52,11 @@ static void
 finish_bulk_insert(Relation table, int options)
 {
 	if (calling_copy() != NULL)
-		pending_marks_postpone(table);
+		pending_map_bits_postpone(table);
 	else
 	{
 		buffered_load_finish(table);
-		pending_marks_apply(table);
+		pending_map_bits_apply(table);
 	}
 }
 
@@ -177,7 +177,7 @@ truncate_in_place(Relation table)
 {
 	inner.relation_nontransactional_truncate(table);
 	stamp_forget(table);
-	pending_marks_forget(table);
+	pending_map_bits_forget(table);
 	born_frozen_note_empty_file(compat_file_of(table));
 }
 
@@ -197,7 +197,7 @@ copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort,
 	if (TransactionIdIsValid(loader) && !TransactionIdPrecedes(loader, *xid_cutoff))
 		stamp_write(new, loader);
 	if (thermos_freeze_on_load)
-		frozen_pages_mark_after_cluster(new);
+		frozen_pages_set_map_after_cluster(new);
 }
 
 static void
@@ -207,12 +207,12 @@ at_transaction_event(XactEvent event, void *unused)
 	{
 		buffered_load_check_finished();
 		thaw_undo_unconfirmed();
-		pending_marks_apply_all();
+		pending_map_bits_apply_all();
 		return;
 	}
 	buffered_load_reset();
 	insert_select_reset();
-	pending_marks_reset();
+	pending_map_bits_reset();
 	born_frozen_reset();
 	thaw_reset();
 	stamp_filter_stop();
@@ -225,7 +225,7 @@ at_subtransaction_event(SubXactEvent event, SubTransactionId subxact,
 	if (event != SUBXACT_EVENT_ABORT_SUB)
 		return;
 	buffered_load_abort(subxact);
-	pending_marks_abort(subxact);
+	pending_map_bits_abort(subxact);
 }
 
 /* Runs last, so that it can wrap any other callback. */

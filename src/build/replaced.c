@@ -46,9 +46,9 @@ struct ReplacedVersions
 
 	/* Worked out when the first replaced version is met. */
 	MemoryContext memory;
-	MemoryContext maker_memory;
+	MemoryContext eval_memory;
 	MemoryContext row_memory;
-	WarmEntryMaker *maker; /* made again after an error */
+	IndexEval *eval; /* made again after an error */
 	Bitmapset *own_columns;
 	Bitmapset *other_columns; /* those for whose change heap begins a new chain */
 	bool can_fail;
@@ -108,7 +108,7 @@ consult_all_indexes(ReplacedVersions *replaced)
 			replaced->other_columns =
 				bms_join(replaced->other_columns, warm_index_columns(other));
 		/* Its scans would compute a suspect's entry, perhaps unlike the writer. */
-		if (warm_index_is_capable(other) && warm_index_follows_settings(other))
+		if (warm_index_allows_stale(other) && warm_index_follows_settings(other))
 			replaced->may_mark_chains = false;
 		RelationClose(other);
 	}
@@ -123,7 +123,7 @@ describe_index(ReplacedVersions *replaced)
 
 	replaced->memory = AllocSetContextCreate(GetMemoryChunkContext(replaced),
 											 "thermos build", ALLOCSET_SMALL_SIZES);
-	replaced->maker_memory = AllocSetContextCreate(
+	replaced->eval_memory = AllocSetContextCreate(
 		replaced->memory, "thermos build expressions", ALLOCSET_DEFAULT_SIZES);
 	replaced->row_memory = AllocSetContextCreate(replaced->memory, "thermos build row",
 												 ALLOCSET_DEFAULT_SIZES);
@@ -133,7 +133,7 @@ describe_index(ReplacedVersions *replaced)
 
 	/* amcheck runs this scan too, for a finished index, and expects what it is given. */
 	replaced->takes_stale_entries =
-		warm_index_is_capable(index) && RelationGetNumberOfBlocks(index) == 0;
+		warm_index_allows_stale(index) && RelationGetNumberOfBlocks(index) == 0;
 	replaced->may_mark_chains = replaced->takes_stale_entries && warm_updates &&
 								warm_index_is_vetted(index) && !warm_is_paused(table);
 	consult_all_indexes(replaced);
@@ -141,12 +141,12 @@ describe_index(ReplacedVersions *replaced)
 }
 
 static void
-make_maker(ReplacedVersions *replaced)
+make_eval(ReplacedVersions *replaced)
 {
-	MemoryContext caller = MemoryContextSwitchTo(replaced->maker_memory);
+	MemoryContext caller = MemoryContextSwitchTo(replaced->eval_memory);
 
-	replaced->maker =
-		warm_maker_create(replaced->rows->table, replaced->index, WARM_AS_CALLER);
+	replaced->eval =
+		warm_eval_create(replaced->rows->table, replaced->index, WARM_AS_CALLER);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -172,8 +172,7 @@ list_later_versions(ReplacedVersions *replaced, OffsetNumber root)
 		HeapTupleData version;
 
 		warm_version_at(rows->table, buffer, chain.offsets[i], &version);
-		replaced->chain_is_suspect |=
-			warm_may_be_stale(replaced->maker, version.t_data);
+		replaced->chain_is_suspect |= warm_may_be_stale(replaced->eval, version.t_data);
 		replaced->chain_has_toast |= HeapTupleHasExternal(&version);
 		if (!passed)
 			passed = version.t_data == rows->version->t_data;
@@ -202,7 +201,7 @@ compare_entries(void *argument)
 	Relation index = replaced->index;
 	WarmEntry own;
 
-	warm_entry_of_version(replaced->maker, replaced->rows->version, &own);
+	warm_entry_of_version(replaced->eval, replaced->rows->version, &own);
 	for (int i = 0; i < replaced->later.length; i++)
 	{
 		HeapTupleData version;
@@ -210,8 +209,8 @@ compare_entries(void *argument)
 		WarmMatch match;
 
 		read_later_version(replaced, i, &version);
-		warm_entry_of_version(replaced->maker, &version, &other);
-		match = warm_entry_compare(replaced->maker, index, &own, &other);
+		warm_entry_of_version(replaced->eval, &version, &other);
+		match = warm_entry_compare(replaced->eval, index, &own, &other);
 		if (match == WARM_DIFFERENT)
 			continue;
 		replaced->likeness = match == WARM_EQUAL ? CANNOT_BE_INDEXED :
@@ -220,7 +219,7 @@ compare_entries(void *argument)
 		return;
 	}
 	replaced->likeness =
-		!warm_index_is_capable(index) || warm_entry_fits_btree(index, &own) ?
+		!warm_index_allows_stale(index) || warm_entry_fits_btree(index, &own) ?
 			LIKE_NONE :
 			CANNOT_BE_INDEXED;
 }
@@ -258,14 +257,14 @@ likeness_of_version(ReplacedVersions *replaced)
 		compare_entries(replaced);
 
 	if (error == NULL)
-		warm_maker_reset(replaced->maker);
+		warm_eval_reset(replaced->eval);
 	else
 	{
 		if (!is_caused_by_row(error))
 			ReThrowError(error);
 		replaced->likeness = CANNOT_BE_INDEXED;
-		replaced->maker = NULL;
-		MemoryContextReset(replaced->maker_memory);
+		replaced->eval = NULL;
+		MemoryContextReset(replaced->eval_memory);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(replaced->row_memory);
@@ -280,7 +279,7 @@ need_in_summary(ReplacedVersions *replaced, bool heap_would_index)
 
 	/* The index for which heap would have begun a new chain may be gone. */
 	if (replaced->index_is_in_use &&
-		warm_entry_is_plain(replaced->maker, replaced->index, version))
+		warm_entry_is_plain(replaced->eval, replaced->index, version))
 		return REPLACED_NEEDS_ENTRY;
 	if (!heap_would_index && !warm_is_suspect(version->t_data))
 		return REPLACED_NEEDS_HIDING;
@@ -308,8 +307,8 @@ replaced_version_need(ReplacedVersions *replaced)
 		return REPLACED_NEEDS_HIDING;
 	if (replaced->memory == NULL)
 		describe_index(replaced);
-	if (replaced->maker == NULL)
-		make_maker(replaced);
+	if (replaced->eval == NULL)
+		make_eval(replaced);
 
 	if (!list_later_versions(replaced, root))
 		return REPLACED_NEEDS_NOTHING;

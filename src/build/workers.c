@@ -37,7 +37,7 @@ is_rebuilding_index_that_can_fail(Relation table)
 		{
 			/* Those that await their turn in REINDEX TABLE may not be locked yet. */
 			Relation index = RelationIdGetRelation(lfirst_oid(cell));
-			bool can_fail = warm_index_is_capable(index) &&
+			bool can_fail = warm_index_allows_stale(index) &&
 							RelationGetNumberOfBlocks(index) == 0 &&
 							replaced_versions_can_fail(index);
 

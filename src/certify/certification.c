@@ -38,78 +38,79 @@ may_read_toast(Relation table, Relation index)
 
 /* Returns the index's position among those to be swept, or -1 if it need not be. */
 static int
-enlist(WarmConversion *conversion, Relation index)
+enlist(Certification *certification, Relation index)
 {
-	IndexPurity purity;
+	IndexCleanness cleanness;
 
-	if (!warm_index_is_capable(index))
+	if (!warm_index_allows_stale(index))
 		return -1;
-	purity = clean_index_ask(index, conversion->oldest_xmin);
-	if (purity == INDEX_CLEAN)
+	cleanness = clean_index_ask(index, certification->oldest_xmin);
+	if (cleanness == INDEX_CLEAN)
 		return -1;
 
-	conversion->capable[conversion->capable_count] =
-		(CapableIndex){.relation = index, .may_vouch = purity == INDEX_WATCHED};
-	conversion->any_computes |= warm_index_computes(index);
-	conversion->runs_user_code |= may_fail(index);
-	conversion->may_read_toast |= may_read_toast(conversion->table, index);
-	return conversion->capable_count++;
+	certification->swept[certification->swept_count] = (SweptIndex){
+		.relation = index, .may_be_declared_clean = cleanness == INDEX_TRACKED};
+	certification->any_computes |= warm_index_computes(index);
+	certification->runs_user_code |= may_fail(index);
+	certification->may_read_toast |= may_read_toast(certification->table, index);
+	return certification->swept_count++;
 }
 
-WarmConversion *
-warm_conversion_begin(Relation table, Relation *indexes, int index_count,
-					  TransactionId oldest_xmin, BufferAccessStrategy strategy)
+Certification *
+certification_begin(Relation table, Relation *indexes, int index_count,
+					TransactionId oldest_xmin, BufferAccessStrategy strategy)
 {
 	MemoryContext memory = AllocSetContextCreate(
 		CurrentMemoryContext, "thermos conversion", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	WarmConversion *conversion = palloc0(sizeof(WarmConversion));
+	Certification *certification = palloc0(sizeof(Certification));
 
-	conversion->table = table;
-	conversion->oldest_xmin = oldest_xmin;
+	certification->table = table;
+	certification->oldest_xmin = oldest_xmin;
 	/* Vacuum's own ring would lose a leaf's table pages between verdict and deletion. */
-	conversion->strategy = strategy != NULL ? block_stream_large_ring() : NULL;
-	conversion->memory = memory;
-	conversion->makers =
+	certification->strategy = strategy != NULL ? block_stream_large_ring() : NULL;
+	certification->memory = memory;
+	certification->evals =
 		AllocSetContextCreate(memory, "thermos makers", ALLOCSET_DEFAULT_SIZES);
-	conversion->noted_block = InvalidBlockNumber;
-	conversion->capable_position = palloc(index_count * sizeof(int));
-	conversion->capable = palloc0(index_count * sizeof(CapableIndex));
+	certification->noted_block = InvalidBlockNumber;
+	certification->swept_position = palloc(index_count * sizeof(int));
+	certification->swept = palloc0(index_count * sizeof(SweptIndex));
 
 	for (int i = 0; i < index_count; i++)
-		conversion->capable_position[i] = enlist(conversion, indexes[i]);
-	suspects_init(&conversion->suspects, conversion->capable_count);
+		certification->swept_position[i] = enlist(certification, indexes[i]);
+	suspects_init(&certification->suspects, certification->swept_count);
 
 	MemoryContextSwitchTo(caller);
-	return conversion;
+	return certification;
 }
 
 void
-warm_conversion_end(WarmConversion *conversion, bool noted_every_suspect)
+certification_end(Certification *certification, bool noted_every_suspect)
 {
-	Assert(conversion->counts.suspects == 0);
-	for (int i = 0; noted_every_suspect && i < conversion->capable_count; i++)
-		if (conversion->capable[i].may_vouch)
-			clean_index_vouch(conversion->capable[i].relation);
-	MemoryContextDelete(conversion->memory);
+	Assert(certification->counts.suspects == 0);
+	for (int i = 0; noted_every_suspect && i < certification->swept_count; i++)
+		if (certification->swept[i].may_be_declared_clean)
+			clean_index_declare_clean(certification->swept[i].relation);
+	MemoryContextDelete(certification->memory);
 }
 
 void
-warm_conversion_reset(WarmConversion *conversion)
+certification_reset(Certification *certification)
 {
-	for (int i = 0; i < conversion->capable_count; i++)
+	for (int i = 0; i < certification->swept_count; i++)
 	{
-		CapableIndex *index = &conversion->capable[i];
+		SweptIndex *index = &certification->swept[i];
 
-		index->may_vouch &= index->swept || conversion->counts.suspects == 0;
+		index->may_be_declared_clean &=
+			index->swept || certification->counts.suspects == 0;
 		index->swept = false;
 	}
-	suspects_reset(&conversion->suspects);
-	conversion->counts.suspects = 0;
-	conversion->counts.candidates = 0;
-	conversion->counts.pages = 0;
-	conversion->noted_block = InvalidBlockNumber;
-	conversion->next_to_certify = 0;
+	suspects_reset(&certification->suspects);
+	certification->counts.suspects = 0;
+	certification->counts.candidates = 0;
+	certification->counts.pages = 0;
+	certification->noted_block = InvalidBlockNumber;
+	certification->next_to_certify = 0;
 }
 
 static bool
@@ -123,10 +124,10 @@ has_toasted_values(Relation table)
 }
 
 bool
-warm_conversion_needs_subtransactions(const WarmConversion *conversion)
+certification_needs_subtransactions(const Certification *certification)
 {
-	return conversion->runs_user_code ||
-		   (conversion->may_read_toast && has_toasted_values(conversion->table));
+	return certification->runs_user_code ||
+		   (certification->may_read_toast && has_toasted_values(certification->table));
 }
 
 /*
@@ -134,70 +135,70 @@ warm_conversion_needs_subtransactions(const WarmConversion *conversion)
  * so its row is no candidate, and nothing is lost by leaving it alone.
  */
 bool
-conversion_shuns_toast(const WarmConversion *conversion)
+certification_avoids_toast(const Certification *certification)
 {
-	return conversion->may_read_toast && IsInParallelMode();
+	return certification->may_read_toast && IsInParallelMode();
 }
 
-const WarmConversionCounts *
-warm_conversion_counts(const WarmConversion *conversion)
+const CertificationCounts *
+certification_counts(const Certification *certification)
 {
-	return &conversion->counts;
+	return &certification->counts;
 }
 
 Size
-warm_conversion_bytes(const WarmConversion *conversion)
+certification_bytes(const Certification *certification)
 {
-	if (conversion->counts.suspects == 0)
+	if (certification->counts.suspects == 0)
 		return 0;
-	return MemoryContextMemAllocated(conversion->suspects.memory, false);
+	return MemoryContextMemAllocated(certification->suspects.memory, false);
 }
 
-WarmEntryMaker *
-conversion_maker(WarmConversion *conversion, int position)
+IndexEval *
+certification_eval(Certification *certification, int position)
 {
-	CapableIndex *index = &conversion->capable[position];
+	SweptIndex *index = &certification->swept[position];
 
-	if (index->maker == NULL)
+	if (index->eval == NULL)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(conversion->makers);
+		MemoryContext caller = MemoryContextSwitchTo(certification->evals);
 
-		index->maker =
-			warm_maker_create(conversion->table, index->relation, WARM_AS_OWNER);
+		index->eval =
+			warm_eval_create(certification->table, index->relation, WARM_AS_OWNER);
 		MemoryContextSwitchTo(caller);
 	}
-	return index->maker;
+	return index->eval;
 }
 
 uint32
-conversion_hash(WarmEntryMaker *maker, const WarmEntry *entry)
+certification_hash(IndexEval *eval, const WarmEntry *entry)
 {
 	uint32 hash;
 
 	if (!entry->present)
 		return SUSPECT_NO_ENTRY;
-	hash = warm_entry_hash(maker, entry);
+	hash = warm_entry_hash(eval, entry);
 	return Max(hash, SUSPECT_FIRST_HASH);
 }
 
 /* An expression that was interrupted may have left its state in any shape. */
 static void
-recover(WarmConversion *conversion, ErrorData *error)
+recover(Certification *certification, ErrorData *error)
 {
-	for (int i = 0; i < conversion->capable_count; i++)
-		conversion->capable[i].maker = NULL;
-	MemoryContextReset(conversion->makers);
+	for (int i = 0; i < certification->swept_count; i++)
+		certification->swept[i].eval = NULL;
+	MemoryContextReset(certification->evals);
 
-	if (!conversion->warned)
+	if (!certification->warned)
 		ereport(
 			WARNING,
 			(errcode(error->sqlerrcode),
 			 errmsg("could not compute an index entry for table \"%s\": %s",
-					RelationGetRelationName(conversion->table), error->message),
+					RelationGetRelationName(certification->table), error->message),
 			 errdetail("Some stale index entries remain, and their rows' pages "
 					   "cannot become all-visible."),
 			 errhint("If this recurs, mend the index's functions or drop the index.")));
-	conversion->warned = true;
+	certification->warned = true;
 	FreeErrorData(error);
 }
 
@@ -209,12 +210,13 @@ recover(WarmConversion *conversion, ErrorData *error)
  * TOAST while it is being read.
  */
 bool
-conversion_try(WarmConversion *conversion, bool any_toasted, void (*step)(void *),
-			   void *argument)
+certification_try(Certification *certification, bool any_toasted, void (*step)(void *),
+				  void *argument)
 {
 	ErrorData *error = NULL;
 
-	if ((conversion->any_computes || (any_toasted && conversion->may_read_toast)) &&
+	if ((certification->any_computes ||
+		 (any_toasted && certification->may_read_toast)) &&
 		!IsInParallelMode())
 		error = attempt(step, argument);
 	else
@@ -222,6 +224,6 @@ conversion_try(WarmConversion *conversion, bool any_toasted, void (*step)(void *
 
 	if (error == NULL)
 		return true;
-	recover(conversion, error);
+	recover(certification, error);
 	return false;
 }

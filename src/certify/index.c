@@ -16,9 +16,9 @@
 
 typedef struct IndexSweep
 {
-	WarmConversion *conversion;
+	Certification *certification;
 	int position;
-	WarmJudge judge;
+	StaleTest test;
 	StaleBatch batch;
 	BufferAccessStrategy leaf_strategy;
 	MemoryContext leaf_memory;
@@ -26,13 +26,13 @@ typedef struct IndexSweep
 	int end_of_run;
 } IndexSweep;
 
-/* The arguments of stale_batch_judge(). */
+/* The arguments of stale_batch_test(). */
 typedef struct Hearing
 {
 	IndexSweep *sweep;
-	WarmCase *cases;
+	TestedEntry *cases;
 	int count;
-	bool (*wanted)(const WarmJudge *, const WarmCase *);
+	bool (*wanted)(const StaleTest *, const TestedEntry *);
 } Hearing;
 
 /* A chain with no live version is dying, or its writer is still running. */
@@ -40,7 +40,7 @@ static void
 may_leave_stale_entry(IndexSweep *sweep, const Suspect *suspect)
 {
 	if (suspect->offset != InvalidOffsetNumber)
-		sweep->conversion->capable[sweep->position].may_vouch = false;
+		sweep->certification->swept[sweep->position].may_be_declared_clean = false;
 }
 
 /*
@@ -63,32 +63,32 @@ saw_own_entry(IndexSweep *sweep, Suspect *suspect)
 static bool
 looks_like_own_entry(IndexSweep *sweep, const Suspect *suspect, IndexTuple tuple)
 {
-	WarmEntryMaker *maker = sweep->conversion->capable[sweep->position].maker;
+	IndexEval *eval = sweep->certification->swept[sweep->position].eval;
 	uint32 hash = suspect->hashes[sweep->position];
 	WarmEntry entry;
 
 	if (hash == SUSPECT_ANY_ENTRY)
 		return true;
 	/* An invalid index may lack the own entry, and hide a collision. */
-	if (maker == NULL || hash < SUSPECT_FIRST_HASH ||
-		!sweep->judge.index->rd_index->indisvalid)
+	if (eval == NULL || hash < SUSPECT_FIRST_HASH ||
+		!sweep->test.index->rd_index->indisvalid)
 		return false;
-	warm_entry_of_index_tuple(sweep->judge.index, tuple, &entry);
-	return conversion_hash(maker, &entry) == hash;
+	warm_entry_of_index_tuple(sweep->test.index, tuple, &entry);
+	return certification_hash(eval, &entry) == hash;
 }
 
 static void
 see_entry(void *state, BlockNumber leaf, IndexTuple tuple, ItemPointer tid)
 {
 	IndexSweep *sweep = state;
-	Suspect *suspect = suspects_find(&sweep->conversion->suspects, tid);
+	Suspect *suspect = suspects_find(&sweep->certification->suspects, tid);
 
 	if (suspect == NULL)
 		return;
 	if (looks_like_own_entry(sweep, suspect, tuple))
 		saw_own_entry(sweep, suspect);
 	else
-		stale_batch_add(&sweep->batch, sweep->judge.index, leaf, tuple, tid);
+		stale_batch_add(&sweep->batch, sweep->test.index, leaf, tuple, tid);
 }
 
 static bool
@@ -103,59 +103,61 @@ hear(void *state)
 	Hearing *hearing = state;
 	IndexSweep *sweep = hearing->sweep;
 
-	sweep->judge.maker = conversion_maker(sweep->conversion, sweep->position);
-	stale_batch_judge(&sweep->judge, hearing->cases, hearing->count, hearing->wanted);
+	sweep->test.eval = certification_eval(sweep->certification, sweep->position);
+	stale_batch_test(&sweep->test, hearing->cases, hearing->count, hearing->wanted);
 }
 
 static void
-judge_cases(IndexSweep *sweep, WarmCase *cases, int count,
-			bool (*wanted)(const WarmJudge *, const WarmCase *))
+test_entries(IndexSweep *sweep, TestedEntry *cases, int count,
+			 bool (*wanted)(const StaleTest *, const TestedEntry *))
 {
-	WarmConversion *conversion = sweep->conversion;
+	Certification *certification = sweep->certification;
 	Hearing hearing = {sweep, cases, count, wanted};
 
-	(void) conversion_try(conversion, true, hear, &hearing);
+	(void) certification_try(certification, true, hear, &hearing);
 	/* An error would have freed it. */
-	sweep->judge.maker = NULL;
+	sweep->test.eval = NULL;
 }
 
 /* Its table page is read now, with others, and so not under the leaf's lock. */
 static bool
-needs_another_look(const WarmJudge *judge, const WarmCase *entry)
+needs_another_look(const StaleTest *test, const TestedEntry *entry)
 {
-	return entry->verdict == WARM_IN_DOUBT ||
-		   (entry->verdict == WARM_STALE && !warm_is_undisturbed(judge, entry));
+	return entry->verdict == WARM_UNDECIDED ||
+		   (entry->verdict == WARM_STALE && !warm_entry_was_not_reused(test, entry));
 }
 
 /* The cleanup lock waits for index-only scans that read the leaf in between. */
 static int
-delete_stale_cases(IndexSweep *sweep, Buffer leaf, WarmCase *cases, int count)
+delete_stale_entries_found(IndexSweep *sweep, Buffer leaf, TestedEntry *cases,
+						   int count)
 {
 	int deleted;
 
-	warm_sort_cases(cases, count);
+	warm_sort_entries(cases, count);
 	for (int n = 0; n < count; n++)
-		if (needs_another_look(&sweep->judge, &cases[n]))
+		if (needs_another_look(&sweep->test, &cases[n]))
 		{
-			judge_cases(sweep, cases, count, needs_another_look);
+			test_entries(sweep, cases, count, needs_another_look);
 			break;
 		}
 
 	STOP_EVENT("stale-before-delete");
-	_bt_lockbuf(sweep->judge.index, leaf, BT_READ);
-	_bt_upgradelockbufcleanup(sweep->judge.index, leaf);
-	deleted = warm_delete_stale(&sweep->judge, leaf, cases, count, true);
-	_bt_unlockbuf(sweep->judge.index, leaf);
+	_bt_lockbuf(sweep->test.index, leaf, BT_READ);
+	_bt_upgradelockbufcleanup(sweep->test.index, leaf);
+	deleted = warm_delete_stale(&sweep->test, leaf, cases, count, true);
+	_bt_unlockbuf(sweep->test.index, leaf);
 	return deleted;
 }
 
 /* An entry that has left its leaf, by a split for one, may be anywhere. */
 static void
-note_verdicts(IndexSweep *sweep, WarmCase *cases, int count)
+note_verdicts(IndexSweep *sweep, TestedEntry *cases, int count)
 {
 	for (int n = 0; n < count; n++)
 	{
-		Suspect *suspect = suspects_find(&sweep->conversion->suspects, &cases[n].root);
+		Suspect *suspect =
+			suspects_find(&sweep->certification->suspects, &cases[n].root);
 
 		if (cases[n].verdict == WARM_DELETED)
 			continue;
@@ -175,13 +177,14 @@ finish_leaf(IndexSweep *sweep, BtreeSweep *scan, int n, Buffer leaf)
 	MemoryContext caller = MemoryContextSwitchTo(sweep->leaf_memory);
 	int first = n > 0 ? sweep->batch.leaves[n - 1].end : 0;
 	int count = sweep->batch.leaves[n].end - first;
-	int deleted = delete_stale_cases(sweep, leaf, &sweep->batch.cases[first], count);
+	int deleted =
+		delete_stale_entries_found(sweep, leaf, &sweep->batch.cases[first], count);
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(sweep->leaf_memory);
 	btree_sweep_leave_leaf(scan, leaf, deleted);
 	note_verdicts(sweep, &sweep->batch.cases[first], count);
-	sweep->conversion->counts.stale_removed += deleted;
+	sweep->certification->counts.stale_removed += deleted;
 }
 
 static BlockNumber
@@ -211,7 +214,7 @@ finish_run_of_leaves(IndexSweep *sweep, BtreeSweep *scan, int first)
 	sweep->end_of_run = end;
 
 	stream =
-		block_stream_begin(sweep->judge.index, sweep->leaf_strategy, next_leaf, sweep);
+		block_stream_begin(sweep->test.index, sweep->leaf_strategy, next_leaf, sweep);
 	for (int n = first; n < end; n++)
 	{
 		finish_leaf(sweep, scan, n, block_stream_read(stream));
@@ -232,7 +235,7 @@ catch_up(void *state, BtreeSweep *scan)
 		return;
 
 	caller = MemoryContextSwitchTo(sweep->leaf_memory);
-	judge_cases(sweep, batch->cases, batch->case_count, warm_is_undisturbed);
+	test_entries(sweep, batch->cases, batch->case_count, warm_entry_was_not_reused);
 	MemoryContextSwitchTo(caller);
 	STOP_EVENT("sweep-after-verdicts");
 
@@ -242,32 +245,34 @@ catch_up(void *state, BtreeSweep *scan)
 }
 
 bool
-warm_conversion_sweeps(const WarmConversion *conversion, int index)
+certification_sweeps(const Certification *certification, int index)
 {
-	return conversion->counts.suspects > 0 && conversion->capable_position[index] >= 0;
+	return certification->counts.suspects > 0 &&
+		   certification->swept_position[index] >= 0;
 }
 
 IndexBulkDeleteResult *
-warm_conversion_sweep(WarmConversion *conversion, int index, IndexVacuumInfo *info,
-					  IndexBulkDeleteCallback is_dead, void *is_dead_state, Size memory)
+certification_sweep(Certification *certification, int index, IndexVacuumInfo *info,
+					IndexBulkDeleteCallback is_dead, void *is_dead_state, Size memory)
 {
-	IndexSweep sweep = {.conversion = conversion,
-						.position = conversion->capable_position[index],
-						.judge = {.table = conversion->table,
-								  .index = info->index,
-								  .strategy = conversion->strategy,
-								  .is_sweep = true,
-								  .shuns_toast = conversion_shuns_toast(conversion)},
-						.leaf_strategy = info->strategy};
+	IndexSweep sweep = {
+		.certification = certification,
+		.position = certification->swept_position[index],
+		.test = {.table = certification->table,
+				 .index = info->index,
+				 .strategy = certification->strategy,
+				 .is_sweep = true,
+				 .avoids_toast = certification_avoids_toast(certification)},
+		.leaf_strategy = info->strategy};
 	BtreeSweeper sweeper = {see_entry, must_catch_up, catch_up, &sweep};
 	IndexBulkDeleteResult *stats;
 
-	Assert(warm_conversion_sweeps(conversion, index));
+	Assert(certification_sweeps(certification, index));
 	sweep.leaf_memory = AllocSetContextCreate(CurrentMemoryContext, "thermos leaf",
 											  ALLOCSET_DEFAULT_SIZES);
 	stale_batch_init(&sweep.batch, memory);
 	stats = btree_sweep(info, is_dead, is_dead_state, &sweeper);
-	conversion->capable[sweep.position].swept = true;
+	certification->swept[sweep.position].swept = true;
 	stale_batch_free(&sweep.batch);
 	MemoryContextDelete(sweep.leaf_memory);
 	return stats;

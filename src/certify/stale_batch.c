@@ -49,7 +49,8 @@ stale_batch_reset(StaleBatch *batch)
 	batch->case_count = batch->leaf_count = 0;
 	batch->highest_block = BTREE_METAPAGE;
 	batch->case_capacity = batch->leaf_capacity = FIRST_CAPACITY;
-	batch->cases = MemoryContextAlloc(batch->memory, FIRST_CAPACITY * sizeof(WarmCase));
+	batch->cases =
+		MemoryContextAlloc(batch->memory, FIRST_CAPACITY * sizeof(TestedEntry));
 	batch->leaves =
 		MemoryContextAlloc(batch->memory, FIRST_CAPACITY * sizeof(BatchLeaf));
 }
@@ -111,14 +112,15 @@ stale_batch_add(StaleBatch *batch, Relation index, BlockNumber block, IndexTuple
 				ItemPointer root)
 {
 	BatchLeaf *leaf = visit_to(batch, block);
-	WarmCase entry = {.key = kept_key(batch, tuple),
-					  .root = *root,
-					  .verdict = WARM_IN_DOUBT,
-					  .is_watched = leaf->is_first_visit && warm_watch_is_available(),
-					  .disturbances = warm_watch_count(index, root)};
+	TestedEntry entry = {.key = kept_key(batch, tuple),
+						 .root = *root,
+						 .verdict = WARM_UNDECIDED,
+						 .has_reuse_count =
+							 leaf->is_first_visit && reuse_counts_exist(),
+						 .reuse_count = reuse_count_read(index, root)};
 
 	batch->cases = with_room_for_one(batch->cases, batch->case_count,
-									 &batch->case_capacity, sizeof(WarmCase));
+									 &batch->case_capacity, sizeof(TestedEntry));
 	batch->cases[batch->case_count++] = entry;
 	leaf->end = batch->case_count;
 }
@@ -127,7 +129,7 @@ stale_batch_add(StaleBatch *batch, Relation index, BlockNumber block, IndexTuple
 bool
 stale_batch_is_full(const StaleBatch *batch)
 {
-	Size to_come = batch->case_capacity * (sizeof(WarmCase) / 4 + sizeof(Visit));
+	Size to_come = batch->case_capacity * (sizeof(TestedEntry) / 4 + sizeof(Visit));
 
 	return batch->case_count > 0 &&
 		   MemoryContextMemAllocated(batch->memory, false) + to_come >= batch->limit;
@@ -152,10 +154,10 @@ next_table_block(void *state)
 }
 
 static void
-make_tour(const WarmJudge *judge, WarmCase *cases, Tour *tour)
+make_tour(const StaleTest *test, TestedEntry *cases, Tour *tour)
 {
 	BlockStream *stream =
-		block_stream_begin(judge->table, judge->strategy, next_table_block, tour);
+		block_stream_begin(test->table, test->strategy, next_table_block, tour);
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "thermos verdicts", ALLOCSET_DEFAULT_SIZES);
 	Buffer buffer;
@@ -166,8 +168,8 @@ make_tour(const WarmJudge *judge, WarmCase *cases, Tour *tour)
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 		while (block_of_visit(tour, n) == BufferGetBlockNumber(buffer))
-			warm_judge(judge, buffer, &cases[(uint32) tour->visits[n++]],
-					   InvalidOffsetNumber);
+			warm_test_entry(test, buffer, &cases[(uint32) tour->visits[n++]],
+							InvalidOffsetNumber);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 		ReleaseBuffer(buffer);
@@ -178,17 +180,17 @@ make_tour(const WarmJudge *judge, WarmCase *cases, Tour *tour)
 }
 
 void
-stale_batch_judge(const WarmJudge *judge, WarmCase *cases, int count,
-				  bool (*wanted)(const WarmJudge *, const WarmCase *))
+stale_batch_test(const StaleTest *test, TestedEntry *cases, int count,
+				 bool (*wanted)(const StaleTest *, const TestedEntry *))
 {
 	Tour tour = {.visits = palloc(count * sizeof(Visit))};
 
 	for (int n = 0; n < count; n++)
-		if (wanted(judge, &cases[n]))
+		if (wanted(test, &cases[n]))
 			tour.visits[tour.count++] =
 				(Visit) ItemPointerGetBlockNumber(&cases[n].root) << 32 | n;
 	sort_visits(tour.visits, tour.count);
 	if (tour.count > 0)
-		make_tour(judge, cases, &tour);
+		make_tour(test, cases, &tour);
 	pfree(tour.visits);
 }

@@ -20,7 +20,7 @@ typedef struct StaleBatch
 {
 	MemoryContext memory;
 	Size limit;
-	WarmCase *cases;
+	TestedEntry *cases;
 	int case_count;
 	int case_capacity;
 	BatchLeaf *leaves;
@@ -43,7 +43,7 @@ extern bool stale_batch_is_full(const StaleBatch *batch);
  * Judges those cases for which wanted() holds, in the table's order.  No buffer lock
  * may be held.  After an error, some are left as they were, and one in doubt.
  */
-extern void stale_batch_judge(const WarmJudge *judge, WarmCase *cases, int count,
-							  bool (*wanted)(const WarmJudge *, const WarmCase *));
+extern void stale_batch_test(const StaleTest *test, TestedEntry *cases, int count,
+							 bool (*wanted)(const StaleTest *, const TestedEntry *));
 
 #endif

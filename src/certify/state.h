@@ -9,32 +9,33 @@
 #include "warm/entry.h"
 
 /* A capable index that is not known to be clean. */
-typedef struct CapableIndex
+typedef struct SweptIndex
 {
 	Relation relation;
-	WarmEntryMaker *maker; /* NULL until needed, and after an error */
-	bool swept;			   /* in this round */
-	bool may_vouch;		   /* it is watched, and no round has left it a stale entry */
-} CapableIndex;
+	IndexEval *eval; /* NULL until needed, and after an error */
+	bool swept;		 /* in this round */
+	bool
+		may_be_declared_clean; /* it is watched, and no round has left it a stale entry */
+} SweptIndex;
 
-struct WarmConversion
+struct Certification
 {
 	Relation table;
 	TransactionId oldest_xmin;
 	BufferAccessStrategy strategy;
 	MemoryContext memory;
-	MemoryContext makers;
+	MemoryContext evals;
 
-	int *capable_position; /* for each of the table's indexes, or -1 */
-	CapableIndex *capable;
-	int capable_count;
+	int *swept_position; /* for each of the table's indexes, or -1 */
+	SweptIndex *swept;
+	int swept_count;
 	bool any_computes;
 	bool runs_user_code;
 	bool may_read_toast;
 	bool warned;
 
 	SuspectStore suspects;
-	WarmConversionCounts counts;
+	CertificationCounts counts;
 
 	/* A copy of the page that is noted and not yet digested. */
 	BlockNumber noted_block;
@@ -43,10 +44,10 @@ struct WarmConversion
 	BlockNumber next_to_certify;
 };
 
-extern WarmEntryMaker *conversion_maker(WarmConversion *conversion, int position);
-extern uint32 conversion_hash(WarmEntryMaker *maker, const WarmEntry *entry);
-extern bool conversion_shuns_toast(const WarmConversion *conversion);
-extern bool conversion_try(WarmConversion *conversion, bool any_toasted,
-						   void (*step)(void *), void *argument);
+extern IndexEval *certification_eval(Certification *certification, int position);
+extern uint32 certification_hash(IndexEval *eval, const WarmEntry *entry);
+extern bool certification_avoids_toast(const Certification *certification);
+extern bool certification_try(Certification *certification, bool any_toasted,
+							  void (*step)(void *), void *argument);
 
 #endif

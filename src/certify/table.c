@@ -45,7 +45,7 @@ xmin_is_over(HeapTupleHeader version, TransactionId oldest_xmin)
 }
 
 static void
-note_chain(WarmConversion *conversion, Buffer buffer, OffsetNumber root,
+note_chain(Certification *certification, Buffer buffer, OffsetNumber root,
 		   Suspect *suspect)
 {
 	WarmChain chain;
@@ -55,8 +55,8 @@ note_chain(WarmConversion *conversion, Buffer buffer, OffsetNumber root,
 	{
 		HeapTupleData version;
 
-		warm_version_at(conversion->table, buffer, chain.offsets[i], &version);
-		if (warm_version_life(conversion->table, buffer, &version) != WARM_LIVE)
+		warm_version_at(certification->table, buffer, chain.offsets[i], &version);
+		if (warm_version_life(certification->table, buffer, &version) != WARM_LIVE)
 			continue;
 
 		suspect->offset = chain.offsets[i];
@@ -65,17 +65,17 @@ note_chain(WarmConversion *conversion, Buffer buffer, OffsetNumber root,
 		suspect->xmax_is_multi = (version.t_data->t_infomask & HEAP_XMAX_IS_MULTI) != 0;
 		/* If its xmax is over and it lives, any later version has aborted. */
 		suspect->candidate = i == 0 &&
-							 xmin_is_over(version.t_data, conversion->oldest_xmin) &&
-							 xmax_is_over(version.t_data, conversion->oldest_xmin);
+							 xmin_is_over(version.t_data, certification->oldest_xmin) &&
+							 xmax_is_over(version.t_data, certification->oldest_xmin);
 		break;
 	}
-	for (int i = 0; i < conversion->capable_count; i++)
+	for (int i = 0; i < certification->swept_count; i++)
 		suspect->hashes[i] = SUSPECT_UNKNOWN_ENTRY;
-	conversion->counts.candidates += suspect->candidate;
+	certification->counts.candidates += suspect->candidate;
 }
 
 void
-warm_conversion_note_page(WarmConversion *conversion, Buffer buffer)
+certification_note_page(Certification *certification, Buffer buffer)
 {
 	Page page = BufferGetPage(buffer);
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
@@ -94,61 +94,63 @@ warm_conversion_note_page(WarmConversion *conversion, Buffer buffer)
 	if (count == 0)
 		return;
 
-	conversion->noted_block = BufferGetBlockNumber(buffer);
-	noted = suspects_add_page(&conversion->suspects, conversion->noted_block, count);
+	certification->noted_block = BufferGetBlockNumber(buffer);
+	noted =
+		suspects_add_page(&certification->suspects, certification->noted_block, count);
 	for (int i = 0; i < count; i++)
 	{
 		noted->roots[i] = roots[i];
-		note_chain(conversion, buffer, roots[i],
-				   suspects_nth(&conversion->suspects, noted, i));
+		note_chain(certification, buffer, roots[i],
+				   suspects_nth(&certification->suspects, noted, i));
 	}
-	memcpy(conversion->noted_page.data, page, BLCKSZ);
-	conversion->counts.suspects += count;
-	conversion->counts.pages++;
+	memcpy(certification->noted_page.data, page, BLCKSZ);
+	certification->counts.suspects += count;
+	certification->counts.pages++;
 }
 
 static bool
-noted_version(WarmConversion *conversion, const Suspect *suspect, HeapTuple version)
+noted_version(Certification *certification, const Suspect *suspect, HeapTuple version)
 {
-	Page page = conversion->noted_page.data;
+	Page page = certification->noted_page.data;
 
 	if (suspect->offset == InvalidOffsetNumber)
 		return false;
 	version->t_data = warm_header_at(page, suspect->offset);
 	version->t_len = ItemIdGetLength(PageGetItemId(page, suspect->offset));
-	version->t_tableOid = RelationGetRelid(conversion->table);
-	ItemPointerSet(&version->t_self, conversion->noted_block, suspect->offset);
+	version->t_tableOid = RelationGetRelid(certification->table);
+	ItemPointerSet(&version->t_self, certification->noted_block, suspect->offset);
 	return true;
 }
 
 static void
 hash_entries(void *argument)
 {
-	WarmConversion *conversion = argument;
-	SuspectPage *noted = suspects_page(&conversion->suspects, conversion->noted_block);
+	Certification *certification = argument;
+	SuspectPage *noted =
+		suspects_page(&certification->suspects, certification->noted_block);
 
 	for (int n = 0; n < noted->count; n++)
 	{
-		Suspect *suspect = suspects_nth(&conversion->suspects, noted, n);
+		Suspect *suspect = suspects_nth(&certification->suspects, noted, n);
 		HeapTupleData version;
 
-		if (!noted_version(conversion, suspect, &version))
+		if (!noted_version(certification, suspect, &version))
 			continue;
-		if (HeapTupleHasExternal(&version) && conversion_shuns_toast(conversion))
+		if (HeapTupleHasExternal(&version) && certification_avoids_toast(certification))
 			continue;
-		for (int i = 0; i < conversion->capable_count; i++)
+		for (int i = 0; i < certification->swept_count; i++)
 		{
-			WarmEntryMaker *maker = conversion_maker(conversion, i);
+			IndexEval *eval = certification_eval(certification, i);
 			WarmEntry entry;
 
-			if (!warm_may_be_stale(maker, version.t_data))
+			if (!warm_may_be_stale(eval, version.t_data))
 			{
 				suspect->hashes[i] = SUSPECT_ANY_ENTRY;
 				continue;
 			}
-			warm_entry_of_version(maker, &version, &entry);
-			suspect->hashes[i] = conversion_hash(maker, &entry);
-			warm_maker_reset(maker);
+			warm_entry_of_version(eval, &version, &entry);
+			suspect->hashes[i] = certification_hash(eval, &entry);
+			warm_eval_reset(eval);
 		}
 	}
 }
@@ -158,44 +160,44 @@ hash_entries(void *argument)
  * entry whose hash stays unknown is simply checked against the table.
  */
 void
-warm_conversion_digest_page(WarmConversion *conversion)
+certification_digest_page(Certification *certification)
 {
 	SuspectPage *noted;
 	bool toasted = false;
 
-	if (!BlockNumberIsValid(conversion->noted_block))
+	if (!BlockNumberIsValid(certification->noted_block))
 		return;
-	noted = suspects_page(&conversion->suspects, conversion->noted_block);
+	noted = suspects_page(&certification->suspects, certification->noted_block);
 	for (int n = 0; n < noted->count; n++)
 	{
 		HeapTupleData version;
 
-		if (noted_version(conversion, suspects_nth(&conversion->suspects, noted, n),
-						  &version))
+		if (noted_version(certification,
+						  suspects_nth(&certification->suspects, noted, n), &version))
 			toasted |= HeapTupleHasExternal(&version);
 	}
 	STOP_EVENT("vacuum-before-digest");
-	(void) conversion_try(conversion, toasted, hash_entries, conversion);
-	conversion->noted_block = InvalidBlockNumber;
+	(void) certification_try(certification, toasted, hash_entries, certification);
+	certification->noted_block = InvalidBlockNumber;
 }
 
 BlockNumber
-warm_conversion_next_block(WarmConversion *conversion)
+certification_next_block(Certification *certification)
 {
-	const SuspectStore *store = &conversion->suspects;
+	const SuspectStore *store = &certification->suspects;
 	BlockNumber block;
 
 	while (BlockNumberIsValid(
-		block = suspects_next_block(store, conversion->next_to_certify)))
+		block = suspects_next_block(store, certification->next_to_certify)))
 	{
 		SuspectPage *noted = suspects_page(store, block);
 
-		conversion->next_to_certify = block + 1;
+		certification->next_to_certify = block + 1;
 		for (int n = 0; n < noted->count; n++)
 			if (suspects_nth(store, noted, n)->candidate)
 				return block;
 	}
-	conversion->next_to_certify = InvalidBlockNumber;
+	certification->next_to_certify = InvalidBlockNumber;
 	return InvalidBlockNumber;
 }
 
@@ -214,29 +216,29 @@ is_unchanged(Page page, const Suspect *suspect)
 }
 
 int
-warm_conversion_certify_page(WarmConversion *conversion, Buffer buffer)
+certification_certify_page(Certification *certification, Buffer buffer)
 {
 	SuspectPage *noted =
-		suspects_page(&conversion->suspects, BufferGetBlockNumber(buffer));
+		suspects_page(&certification->suspects, BufferGetBlockNumber(buffer));
 	OffsetNumber offsets[MaxHeapTuplesPerPage];
 	int count = 0;
 
 	if (noted == NULL)
 		return 0;
-	for (int i = 0; i < conversion->capable_count; i++)
-		if (!conversion->capable[i].swept)
+	for (int i = 0; i < certification->swept_count; i++)
+		if (!certification->swept[i].swept)
 			return 0;
 
 	for (int n = 0; n < noted->count; n++)
 	{
-		Suspect *suspect = suspects_nth(&conversion->suspects, noted, n);
+		Suspect *suspect = suspects_nth(&certification->suspects, noted, n);
 
 		if (suspect->candidate && is_unchanged(BufferGetPage(buffer), suspect))
 			offsets[count++] = suspect->offset;
 		suspect->candidate = false;
 	}
-	warm_set_marks(conversion->table, buffer, offsets, count, WARM_CERTIFIED);
-	conversion->counts.certified += count;
-	counters_add(conversion->table, COUNT_CHAINS_CERTIFIED, count);
+	warm_set_marks(certification->table, buffer, offsets, count, WARM_CERTIFIED);
+	certification->counts.certified += count;
+	counters_add(certification->table, COUNT_CHAINS_CERTIFIED, count);
 	return count;
 }

@@ -20,7 +20,7 @@ struct EntryCheck
 {
 	Check *check;
 	Relation index;
-	WarmEntryMaker *maker;
+	IndexEval *eval;
 	bool complete;		  /* no damage hid an entry */
 	bool allows_stale;	  /* scans of this index recheck a suspect */
 	Tuplesortstate *sort; /* of (TID as a number, LeafEntry as a bytea) */
@@ -105,9 +105,9 @@ entry_check_begin(Check *check, Relation index, int memory_kb)
 
 	entries->check = check;
 	entries->index = index;
-	entries->maker = warm_maker_create(check->table, index, WARM_AS_OWNER);
+	entries->eval = warm_eval_create(check->table, index, WARM_AS_OWNER);
 	entries->allows_stale =
-		is_thermos_table(check->table) && warm_index_is_capable(index);
+		is_thermos_table(check->table) && warm_index_allows_stale(index);
 
 	begin_sort(entries, memory_kb);
 	entries->complete = check_leaves(check, index, add_to_sort, entries);
@@ -144,7 +144,7 @@ look_at_chain(EntryCheck *entries, Place root, OffsetNumber witness, Sighting *s
 
 		sighting->has_witness =
 			HeapTupleHeaderGetRawXmin(version) == HeapTupleHeaderGetRawXmin(before);
-		sighting->suspect = warm_may_be_stale(entries->maker, version);
+		sighting->suspect = warm_may_be_stale(entries->eval, version);
 	}
 	UnlockReleaseBuffer(buffer);
 }
@@ -180,7 +180,7 @@ blame_next(EntryCheck *entries, Fault fault, const char *detail)
 
 /* The next entry seems to lead nowhere. */
 static void
-judge_dangling(EntryCheck *entries)
+check_dangling(EntryCheck *entries)
 {
 	Sighting sighting;
 
@@ -194,7 +194,7 @@ static bool
 may_be_stale(EntryCheck *entries, OffsetNumber version)
 {
 	return entries->allows_stale &&
-		   warm_may_be_stale(entries->maker,
+		   warm_may_be_stale(entries->eval,
 							 checked_version(entries->page, version).t_data) &&
 		   !PageIsAllVisible(entries->page->copy.data);
 }
@@ -234,13 +234,13 @@ next_is_for(EntryCheck *entries, OffsetNumber root)
 
 /* Does a scan for the expected entry find the next one? */
 static bool
-judge_against_row(EntryCheck *entries, const WarmEntry *expected, OffsetNumber version)
+check_against_row(EntryCheck *entries, const WarmEntry *expected, OffsetNumber version)
 {
 	WarmEntry entry;
 	WarmMatch match;
 
 	warm_entry_of_index_tuple(entries->index, &entries->next.key.tuple, &entry);
-	match = warm_entry_compare(entries->maker, entries->index, expected, &entry);
+	match = warm_entry_compare(entries->eval, entries->index, expected, &entry);
 	if (match == WARM_DIFFERENT)
 	{
 		const char *harm = harm_of_stale_entry(entries, &entries->next, version);
@@ -261,17 +261,17 @@ judge_against_row(EntryCheck *entries, const WarmEntry *expected, OffsetNumber v
 }
 
 static void
-judge_visible_chain(EntryCheck *entries, OffsetNumber root, OffsetNumber visible)
+check_visible_chain(EntryCheck *entries, OffsetNumber root, OffsetNumber visible)
 {
 	CheckedPage *page = entries->page;
 	HeapTupleData version = checked_version(page, visible);
 	WarmEntry expected;
 	bool found = false;
 
-	warm_maker_reset(entries->maker);
-	warm_entry_of_version(entries->maker, &version, &expected);
+	warm_eval_reset(entries->eval);
+	warm_entry_of_version(entries->eval, &version, &expected);
 	for (; next_is_for(entries, root); advance(entries))
-		found |= judge_against_row(entries, &expected, visible);
+		found |= check_against_row(entries, &expected, visible);
 
 	if (expected.present && !found && entries->complete)
 		check_report(entries->check, (Place){entries->index, page->block, root},
@@ -296,7 +296,7 @@ same_entry(LeafEntry *a, LeafEntry *b)
 
 /* With no version to compare them with, the entries can still be too many. */
 static void
-judge_invisible_chain(EntryCheck *entries, OffsetNumber root, OffsetNumber first)
+check_invisible_chain(EntryCheck *entries, OffsetNumber root, OffsetNumber first)
 {
 	for (bool is_first = true; next_is_for(entries, root); is_first = false)
 	{
@@ -312,7 +312,7 @@ judge_invisible_chain(EntryCheck *entries, OffsetNumber root, OffsetNumber first
 }
 
 static void
-judge_item(EntryCheck *entries, OffsetNumber offset)
+check_item(EntryCheck *entries, OffsetNumber offset)
 {
 	CheckedPage *page = entries->page;
 	const CheckedItem *item = &page->items[offset];
@@ -320,30 +320,30 @@ judge_item(EntryCheck *entries, OffsetNumber offset)
 	if (item->visible_version != InvalidOffsetNumber)
 	{
 		if (!page->items[item->visible_version].damaged)
-			judge_visible_chain(entries, offset, item->visible_version);
+			check_visible_chain(entries, offset, item->visible_version);
 	}
 	else if (item->first_version != InvalidOffsetNumber)
-		judge_invisible_chain(entries, offset, item->first_version);
+		check_invisible_chain(entries, offset, item->first_version);
 
 	for (; next_is_for(entries, offset); advance(entries))
 	{
 		if (!item->damaged && !may_have_entries(page->copy.data, offset))
-			judge_dangling(entries);
+			check_dangling(entries);
 	}
 }
 
 static void
-judge_page(void *argument)
+check_page(void *argument)
 {
 	EntryCheck *entries = argument;
 	CheckedPage *page = entries->page;
 
 	for (; next_is_for(entries, InvalidOffsetNumber); advance(entries))
-		judge_dangling(entries);
+		check_dangling(entries);
 	for (OffsetNumber offset = 1; offset <= page->last; offset++)
-		judge_item(entries, offset);
+		check_item(entries, offset);
 	for (; next_is_on_page(entries); advance(entries))
-		judge_dangling(entries);
+		check_dangling(entries);
 }
 
 void
@@ -352,7 +352,7 @@ entry_check_page(EntryCheck *entries, CheckedPage *page)
 	entries->page = page;
 	if (page->usable)
 		check_guarded(entries->check, (Place){entries->index, page->block, 0},
-					  FAULT_DAMAGED_VALUE, judge_page, entries);
+					  FAULT_DAMAGED_VALUE, check_page, entries);
 	while (next_is_on_page(entries))
 		advance(entries);
 }
@@ -362,7 +362,7 @@ void
 entry_check_end(EntryCheck *entries)
 {
 	for (; !entries->exhausted; advance(entries))
-		judge_dangling(entries);
+		check_dangling(entries);
 
 	ExecDropSingleTupleTableSlot(entries->input);
 	ExecDropSingleTupleTableSlot(entries->output);

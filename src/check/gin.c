@@ -32,7 +32,7 @@ struct GinCheck
 {
 	Check *check;
 	GinState state;
-	WarmEntryMaker *maker;
+	IndexEval *eval;
 	XLogRecPtr read_after; /* the index was read after all WAL up to here */
 	CheckedPage *page;
 
@@ -87,7 +87,7 @@ gin_check_begin(Check *check, Relation index, int memory_kb)
 
 	gin->check = check;
 	initGinState(&gin->state, index);
-	gin->maker = warm_maker_create(check->table, index, WARM_AS_OWNER);
+	gin->eval = warm_eval_create(check->table, index, WARM_AS_OWNER);
 	gin->read_after =
 		RecoveryInProgress() ? GetXLogReplayRecPtr(NULL) : GetXLogInsertRecPtr();
 	gin->sort = tuplesort_begin_datum(BYTEAOID, ByteaLessOperator, InvalidOid, false,
@@ -140,8 +140,8 @@ entries_are_its_own(GinCheck *gin, Place root, OffsetNumber visible)
 	ColumnKeys columns[INDEX_MAX_KEYS];
 	WarmEntry row;
 
-	warm_maker_reset(gin->maker);
-	warm_entry_of_version(gin->maker, &version, &row);
+	warm_eval_reset(gin->eval);
+	warm_entry_of_version(gin->eval, &version, &row);
 	if (!row.present)
 		return false;
 	for (int i = 0; i < gin->state.origTupdesc->natts; i++)
@@ -174,7 +174,7 @@ blame_dangling(GinCheck *gin, Place root)
 }
 
 static void
-judge_root(GinCheck *gin, Place root)
+check_root(GinCheck *gin, Place root)
 {
 	CheckedPage *page = gin->page;
 	CheckedItem item = {0};
@@ -209,7 +209,7 @@ next_is_on_page(const GinCheck *gin)
 }
 
 static void
-judge_page(void *argument)
+check_page(void *argument)
 {
 	GinCheck *gin = argument;
 
@@ -217,7 +217,7 @@ judge_page(void *argument)
 	{
 		Place root = gin->next;
 
-		judge_root(gin, root);
+		check_root(gin, root);
 		skip_root(gin, root);
 	}
 }
@@ -228,7 +228,7 @@ gin_check_page(GinCheck *gin, CheckedPage *page)
 	gin->page = page;
 	if (page->usable && next_is_on_page(gin))
 		check_guarded(gin->check, (Place){gin->state.index, page->block, 0},
-					  FAULT_DAMAGED_VALUE, judge_page, gin);
+					  FAULT_DAMAGED_VALUE, check_page, gin);
 	while (next_is_on_page(gin))
 		advance(gin);
 }

@@ -22,7 +22,7 @@ compact_suits(const PageSurvey *survey)
 /*
  * Freeze and mark pages that suit, and return the number of versions changed.
  * They are locked exclusively, and covered by the pinned map page.  raised_at is
- * what doubt_raise() returned, after the cutoffs of their surveys were taken.
+ * what refreeze_set_flag() returned, after the cutoffs of their surveys were taken.
  */
 extern int compact_freeze_pages(Relation table, const Buffer *buffers, int count,
 								Buffer map, TransactionId newest_xmin,

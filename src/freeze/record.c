@@ -47,9 +47,9 @@ record_freeze_page(Page page)
 
 /* The map has no other use for this flag. */
 void
-record_set_doubt(Page map_page, bool in_doubt)
+record_set_refreeze_flag(Page map_page, bool needs_refreeze)
 {
-	if (in_doubt)
+	if (needs_refreeze)
 		PageSetFull(map_page);
 	else
 		PageClearFull(map_page);
@@ -87,8 +87,8 @@ redo_table_page(XLogReaderState *reader, uint8 block_id)
 static void
 change_map_page(XLogReaderState *reader, Page page)
 {
-	if ((XLogRecGetInfo(reader) & ~XLR_INFO_MASK) == RECORD_DOUBT)
-		record_set_doubt(page, *(bool *) XLogRecGetData(reader));
+	if ((XLogRecGetInfo(reader) & ~XLR_INFO_MASK) == RECORD_REFREEZE_FLAG)
+		record_set_refreeze_flag(page, *(bool *) XLogRecGetData(reader));
 
 	for (int block_id = 1; block_id <= XLogRecMaxBlockId(reader); block_id++)
 		map_bits_set_frozen((uint8 *) PageGetContents(page),
@@ -139,7 +139,7 @@ identify(uint8 info)
 	info &= ~XLR_INFO_MASK;
 	if (info == RECORD_FREEZE)
 		return "FREEZE";
-	return info == RECORD_DOUBT ? "DOUBT" : NULL;
+	return info == RECORD_REFREEZE_FLAG ? "DOUBT" : NULL;
 }
 
 static void
@@ -165,7 +165,7 @@ describe(StringInfo text, XLogReaderState *reader)
 		appendStringInfo(text, "pages: %d, snapshotConflictHorizon: %u",
 						 XLogRecMaxBlockId(reader),
 						 ((const FreezeRecord *) data)->newest_xmin);
-	else if (info == RECORD_DOUBT)
+	else if (info == RECORD_REFREEZE_FLAG)
 		appendStringInfoString(text, *(const bool *) data ? "raised" : "lifted");
 }
 

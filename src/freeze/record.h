@@ -9,8 +9,8 @@
 #include "access/xlogrecord.h"
 #include "storage/bufpage.h"
 
-#define RECORD_FREEZE 0x00 /* the other blocks are table pages, without images */
-#define RECORD_DOUBT 0x10  /* the data is a bool: the new state of the flag */
+#define RECORD_FREEZE 0x00		  /* the other blocks are table pages, without images */
+#define RECORD_REFREEZE_FLAG 0x10 /* the data is a bool: the new state of the flag */
 
 #define RECORD_MAX_PAGES XLR_MAX_BLOCK_ID
 
@@ -31,6 +31,6 @@ extern void record_claim_id(bool is_needed);
 
 /* What the records do to pages, when they are written and when they are replayed. */
 extern int record_freeze_page(Page page);
-extern void record_set_doubt(Page map_page, bool in_doubt);
+extern void record_set_refreeze_flag(Page map_page, bool needs_refreeze);
 
 #endif

@@ -15,7 +15,7 @@
 #include "freeze/refreeze.h"
 
 bool
-doubt_is_raised(Relation table)
+refreeze_is_needed(Relation table)
 {
 	Buffer map = InvalidBuffer;
 	bool is_raised;
@@ -31,7 +31,7 @@ doubt_is_raised(Relation table)
 
 /* With compact freezing off, a stock image has to do. */
 static XLogRecPtr
-set_flag(Relation table, bool in_doubt)
+set_flag(Relation table, bool needs_refreeze)
 {
 	bool is_compact = compact_is_usable(table);
 	XLogRecPtr lsn = InvalidXLogRecPtr;
@@ -41,14 +41,14 @@ set_flag(Relation table, bool in_doubt)
 	LockBuffer(map, BUFFER_LOCK_EXCLUSIVE);
 
 	START_CRIT_SECTION();
-	record_set_doubt(BufferGetPage(map), in_doubt);
+	record_set_refreeze_flag(BufferGetPage(map), needs_refreeze);
 	MarkBufferDirty(map);
 	if (is_compact)
 	{
 		XLogBeginInsert();
-		XLogRegisterData((char *) &in_doubt, sizeof(in_doubt));
+		XLogRegisterData((char *) &needs_refreeze, sizeof(needs_refreeze));
 		XLogRegisterBuffer(0, map, 0);
-		lsn = XLogInsert(record_manager, RECORD_DOUBT);
+		lsn = XLogInsert(record_manager, RECORD_REFREEZE_FLAG);
 		PageSetLSN(BufferGetPage(map), lsn);
 	}
 	else if (RelationNeedsWAL(table))
@@ -60,7 +60,7 @@ set_flag(Relation table, bool in_doubt)
 }
 
 XLogRecPtr
-doubt_raise(Relation table)
+refreeze_set_flag(Relation table)
 {
 	XLogRecPtr raised_at = set_flag(table, true);
 
@@ -70,7 +70,7 @@ doubt_raise(Relation table)
 
 /* No flush: if this record survives a crash, so do those before it. */
 void
-doubt_lift(Relation table)
+refreeze_clear_flag(Relation table)
 {
 	(void) set_flag(table, false);
 }
@@ -81,7 +81,7 @@ doubt_lift(Relation table)
  * record and no more.
  */
 void
-doubt_clear_page(Relation table, Buffer buffer, const Cutoffs *cutoffs)
+refreeze_page(Relation table, Buffer buffer, const Cutoffs *cutoffs)
 {
 	Page page = BufferGetPage(buffer);
 	OffsetNumber last = PageGetMaxOffsetNumber(page);

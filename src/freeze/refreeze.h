@@ -9,15 +9,15 @@
 
 #include "compat/vacuum_api.h"
 
-extern bool doubt_is_raised(Relation table);
+extern bool refreeze_is_needed(Relation table);
 
 /* Comes before a vacuum's first compact record.  Returns a flushed LSN. */
-extern XLogRecPtr doubt_raise(Relation table);
+extern XLogRecPtr refreeze_set_flag(Relation table);
 
 /* Log the page's frozen bits, if they may be news.  Needs its exclusive lock. */
-extern void doubt_clear_page(Relation table, Buffer buffer, const Cutoffs *cutoffs);
+extern void refreeze_page(Relation table, Buffer buffer, const Cutoffs *cutoffs);
 
 /* Every frozen bit is in the WAL by now. */
-extern void doubt_lift(Relation table);
+extern void refreeze_clear_flag(Relation table);
 
 #endif

@@ -82,14 +82,14 @@ born_frozen_prepare(Relation table, int options)
 		born_frozen_forbid(table);
 		if (TransactionIdIsValid(stamp_of(table)))
 		{
-			pending_marks_forget(table);
+			pending_map_bits_forget(table);
 			thaw_file(table);
 		}
 		return options;
 	}
 	if (!may_freeze_unasked(table))
 	{
-		pending_marks_expect_unfrozen(table);
+		pending_map_bits_expect_unfrozen(table);
 		return options;
 	}
 

@@ -169,7 +169,7 @@ buffered_load_finish(Relation table)
  * which the load can go on, or this can be tried again.
  */
 void
-buffered_load_give_way(Relation table)
+buffered_load_stop_buffering(Relation table)
 {
 	BufferedLoad *load = find_load(table);
 

@@ -14,7 +14,7 @@ extern bool buffered_load_insert(Relation table, TupleTableSlot *slot,
 								 CommandId command, int options,
 								 BulkInsertState bistate);
 extern void buffered_load_finish(Relation table);
-extern void buffered_load_give_way(Relation table);
+extern void buffered_load_stop_buffering(Relation table);
 extern void buffered_load_check_finished(void);
 extern void buffered_load_abort(SubTransactionId subxact);
 extern void buffered_load_reset(void);
@@ -24,7 +24,7 @@ static inline void
 buffered_load_before_access(Relation table)
 {
 	if (unlikely(buffered_loads != NULL))
-		buffered_load_give_way(table);
+		buffered_load_stop_buffering(table);
 }
 
 #endif

@@ -69,7 +69,7 @@ add_to_patch(MapPatch *patch, BlockNumber block)
 
 /* The pages are known to be all-visible and to hold only frozen rows. */
 BlockNumber
-frozen_pages_mark_all(Relation table, BlockNumber first, BlockNumber end)
+frozen_pages_set_map(Relation table, BlockNumber first, BlockNumber end)
 {
 	MapPatch patch = {.table = table};
 
@@ -103,7 +103,7 @@ holds_only_frozen_rows(Page page)
 
 /* The caller has pinned the page, and the page of the map that covers it. */
 static bool
-mark_if_frozen(MapPatch *patch, Buffer buffer, Buffer map_buffer)
+set_map_if_frozen(MapPatch *patch, Buffer buffer, Buffer map_buffer)
 {
 	Page page = BufferGetPage(buffer);
 	BlockNumber block = BufferGetBlockNumber(buffer);
@@ -127,7 +127,7 @@ mark_if_frozen(MapPatch *patch, Buffer buffer, Buffer map_buffer)
 
 /* Vacuum will skip such a page, so it must be in the free space map already. */
 static void
-mark_spare_page(MapPatch *patch, Buffer buffer)
+set_map_for_spare_page(MapPatch *patch, Buffer buffer)
 {
 	Page page = BufferGetPage(buffer);
 	BlockNumber block = BufferGetBlockNumber(buffer);
@@ -169,7 +169,7 @@ freeze_chunks(Relation toast, Buffer buffer)
 }
 
 static BlockNumber
-visit_and_mark(Relation table, BlockNumber first, BlockNumber end, bool freeze_first)
+visit_and_set_map(Relation table, BlockNumber first, BlockNumber end, bool freeze_first)
 {
 	BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKWRITE);
 	MapPatch patch = {.table = table};
@@ -189,8 +189,8 @@ visit_and_mark(Relation table, BlockNumber first, BlockNumber end, bool freeze_f
 		if (freeze_first)
 			freeze_chunks(table, buffer);
 		if (PageIsNew(BufferGetPage(buffer)))
-			mark_spare_page(&patch, buffer);
-		else if (mark_if_frozen(&patch, buffer, map_buffer))
+			set_map_for_spare_page(&patch, buffer);
+		else if (set_map_if_frozen(&patch, buffer, map_buffer))
 			marked++;
 		ReleaseBuffer(buffer);
 	}
@@ -204,24 +204,24 @@ visit_and_mark(Relation table, BlockNumber first, BlockNumber end, bool freeze_f
 
 /* Nothing is known about the pages. */
 BlockNumber
-frozen_pages_find_and_mark(Relation table, BlockNumber first, BlockNumber end)
+frozen_pages_find_and_set_map(Relation table, BlockNumber first, BlockNumber end)
 {
-	return first < end ? visit_and_mark(table, first, end, false) : 0;
+	return first < end ? visit_and_set_map(table, first, end, false) : 0;
 }
 
 /* CLUSTER freezes the rows that it can, but no TOAST chunk, and marks nothing. */
 void
-frozen_pages_mark_after_cluster(Relation table)
+frozen_pages_set_map_after_cluster(Relation table)
 {
 	Relation toast;
 
-	frozen_pages_count(
-		table, frozen_pages_find_and_mark(table, 0, RelationGetNumberOfBlocks(table)));
+	frozen_pages_count(table, frozen_pages_find_and_set_map(
+								  table, 0, RelationGetNumberOfBlocks(table)));
 	if (!OidIsValid(table->rd_rel->reltoastrelid))
 		return;
 
 	toast = table_open(table->rd_rel->reltoastrelid, RowExclusiveLock);
-	(void) visit_and_mark(toast, 0, RelationGetNumberOfBlocks(toast), true);
+	(void) visit_and_set_map(toast, 0, RelationGetNumberOfBlocks(toast), true);
 	table_close(toast, NoLock);
 }
 

@@ -10,12 +10,12 @@
 #include "utils/rel.h"
 
 /* These take the pages from first up to end, and return how many they marked. */
-extern BlockNumber frozen_pages_mark_all(Relation table, BlockNumber first,
-										 BlockNumber end);
-extern BlockNumber frozen_pages_find_and_mark(Relation table, BlockNumber first,
-											  BlockNumber end);
+extern BlockNumber frozen_pages_set_map(Relation table, BlockNumber first,
+										BlockNumber end);
+extern BlockNumber frozen_pages_find_and_set_map(Relation table, BlockNumber first,
+												 BlockNumber end);
 
-extern void frozen_pages_mark_after_cluster(Relation table);
+extern void frozen_pages_set_map_after_cluster(Relation table);
 extern void frozen_pages_count(Relation table, BlockNumber pages);
 
 #endif

@@ -63,13 +63,13 @@ insert_many(Relation table, TupleTableSlot **slots, int count, CommandId command
 static void
 expect_frozen_rows(Relation table, TupleTableSlot **slots, int count)
 {
-	pending_marks_expect_rows(table);
+	pending_map_bits_expect_rows(table);
 	for (int i = 0; i < count; i++)
 	{
 		bool is_copy;
 		HeapTuple tuple = ExecFetchSlotHeapTuple(slots[i], true, &is_copy);
 
-		pending_marks_expect_toast(table, tuple);
+		pending_map_bits_expect_toast(table, tuple);
 		if (is_copy)
 			heap_freetuple(tuple);
 	}

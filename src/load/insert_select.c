@@ -68,7 +68,7 @@ run_and_freeze(PlanState *node)
 	result = may_be_batched(insert) ? insert_batch_run(node) : modify_table_run(insert);
 	insert_select_command = outer;
 	if (TupIsNull(result))
-		pending_marks_apply_all();
+		pending_map_bits_apply_all();
 	return result;
 }
 

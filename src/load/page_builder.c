@@ -112,7 +112,7 @@ fill_and_release(PageBuilder *builder, Buffer buffer)
 	if (!all_visible)
 		settle_note_pages(table, block, block);
 	else if (was_empty)
-		pending_marks_add_page(table, block, builder->origin.command);
+		pending_map_bits_add_page(table, block, builder->origin.command);
 }
 
 /*
@@ -333,7 +333,7 @@ page_builder_add_toasted(PageBuilder *builder, TupleTableSlot *slot)
 	if (write_alone)
 		page_builder_flush(builder);
 	if (builder->origin.frozen)
-		pending_marks_expect_toast(table, tuple);
+		pending_map_bits_expect_toast(table, tuple);
 
 	toasted = heap_toast_insert_or_update(table, tuple, NULL, options);
 	row_queue_add_tuple(&builder->queue, toasted);

@@ -20,7 +20,7 @@
 #define MARKING_INTERVAL 64
 
 /* For one file: a subtransaction can give the table another, and then roll back. */
-typedef struct PendingMarks
+typedef struct PendingMapBits
 {
 	CompatFile file;
 	Oid table;
@@ -39,38 +39,38 @@ typedef struct PendingMarks
 	Size toast_bytes;
 
 	bool due; /* apply with the next load that ends */
-} PendingMarks;
+} PendingMapBits;
 
 static HTAB *pending = NULL;
 
-static PendingMarks *
-marks_for(Relation table)
+static PendingMapBits *
+bits_for(Relation table)
 {
-	PendingMarks *marks;
+	PendingMapBits *bits;
 	bool found;
 
 	if (pending == NULL)
 	{
 		HASHCTL layout = {.keysize = sizeof(CompatFile),
-						  .entrysize = sizeof(PendingMarks),
+						  .entrysize = sizeof(PendingMapBits),
 						  .hcxt = TopTransactionContext};
 
 		pending = hash_create("thermos pending marks", 16, &layout,
 							  HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	}
-	marks = hash_search(pending, compat_file_of(table), HASH_ENTER, &found);
+	bits = hash_search(pending, compat_file_of(table), HASH_ENTER, &found);
 	if (!found)
-		*marks = (PendingMarks){.file = *compat_file_of(table),
-								.table = RelationGetRelid(table),
-								.subxact = GetCurrentSubTransactionId(),
-								.first = InvalidBlockNumber,
-								.command = InvalidCommandId,
-								.toast_first = InvalidBlockNumber};
-	return marks;
+		*bits = (PendingMapBits){.file = *compat_file_of(table),
+								 .table = RelationGetRelid(table),
+								 .subxact = GetCurrentSubTransactionId(),
+								 .first = InvalidBlockNumber,
+								 .command = InvalidCommandId,
+								 .toast_first = InvalidBlockNumber};
+	return bits;
 }
 
-static PendingMarks *
-existing_marks_for(Relation table)
+static PendingMapBits *
+existing_bits_for(Relation table)
 {
 	if (pending == NULL)
 		return NULL;
@@ -90,117 +90,116 @@ last_block(Relation table)
  * need not.
  */
 static bool
-run_is_as_written(Relation table, const PendingMarks *marks)
+run_is_as_written(Relation table, const PendingMapBits *bits)
 {
-	return marks->command == GetCurrentCommandId(false) &&
-		   marks->subxact == GetCurrentSubTransactionId() && table->trigdesc == NULL;
+	return bits->command == GetCurrentCommandId(false) &&
+		   bits->subxact == GetCurrentSubTransactionId() && table->trigdesc == NULL;
 }
 
 /* Marks the pending pages before end.  Only those outside the run have to be read. */
 static void
-mark_pages(Relation table, PendingMarks *marks, BlockNumber end)
+set_table_map(Relation table, PendingMapBits *bits, BlockNumber end)
 {
 	BlockNumber marked = 0;
 
-	if (run_is_as_written(table, marks))
+	if (run_is_as_written(table, bits))
 	{
-		BlockNumber run_end = Min(marks->run_end, end);
-		BlockNumber run_first = Min(marks->run_first, run_end);
+		BlockNumber run_end = Min(bits->run_end, end);
+		BlockNumber run_first = Min(bits->run_first, run_end);
 
-		marked += frozen_pages_find_and_mark(table, marks->first, run_first);
-		marked += frozen_pages_mark_all(table, run_first, run_end);
-		marks->first = run_end;
+		marked += frozen_pages_find_and_set_map(table, bits->first, run_first);
+		marked += frozen_pages_set_map(table, run_first, run_end);
+		bits->first = run_end;
 	}
-	marked += frozen_pages_find_and_mark(table, marks->first, end);
+	marked += frozen_pages_find_and_set_map(table, bits->first, end);
 	frozen_pages_count(table, marked);
-	marks->first = end;
-	marks->command = InvalidCommandId;
+	bits->first = end;
+	bits->command = InvalidCommandId;
 }
 
 void
-pending_marks_add_page(Relation table, BlockNumber block, CommandId command)
+pending_map_bits_add_page(Relation table, BlockNumber block, CommandId command)
 {
-	PendingMarks *marks = marks_for(table);
+	PendingMapBits *bits = bits_for(table);
 
-	if (marks->command != command || marks->run_end != block)
+	if (bits->command != command || bits->run_end != block)
 	{
-		marks->command = command;
-		marks->run_first = block;
+		bits->command = command;
+		bits->run_first = block;
 	}
-	marks->run_end = block + 1;
-	marks->first = Min(marks->first, block);
+	bits->run_end = block + 1;
+	bits->first = Min(bits->first, block);
 }
 
 /* Heap takes the all-visible flag off a page that it adds to, so the run ends here. */
 void
-pending_marks_expect_rows(Relation table)
+pending_map_bits_expect_rows(Relation table)
 {
-	PendingMarks *marks = marks_for(table);
+	PendingMapBits *bits = bits_for(table);
 	BlockNumber next = RelationGetTargetBlock(table);
 
 	if (next == InvalidBlockNumber)
 		next = last_block(table);
-	marks->first = Min(marks->first, next);
-	if (next - marks->first >= MARKING_INTERVAL)
-		mark_pages(table, marks, next);
-	marks->command = InvalidCommandId;
+	bits->first = Min(bits->first, next);
+	if (next - bits->first >= MARKING_INTERVAL)
+		set_table_map(table, bits, next);
+	bits->command = InvalidCommandId;
 }
 
 void
-pending_marks_expect_unfrozen(Relation table)
+pending_map_bits_expect_unfrozen(Relation table)
 {
-	PendingMarks *marks = existing_marks_for(table);
+	PendingMapBits *bits = existing_bits_for(table);
 
-	if (marks != NULL)
-		marks->command = InvalidCommandId;
+	if (bits != NULL)
+		bits->command = InvalidCommandId;
 }
 
 /* While the load goes on, its last TOAST page is left to be filled. */
 static void
-mark_toast(Relation table, PendingMarks *marks, bool load_goes_on)
+set_toast_map(Relation table, PendingMapBits *bits, bool load_goes_on)
 {
 	Relation toast = table_open(table->rd_rel->reltoastrelid, RowExclusiveLock);
 	BlockNumber end =
 		load_goes_on ? last_block(toast) : RelationGetNumberOfBlocks(toast);
 
-	(void) frozen_pages_find_and_mark(toast, marks->toast_first, end);
-	marks->toast_first = end;
-	marks->toast_bytes = 0;
+	(void) frozen_pages_find_and_set_map(toast, bits->toast_first, end);
+	bits->toast_first = end;
+	bits->toast_bytes = 0;
 	table_close(toast, NoLock);
 }
 
 void
-pending_marks_expect_toast(Relation table, HeapTuple tuple)
+pending_map_bits_expect_toast(Relation table, HeapTuple tuple)
 {
-	PendingMarks *marks;
+	PendingMapBits *bits;
 
 	if (!OidIsValid(table->rd_rel->reltoastrelid) ||
 		(tuple->t_len <= TOAST_TUPLE_THRESHOLD && !HeapTupleHasExternal(tuple)))
 		return;
 
-	marks = marks_for(table);
-	if (marks->toast_first == InvalidBlockNumber ||
-		marks->toast_bytes >= (Size) MARKING_INTERVAL * BLCKSZ)
-		mark_toast(table, marks, true);
+	bits = bits_for(table);
+	if (bits->toast_first == InvalidBlockNumber ||
+		bits->toast_bytes >= (Size) MARKING_INTERVAL * BLCKSZ)
+		set_toast_map(table, bits, true);
 
 	/* What a pointer stands for is not known here; it is seldom under a page. */
-	marks->toast_bytes += tuple->t_len + (HeapTupleHasExternal(tuple) ? BLCKSZ : 0);
+	bits->toast_bytes += tuple->t_len + (HeapTupleHasExternal(tuple) ? BLCKSZ : 0);
 }
 
 /* By now the table may have been dropped, or given another file. */
 static void
-apply(PendingMarks *marks)
+apply(PendingMapBits *bits)
 {
-	Relation table = try_relation_open(marks->table, NoLock);
+	Relation table = try_relation_open(bits->table, NoLock);
 
 	if (table == NULL)
 		return;
-	if (is_thermos_table(table) &&
-		compat_same_file(*compat_file_of(table), marks->file))
+	if (is_thermos_table(table) && compat_same_file(*compat_file_of(table), bits->file))
 	{
-		mark_pages(table, marks, RelationGetNumberOfBlocks(table));
-		if (marks->toast_first != InvalidBlockNumber)
-			mark_toast(table, marks, false);
+		set_table_map(table, bits, RelationGetNumberOfBlocks(table));
+		if (bits->toast_first != InvalidBlockNumber)
+			set_toast_map(table, bits, false);
 	}
 	relation_close(table, NoLock);
 }
@@ -210,47 +209,47 @@ static void
 apply_each(bool only_due)
 {
 	HASH_SEQ_STATUS scan;
-	PendingMarks *marks;
+	PendingMapBits *bits;
 
 	if (pending == NULL)
 		return;
 	hash_seq_init(&scan, pending);
-	while ((marks = hash_seq_search(&scan)) != NULL)
+	while ((bits = hash_seq_search(&scan)) != NULL)
 	{
-		if (only_due && !marks->due)
+		if (only_due && !bits->due)
 			continue;
-		apply(marks);
-		hash_search(pending, &marks->file, HASH_REMOVE, NULL);
+		apply(bits);
+		hash_search(pending, &bits->file, HASH_REMOVE, NULL);
 	}
 }
 
 /* Marking costs an image of the map's page, so it is done once for a load (L5). */
 void
-pending_marks_postpone(Relation table)
+pending_map_bits_postpone(Relation table)
 {
-	PendingMarks *marks = existing_marks_for(table);
+	PendingMapBits *bits = existing_bits_for(table);
 
-	if (marks != NULL)
-		marks->due = true;
+	if (bits != NULL)
+		bits->due = true;
 }
 
 /* Also for the tables that were postponed. */
 void
-pending_marks_apply(Relation table)
+pending_map_bits_apply(Relation table)
 {
-	pending_marks_postpone(table);
+	pending_map_bits_postpone(table);
 	apply_each(true);
 }
 
 void
-pending_marks_apply_all(void)
+pending_map_bits_apply_all(void)
 {
 	apply_each(false);
 }
 
 /* The table's frozen rows are gone, or no longer frozen. */
 void
-pending_marks_forget(Relation table)
+pending_map_bits_forget(Relation table)
 {
 	if (pending != NULL)
 		hash_search(pending, compat_file_of(table), HASH_REMOVE, NULL);
@@ -258,22 +257,22 @@ pending_marks_forget(Relation table)
 
 /* Subtransactions with a later id ran inside the one that aborts. */
 void
-pending_marks_abort(SubTransactionId subxact)
+pending_map_bits_abort(SubTransactionId subxact)
 {
 	HASH_SEQ_STATUS scan;
-	PendingMarks *marks;
+	PendingMapBits *bits;
 
 	if (pending == NULL)
 		return;
 	hash_seq_init(&scan, pending);
-	while ((marks = hash_seq_search(&scan)) != NULL)
-		if (marks->subxact >= subxact)
-			hash_search(pending, &marks->file, HASH_REMOVE, NULL);
+	while ((bits = hash_seq_search(&scan)) != NULL)
+		if (bits->subxact >= subxact)
+			hash_search(pending, &bits->file, HASH_REMOVE, NULL);
 }
 
 /* The memory goes with the transaction's. */
 void
-pending_marks_reset(void)
+pending_map_bits_reset(void)
 {
 	pending = NULL;
 }

@@ -10,23 +10,23 @@
 #include "utils/rel.h"
 
 /* The page builder has begun a page of frozen rows, and flagged it all-visible. */
-extern void pending_marks_add_page(Relation table, BlockNumber block,
-								   CommandId command);
+extern void pending_map_bits_add_page(Relation table, BlockNumber block,
+									  CommandId command);
 
 /* Heap is about to add frozen rows at the table's end. */
-extern void pending_marks_expect_rows(Relation table);
+extern void pending_map_bits_expect_rows(Relation table);
 
 /* A load is about to add rows that are not frozen, perhaps to a pending page. */
-extern void pending_marks_expect_unfrozen(Relation table);
+extern void pending_map_bits_expect_unfrozen(Relation table);
 
 /* The toaster may be about to add frozen chunks for this tuple. */
-extern void pending_marks_expect_toast(Relation table, HeapTuple tuple);
+extern void pending_map_bits_expect_toast(Relation table, HeapTuple tuple);
 
-extern void pending_marks_postpone(Relation table);
-extern void pending_marks_apply(Relation table);
-extern void pending_marks_apply_all(void);
-extern void pending_marks_forget(Relation table);
-extern void pending_marks_abort(SubTransactionId subxact);
-extern void pending_marks_reset(void);
+extern void pending_map_bits_postpone(Relation table);
+extern void pending_map_bits_apply(Relation table);
+extern void pending_map_bits_apply_all(void);
+extern void pending_map_bits_forget(Relation table);
+extern void pending_map_bits_abort(SubTransactionId subxact);
+extern void pending_map_bits_reset(void);
 
 #endif

@@ -90,7 +90,7 @@ any_index(PlanState *source, bool (*has_property)(Relation index))
 static bool
 can_be_stale(PlanState *source)
 {
-	return any_index(source, warm_index_is_capable);
+	return any_index(source, warm_index_allows_stale);
 }
 
 static bool

@@ -113,12 +113,12 @@ bitmap_guard(Expr *test)
 }
 
 static bool
-row_has_entry(void *maker, TupleTableSlot *row)
+row_has_entry(void *eval, TupleTableSlot *row)
 {
 	WarmEntry entry;
 
-	warm_entry_of_version(maker, ExecFetchSlotHeapTuple(row, false, NULL), &entry);
-	warm_maker_reset(maker);
+	warm_entry_of_version(eval, ExecFetchSlotHeapTuple(row, false, NULL), &entry);
+	warm_eval_reset(eval);
 	return entry.present;
 }
 
@@ -127,9 +127,9 @@ static Expr *
 test_as_owner(BitmapHeapScanState *node, BitmapIndexScanState *source, BitmapKeys *keys)
 {
 	return bitmap_keys_callback(keys, row_has_entry,
-								warm_maker_create(node->ss.ss_currentRelation,
-												  source->biss_RelationDesc,
-												  WARM_AS_OWNER));
+								warm_eval_create(node->ss.ss_currentRelation,
+												 source->biss_RelationDesc,
+												 WARM_AS_OWNER));
 }
 
 /*

@@ -20,26 +20,26 @@
 #include "scan/entry_choice.h"
 
 static bool
-index_has_entry(const WarmJudge *judge, WarmEntry *entry, ItemPointer root)
+index_has_entry(const StaleTest *test, WarmEntry *entry, ItemPointer root)
 {
 	IndexTuple tuple =
-		index_form_tuple(RelationGetDescr(judge->index), entry->values, entry->isnull);
+		index_form_tuple(RelationGetDescr(test->index), entry->values, entry->isnull);
 	BtreeProbe probe;
 	bool found;
 
 	tuple->t_tid = *root;
-	btree_probe(judge->index, judge->table, tuple, BT_READ, &probe);
+	btree_probe(test->index, test->table, tuple, BT_READ, &probe);
 	found = probe.found != NULL;
-	btree_probe_end(judge->index, &probe);
+	btree_probe_end(test->index, &probe);
 	pfree(tuple);
 	return found;
 }
 
 /* Makes a scan key of each leading column that no setting affects, and counts them. */
 static int
-make_leading_keys(const WarmJudge *judge, const WarmEntry *own, ScanKey keys)
+make_leading_keys(const StaleTest *test, const WarmEntry *own, ScanKey keys)
 {
-	Relation index = judge->index;
+	Relation index = test->index;
 	int count = 0;
 
 	for (; count < IndexRelationGetNumberOfKeyAttributes(index); count++)
@@ -48,7 +48,7 @@ make_leading_keys(const WarmJudge *judge, const WarmEntry *own, ScanKey keys)
 		Oid equals = get_opfamily_member(index->rd_opfamily[count], type, type,
 										 BTEqualStrategyNumber);
 
-		if (warm_column_follows_settings(judge->maker, count) || own->isnull[count] ||
+		if (warm_column_follows_settings(test->eval, count) || own->isnull[count] ||
 			!OidIsValid(equals))
 			break;
 		ScanKeyEntryInitialize(&keys[count], 0, (AttrNumber) (count + 1),
@@ -60,13 +60,13 @@ make_leading_keys(const WarmJudge *judge, const WarmEntry *own, ScanKey keys)
 }
 
 static bool
-is_first_candidate(const WarmJudge *judge, HeapTuple version, const WarmEntry *own,
+is_first_candidate(const StaleTest *test, HeapTuple version, const WarmEntry *own,
 				   IndexTuple entry, ItemPointer root)
 {
 	ScanKeyData keys[INDEX_MAX_KEYS];
-	int key_count = make_leading_keys(judge, own, keys);
+	int key_count = make_leading_keys(test, own, keys);
 	IndexScanDesc scan =
-		compat_index_beginscan(judge->table, judge->index, SnapshotAny, key_count);
+		compat_index_beginscan(test->table, test->index, SnapshotAny, key_count);
 	bool is_first = true;
 
 	scan->xs_want_itup = true;
@@ -78,8 +78,8 @@ is_first_candidate(const WarmJudge *judge, HeapTuple version, const WarmEntry *o
 		CHECK_FOR_INTERRUPTS();
 		if (!ItemPointerEquals(&scan->xs_heaptid, root))
 			continue;
-		warm_entry_of_index_tuple(judge->index, scan->xs_itup, &candidate);
-		if (warm_entry_surely_differs(judge->maker, judge->index, version, own,
+		warm_entry_of_index_tuple(test->index, scan->xs_itup, &candidate);
+		if (warm_entry_surely_differs(test->eval, test->index, version, own,
 									  &candidate))
 			continue;
 		is_first = leaf_same_key_bytes(scan->xs_itup, entry);
@@ -90,12 +90,12 @@ is_first_candidate(const WarmJudge *judge, HeapTuple version, const WarmEntry *o
 }
 
 bool
-warm_entry_is_chosen(const WarmJudge *judge, HeapTuple version, WarmEntry *own,
+warm_entry_is_chosen(const StaleTest *test, HeapTuple version, WarmEntry *own,
 					 IndexTuple entry, ItemPointer root)
 {
 	/* The query implies the predicate, so under these settings it does not want the row. */
 	if (!own->present)
 		return false;
-	return !index_has_entry(judge, own, root) &&
-		   is_first_candidate(judge, version, own, entry, root);
+	return !index_has_entry(test, own, root) &&
+		   is_first_candidate(test, version, own, entry, root);
 }

@@ -11,7 +11,7 @@
  * what this session computes for the version, and differs from the entry only where a
  * setting could explain it.  No buffer lock may be held.
  */
-extern bool warm_entry_is_chosen(const WarmJudge *judge, HeapTuple version,
+extern bool warm_entry_is_chosen(const StaleTest *test, HeapTuple version,
 								 WarmEntry *own, IndexTuple entry, ItemPointer root);
 
 #endif

@@ -54,7 +54,7 @@ delete_stale_entries(WarmFetch *fetch)
 	if (count == 0)
 		return;
 	fetch->stale_count = 0;
-	(void) warm_delete_stale_if_free(&fetch->judge, fetch->stale_leaf, fetch->stale,
+	(void) warm_delete_stale_if_free(&fetch->test, fetch->stale_leaf, fetch->stale,
 									 count);
 	for (int i = 0; i < count; i++)
 		pfree(fetch->stale[i].key);
@@ -75,28 +75,28 @@ warm_index_fetch_end(IndexFetchTableData *base)
 	warm_index_fetch_reset(base);
 	if (BufferIsValid(fetch->map))
 		ReleaseBuffer(fetch->map);
-	if (fetch->judge_memory != NULL)
-		MemoryContextDelete(fetch->judge_memory);
+	if (fetch->test_memory != NULL)
+		MemoryContextDelete(fetch->test_memory);
 	pfree(fetch);
 }
 
-static WarmEntryMaker *
-maker_of(WarmFetch *fetch)
+static IndexEval *
+eval_of(WarmFetch *fetch)
 {
 	MemoryContext caller;
 
-	if (fetch->judge.maker != NULL)
-		return fetch->judge.maker;
+	if (fetch->test.eval != NULL)
+		return fetch->test.eval;
 
-	fetch->judge_memory =
+	fetch->test_memory =
 		AllocSetContextCreate(fetch->memory, "thermos recheck", ALLOCSET_DEFAULT_SIZES);
-	caller = MemoryContextSwitchTo(fetch->judge_memory);
-	fetch->judge.table = fetch->heap.xs_base.rel;
-	fetch->judge.index = fetch->scan->indexRelation;
-	fetch->judge.maker =
-		warm_maker_create(fetch->judge.table, fetch->judge.index, WARM_AS_OWNER);
+	caller = MemoryContextSwitchTo(fetch->test_memory);
+	fetch->test.table = fetch->heap.xs_base.rel;
+	fetch->test.index = fetch->scan->indexRelation;
+	fetch->test.eval =
+		warm_eval_create(fetch->test.table, fetch->test.index, WARM_AS_OWNER);
 	MemoryContextSwitchTo(caller);
-	return fetch->judge.maker;
+	return fetch->test.eval;
 }
 
 /*
@@ -107,52 +107,52 @@ static void
 tidy_stale_entry(WarmFetch *fetch, OffsetNumber mismatch)
 {
 	IndexScanDesc scan = fetch->scan;
-	WarmCase entry = {.key = btree_scan_key(scan), .root = *btree_scan_root(scan)};
+	TestedEntry entry = {.key = btree_scan_key(scan), .root = *btree_scan_root(scan)};
 	MemoryContext caller;
 
-	counters_add(fetch->judge.table, COUNT_STALE_ENTRIES_MET, 1);
+	counters_add(fetch->test.table, COUNT_STALE_ENTRIES_MET, 1);
 	if (fetch->on_standby)
 		return;
-	warm_judge(&fetch->judge, fetch->heap.xs_cbuf, &entry, mismatch);
+	warm_test_entry(&fetch->test, fetch->heap.xs_cbuf, &entry, mismatch);
 	if (entry.verdict != WARM_STALE)
 		return;
 
 	if (fetch->stale_count == STALE_BATCH ||
 		fetch->stale_leaf != btree_scan_leaf_block(scan))
 		delete_stale_entries(fetch);
-	caller = MemoryContextSwitchTo(fetch->judge_memory);
+	caller = MemoryContextSwitchTo(fetch->test_memory);
 	if (fetch->stale == NULL)
-		fetch->stale = palloc(STALE_BATCH * sizeof(WarmCase));
+		fetch->stale = palloc(STALE_BATCH * sizeof(TestedEntry));
 	entry.key = leaf_copy_key(entry.key);
 	MemoryContextSwitchTo(caller);
 	fetch->stale_leaf = btree_scan_leaf_block(scan);
 	fetch->stale[fetch->stale_count++] = entry;
 }
 
-/* WARM_IN_DOUBT says to pass over the entry, which may yet be the version's own. */
+/* WARM_UNDECIDED says to pass over the entry, which may yet be the version's own. */
 static WarmVerdict
 compare_with_entry(WarmFetch *fetch, HeapTuple version)
 {
 	Relation index = fetch->scan->indexRelation;
-	WarmEntryMaker *maker = maker_of(fetch);
+	IndexEval *eval = eval_of(fetch);
 	WarmEntry own;
 	WarmEntry held;
 	WarmVerdict verdict;
 
-	warm_entry_of_version(maker, version, &own);
+	warm_entry_of_version(eval, version, &own);
 	warm_entry_of_index_tuple(index, btree_scan_key(fetch->scan), &held);
-	if (warm_entry_compare(maker, index, &own, &held) != WARM_DIFFERENT)
+	if (warm_entry_compare(eval, index, &own, &held) != WARM_DIFFERENT)
 		verdict = WARM_NEEDED;
-	else if (!warm_entry_follows_settings(maker) ||
-			 warm_entry_surely_differs(maker, index, version, &own, &held))
+	else if (!warm_entry_follows_settings(eval) ||
+			 warm_entry_surely_differs(eval, index, version, &own, &held))
 		verdict = WARM_STALE;
-	else if (warm_entry_is_chosen(&fetch->judge, version, &own,
+	else if (warm_entry_is_chosen(&fetch->test, version, &own,
 								  btree_scan_key(fetch->scan),
 								  btree_scan_root(fetch->scan)))
 		verdict = WARM_NEEDED;
 	else
-		verdict = WARM_IN_DOUBT;
-	warm_maker_reset(maker);
+		verdict = WARM_UNDECIDED;
+	warm_eval_reset(eval);
 	return verdict;
 }
 
@@ -167,7 +167,7 @@ is_unsafe_for_planner(WarmFetch *fetch, HeapTuple version)
 	WarmLife life;
 
 	if (fetch->scan->xs_snapshot->snapshot_type != SNAPSHOT_NON_VACUUMABLE ||
-		warm_entry_is_plain(maker_of(fetch), fetch->scan->indexRelation, version))
+		warm_entry_is_plain(eval_of(fetch), fetch->scan->indexRelation, version))
 		return false;
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	life = warm_version_life(fetch->heap.xs_base.rel, buffer, version);
@@ -198,7 +198,7 @@ look_up_again(WarmFetch *fetch, HeapTuple version, bool vetted)
 	{
 		LockBuffer(fetch->heap.xs_cbuf, BUFFER_LOCK_SHARE);
 		verdict =
-			warm_is_suspect_in(version->t_data, vetted) ? WARM_IN_DOUBT : WARM_NEEDED;
+			warm_is_suspect_in(version->t_data, vetted) ? WARM_UNDECIDED : WARM_NEEDED;
 		LockBuffer(fetch->heap.xs_cbuf, BUFFER_LOCK_UNLOCK);
 	}
 	btree_probe_end(index, &probe);
@@ -226,10 +226,10 @@ passes_recheck(WarmFetch *fetch, HeapTuple version)
 							  version->t_data, vetted, fetch->read_after))
 		return true;
 	if (!warm_is_suspect_in(version->t_data, vetted) &&
-		(!vetted || warm_entry_follows_settings(maker_of(fetch))))
+		(!vetted || warm_entry_follows_settings(eval_of(fetch))))
 	{
 		verdict = look_up_again(fetch, version, vetted);
-		if (verdict != WARM_IN_DOUBT)
+		if (verdict != WARM_UNDECIDED)
 			return verdict == WARM_NEEDED;
 	}
 	if (is_unsafe_for_planner(fetch, version))
@@ -298,7 +298,7 @@ entry_is_plain(void *state, HeapTuple version)
 {
 	WarmFetch *fetch = state;
 
-	return warm_entry_is_plain(maker_of(fetch), fetch->scan->indexRelation, version);
+	return warm_entry_is_plain(eval_of(fetch), fetch->scan->indexRelation, version);
 }
 
 static bool
@@ -306,7 +306,7 @@ entries_alike(void *state, HeapTuple a, HeapTuple b)
 {
 	WarmFetch *fetch = state;
 
-	return warm_same_inputs(maker_of(fetch), fetch->scan->indexRelation, a, b);
+	return warm_same_inputs(eval_of(fetch), fetch->scan->indexRelation, a, b);
 }
 
 static bool
@@ -322,7 +322,7 @@ fetch_serializable(WarmFetch *fetch, ItemPointer tid, Snapshot snapshot,
 	read_page(fetch, ItemPointerGetBlockNumber(tid));
 	offset = warm_search_serializable(table, fetch->heap.xs_cbuf,
 									  ItemPointerGetOffsetNumber(tid), snapshot,
-									  fetch->capable ? &reach : NULL, &dead);
+									  fetch->allows_stale ? &reach : NULL, &dead);
 	if (all_dead != NULL)
 		*all_dead = dead;
 	if (offset == InvalidOffsetNumber)
@@ -355,7 +355,7 @@ warm_index_fetch_tuple(IndexFetchTableData *base, ItemPointer tid, Snapshot snap
 	/* Heap would prune the next page by itself, and not tell us the horizon. */
 	else if (unlikely(TransactionIdIsValid(warm_awaited_horizon)))
 		read_page(fetch, ItemPointerGetBlockNumber(tid));
-	if (fetch->capable && unlikely(direct_updates_exist(base->rel)))
+	if (fetch->allows_stale && unlikely(direct_updates_exist(base->rel)))
 	{
 		read_page(fetch, ItemPointerGetBlockNumber(tid));
 		direct_updates_mark_chain(base->rel, fetch->heap.xs_cbuf,
@@ -373,7 +373,8 @@ warm_index_fetch_tuple(IndexFetchTableData *base, ItemPointer tid, Snapshot snap
 			return true;
 		if (fetch->scan == NULL && IsMVCCSnapshot(snapshot))
 			warm_refuse_unwrapped_scan(base->rel);
-		if (fetch->scan == NULL || !fetch->capable || passes_recheck(fetch, version))
+		if (fetch->scan == NULL || !fetch->allows_stale ||
+			passes_recheck(fetch, version))
 			return true;
 		if (!*call_again)
 			break;

@@ -18,7 +18,7 @@ typedef struct WarmFetch
 
 	/* Set by the index's wrapper.  NULL for a unique check, which is no scan. */
 	IndexScanDesc scan;
-	bool capable;
+	bool allows_stale;
 	amgettuple_function own_next_entry; /* of an index that is no btree */
 
 	/* WAL up to here had been applied before the index was read, if valid. */
@@ -30,13 +30,13 @@ typedef struct WarmFetch
 	/* Made when the first mark is met. */
 	bool knows_if_vetted;
 	bool vetted;
-	WarmJudge judge;
-	MemoryContext judge_memory;
+	StaleTest test;
+	MemoryContext test_memory;
 
 	/* Entries found stale on one leaf, to be deleted together. */
 	BlockNumber stale_leaf;
 	int stale_count;
-	WarmCase *stale;
+	TestedEntry *stale;
 } WarmFetch;
 
 extern bool warm_entry_leads_to_its_row(WarmFetch *fetch);

@@ -115,8 +115,8 @@ static void
 first_btree_rescan(WarmFetch *fetch, IndexScanDesc scan)
 {
 	attach_scan(fetch, scan);
-	fetch->capable = warm_index_is_capable(scan->indexRelation);
-	if (!fetch->capable)
+	fetch->allows_stale = warm_index_allows_stale(scan->indexRelation);
+	if (!fetch->allows_stale)
 		return;
 	btree_scan_keep_entries(scan);
 	fetch->on_standby = RecoveryInProgress();
@@ -166,7 +166,7 @@ static inline void
 withhold_ambiguous_hint(WarmFetch *fetch, IndexScanDesc scan)
 {
 #ifdef USE_ASSERT_CHECKING
-	if (fetch != NULL && fetch->capable && scan->kill_prior_tuple &&
+	if (fetch != NULL && fetch->allows_stale && scan->kill_prior_tuple &&
 		leaf_lists_tid_elsewhere(scan->indexRelation, btree_scan_leaf_block(scan),
 								 btree_scan_item(scan)->indexOffset,
 								 btree_scan_root(scan)))
@@ -295,8 +295,9 @@ next_entry_through_rivals(IndexScanDesc scan, ScanDirection direction)
 	if (fetch != NULL && fetch->scan == NULL && !is_btree(scan->indexRelation))
 		attach_scan(fetch, scan);
 	return next_wanted_entry(fetch, scan, direction,
-							 fetch != NULL && fetch->capable ? rivals_next_btree_entry :
-															   rivals_next_entry);
+							 fetch != NULL && fetch->allows_stale ?
+								 rivals_next_btree_entry :
+								 rivals_next_entry);
 }
 
 static void

@@ -153,7 +153,7 @@ static bool
 may_settle(Relation table)
 {
 	return is_thermos_table(table) && !RelationUsesLocalBuffers(table) &&
-		   !RelationIsUsedAsCatalogTable(table) && !doubt_is_raised(table);
+		   !RelationIsUsedAsCatalogTable(table) && !refreeze_is_needed(table);
 }
 
 static SettleOutcome

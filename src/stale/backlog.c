@@ -24,7 +24,7 @@
 
 typedef struct Sampler
 {
-	WarmJudge judge;
+	StaleTest test;
 	BlockNumber table_pages;
 	Buffer map;
 	BlockNumber stride; /* one block in so many is read */
@@ -35,25 +35,25 @@ typedef struct Sampler
 bool
 warm_backlog_applies(Relation index)
 {
-	return warm_index_is_capable(index) && index->rd_index->indisvalid;
+	return warm_index_allows_stale(index) && index->rd_index->indisvalid;
 }
 
 static bool
 is_stale(Sampler *sampler, IndexTuple key, ItemPointer root)
 {
-	const WarmJudge *judge = &sampler->judge;
+	const StaleTest *test = &sampler->test;
 	BlockNumber block = ItemPointerGetBlockNumber(root);
-	WarmCase entry = {.key = key, .root = *root};
+	TestedEntry entry = {.key = key, .root = *root};
 	Buffer buffer;
 
 	if (block >= sampler->table_pages ||
-		VM_ALL_VISIBLE(judge->table, block, &sampler->map))
+		VM_ALL_VISIBLE(test->table, block, &sampler->map))
 		return false;
 
 	compat_vacuum_delay();
-	buffer = ReadBufferExtended(judge->table, MAIN_FORKNUM, block, RBM_NORMAL,
-								judge->strategy);
-	warm_judge(judge, buffer, &entry, InvalidOffsetNumber);
+	buffer = ReadBufferExtended(test->table, MAIN_FORKNUM, block, RBM_NORMAL,
+								test->strategy);
+	warm_test_entry(test, buffer, &entry, InvalidOffsetNumber);
 	ReleaseBuffer(buffer);
 	return entry.verdict == WARM_STALE;
 }
@@ -118,7 +118,7 @@ sample_leaf(Sampler *sampler, Page leaf)
 
 		backlog->empty_leaves += stride;
 		backlog->room_on_empty_leaves += stride * BLCKSZ / (double) entry_size *
-										 BTGetFillFactor(sampler->judge.index) / 100;
+										 BTGetFillFactor(sampler->test.index) / 100;
 		backlog->findings += sampler->per_leaf;
 	}
 }
@@ -127,9 +127,9 @@ sample_leaf(Sampler *sampler, Page leaf)
 static void
 sample_block(Sampler *sampler, BlockNumber block)
 {
-	Relation index = sampler->judge.index;
+	Relation index = sampler->test.index;
 	Buffer buffer = ReadBufferExtended(index, MAIN_FORKNUM, block, RBM_NORMAL,
-									   sampler->judge.strategy);
+									   sampler->test.strategy);
 	PGAlignedBlock copy;
 
 	_bt_lockbuf(index, buffer, BT_READ);
@@ -149,15 +149,14 @@ warm_backlog_of_index(Relation table, Relation index, BufferAccessStrategy strat
 		CurrentMemoryContext, "thermos backlog", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 	BlockNumber blocks = RelationGetNumberOfBlocks(index);
-	Sampler sampler = {
-		.judge = {.table = table,
-				  .index = index,
-				  .maker = warm_maker_create(table, index, WARM_AS_OWNER),
-				  .strategy = strategy,
-				  .is_sweep = true,
-				  .shuns_toast = IsInParallelMode()},
-		.table_pages = RelationGetNumberOfBlocks(table),
-		.stride = blocks / SAMPLE_BLOCKS + 1};
+	Sampler sampler = {.test = {.table = table,
+								.index = index,
+								.eval = warm_eval_create(table, index, WARM_AS_OWNER),
+								.strategy = strategy,
+								.is_sweep = true,
+								.avoids_toast = IsInParallelMode()},
+					   .table_pages = RelationGetNumberOfBlocks(table),
+					   .stride = blocks / SAMPLE_BLOCKS + 1};
 
 	Assert(warm_backlog_applies(index));
 	sampler.per_leaf = (int) (SAMPLE_ENTRIES / Max(blocks / sampler.stride, 1));

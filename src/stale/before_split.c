@@ -25,18 +25,18 @@
  * order, so such entries are left to it.  Without preloading it cannot, and may lag; a
  * read must then still pay if most entries are stale, as that bounds the index.
  */
-#define PAGES_PER_MISS (warm_watch_is_available() ? PAGES_ON_CREDIT : 1)
+#define PAGES_PER_MISS (reuse_counts_exist() ? PAGES_ON_CREDIT : 1)
 
-struct ShedLeaf
+struct FullLeaf
 {
 	BlockNumber block;
 	PGAlignedBlock page;
 };
 
-ShedLeaf *
-warm_shed_begin(Buffer leaf)
+FullLeaf *
+stale_copy_full_leaf(Buffer leaf)
 {
-	ShedLeaf *copy = palloc(sizeof(ShedLeaf));
+	FullLeaf *copy = palloc(sizeof(FullLeaf));
 
 	copy->block = BufferGetBlockNumber(leaf);
 	memcpy(copy->page.data, BufferGetPage(leaf), BLCKSZ);
@@ -45,7 +45,7 @@ warm_shed_begin(Buffer leaf)
 
 /* In order of root.  The keys point into the page. */
 static int
-list_entries(Page page, WarmCase *cases)
+list_entries(Page page, TestedEntry *cases)
 {
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
 	int count = 0;
@@ -58,15 +58,15 @@ list_entries(Page page, WarmCase *cases)
 
 		for (int i = 0; i < tid_count; i++)
 			cases[count++] =
-				(WarmCase){.key = tuple, .root = tids[i], .verdict = WARM_IN_DOUBT};
+				(TestedEntry){.key = tuple, .root = tids[i], .verdict = WARM_UNDECIDED};
 	}
-	warm_sort_cases(cases, count);
+	warm_sort_entries(cases, count);
 	return count;
 }
 
 /* A chain with two entries here is the best lead.  Failing that, start anywhere. */
 static int
-where_to_start(const ShedLeaf *leaf, WarmCase *cases, int count)
+where_to_start(const FullLeaf *leaf, TestedEntry *cases, int count)
 {
 	static uint32 calls = 0;
 	int random = (int) (murmurhash32(leaf->block + ++calls * 0x9E3779B9) % count);
@@ -89,7 +89,7 @@ where_to_start(const ShedLeaf *leaf, WarmCase *cases, int count)
 }
 
 static int
-judge_some(const WarmJudge *judge, WarmCase *cases, int count, int start)
+test_some(const StaleTest *test, TestedEntry *cases, int count, int start)
 {
 	Buffer map = InvalidBuffer;
 	Buffer buffer = InvalidBuffer;
@@ -99,20 +99,20 @@ judge_some(const WarmJudge *judge, WarmCase *cases, int count, int start)
 
 	for (int i = 0; i < count; i++)
 	{
-		WarmCase *entry = &cases[(start + i) % count];
+		TestedEntry *entry = &cases[(start + i) % count];
 		BlockNumber block = ItemPointerGetBlockNumber(&entry->root);
 
 		if (!BufferIsValid(buffer) || BufferGetBlockNumber(buffer) != block)
 		{
-			if (VM_ALL_VISIBLE(judge->table, block, &map))
+			if (VM_ALL_VISIBLE(test->table, block, &map))
 				continue;
 			if (++pages +
 					(pgBufferUsage.shared_blks_read - misses_before) * PAGES_PER_MISS >
 				Min(MOST_PAGES, PAGES_ON_CREDIT + stale * PAGES_PER_STALE_ENTRY))
 				break;
-			buffer = ReleaseAndReadBuffer(buffer, judge->table, block);
+			buffer = ReleaseAndReadBuffer(buffer, test->table, block);
 		}
-		warm_judge(judge, buffer, entry, InvalidOffsetNumber);
+		warm_test_entry(test, buffer, entry, InvalidOffsetNumber);
 		stale += entry->verdict == WARM_STALE;
 	}
 	if (BufferIsValid(buffer))
@@ -123,18 +123,18 @@ judge_some(const WarmJudge *judge, WarmCase *cases, int count, int start)
 }
 
 void
-warm_shed(Relation table, Relation index, ShedLeaf *leaf)
+stale_delete_before_split(Relation table, Relation index, FullLeaf *leaf)
 {
-	WarmCase *cases = palloc(MaxTIDsPerBTreePage * sizeof(WarmCase));
+	TestedEntry *cases = palloc(MaxTIDsPerBTreePage * sizeof(TestedEntry));
 	int count = list_entries(leaf->page.data, cases);
-	WarmJudge judge = {.table = table, .index = index};
+	StaleTest test = {.table = table, .index = index};
 
 	if (count > 0)
 	{
 		/* These are other people's rows. */
-		judge.maker = warm_maker_create(table, index, WARM_AS_OWNER);
-		if (judge_some(&judge, cases, count, where_to_start(leaf, cases, count)) > 0)
-			(void) warm_delete_stale_if_free(&judge, leaf->block, cases, count);
+		test.eval = warm_eval_create(table, index, WARM_AS_OWNER);
+		if (test_some(&test, cases, count, where_to_start(leaf, cases, count)) > 0)
+			(void) warm_delete_stale_if_free(&test, leaf->block, cases, count);
 	}
 	pfree(cases);
 	pfree(leaf);

@@ -7,11 +7,11 @@
 #include "storage/buf.h"
 #include "utils/rel.h"
 
-typedef struct ShedLeaf ShedLeaf;
+typedef struct FullLeaf FullLeaf;
 
 /* Copies a locked leaf into the current memory context. */
-extern ShedLeaf *warm_shed_begin(Buffer leaf);
+extern FullLeaf *stale_copy_full_leaf(Buffer leaf);
 /* No buffer lock may be held. */
-extern void warm_shed(Relation table, Relation index, ShedLeaf *leaf);
+extern void stale_delete_before_split(Relation table, Relation index, FullLeaf *leaf);
 
 #endif

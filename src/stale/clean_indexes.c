@@ -29,12 +29,12 @@ typedef struct IndexIdentity
 
 typedef struct Slot
 {
-	pg_atomic_uint32 is_spoiled;
+	pg_atomic_uint32 has_changed;
 
 	/* Under the lock. */
 	bool is_clean;
 	IndexIdentity owner;
-	FullTransactionId watched_from;
+	FullTransactionId tracked_from;
 } Slot;
 
 static Slot *slots = NULL;
@@ -50,7 +50,7 @@ attach_slots(void *memory, bool is_new)
 {
 	slots = memory;
 	for (int i = 0; is_new && i < SLOTS; i++)
-		pg_atomic_init_u32(&slots[i].is_spoiled, false);
+		pg_atomic_init_u32(&slots[i].has_changed, false);
 }
 
 static SharedArea area = {
@@ -74,10 +74,10 @@ slot_of(Relation index)
 
 /* Reading first keeps the cache line shared among the writers. */
 void
-clean_index_spoil(Relation index)
+clean_index_note_change(Relation index)
 {
-	if (slots != NULL && !pg_atomic_read_u32(&slot_of(index)->is_spoiled))
-		(void) pg_atomic_exchange_u32(&slot_of(index)->is_spoiled, true);
+	if (slots != NULL && !pg_atomic_read_u32(&slot_of(index)->has_changed))
+		(void) pg_atomic_exchange_u32(&slot_of(index)->has_changed, true);
 }
 
 static IndexIdentity
@@ -112,36 +112,36 @@ all_have_ended(FullTransactionId before, TransactionId oldest_xmin)
 		   horizon_age;
 }
 
-IndexPurity
+IndexCleanness
 clean_index_ask(Relation index, TransactionId oldest_xmin)
 {
-	IndexPurity purity = INDEX_UNWATCHED;
+	IndexCleanness cleanness = INDEX_UNTRACKED;
 	IndexIdentity identity;
 	Slot *slot;
 
 	if (slots == NULL)
-		return purity;
+		return cleanness;
 	identity = identity_of(index);
 	slot = slot_of(index);
 
 	LWLockAcquire(area.lock, LW_EXCLUSIVE);
-	if (pg_atomic_exchange_u32(&slot->is_spoiled, false) || !is_owner(slot, &identity))
+	if (pg_atomic_exchange_u32(&slot->has_changed, false) || !is_owner(slot, &identity))
 	{
 		slot->is_clean = false;
 		slot->owner = identity;
-		slot->watched_from = ReadNextFullTransactionId();
+		slot->tracked_from = ReadNextFullTransactionId();
 	}
 	if (slot->is_clean)
-		purity = INDEX_CLEAN;
-	else if (all_have_ended(slot->watched_from, oldest_xmin))
-		purity = INDEX_WATCHED;
+		cleanness = INDEX_CLEAN;
+	else if (all_have_ended(slot->tracked_from, oldest_xmin))
+		cleanness = INDEX_TRACKED;
 	LWLockRelease(area.lock);
-	return purity;
+	return cleanness;
 }
 
 /* A flag raised meanwhile stays so, for the next vacuum to find. */
 void
-clean_index_vouch(Relation index)
+clean_index_declare_clean(Relation index)
 {
 	IndexIdentity identity = identity_of(index);
 	Slot *slot = slot_of(index);

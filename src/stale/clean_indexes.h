@@ -9,12 +9,12 @@
 
 #include "utils/rel.h"
 
-typedef enum IndexPurity
+typedef enum IndexCleanness
 {
-	INDEX_UNWATCHED, /* a running transaction may add a stale entry unnoticed */
-	INDEX_WATCHED,	 /* whoever does so from now on is noticed */
+	INDEX_UNTRACKED, /* a running transaction may add a stale entry unnoticed */
+	INDEX_TRACKED,	 /* whoever does so from now on is noticed */
 	INDEX_CLEAN		 /* and no transaction that has ended left one */
-} IndexPurity;
+} IndexCleanness;
 
 extern void clean_indexes_init(void);
 
@@ -22,12 +22,12 @@ extern void clean_indexes_init(void);
  * For an update that is to change this index's entry and be WARM.  It must have its
  * transaction id, and not yet have touched the table.
  */
-extern void clean_index_spoil(Relation index);
+extern void clean_index_note_change(Relation index);
 
 /* For vacuum, after it has computed oldest_xmin and before it reads the table. */
-extern IndexPurity clean_index_ask(Relation index, TransactionId oldest_xmin);
+extern IndexCleanness clean_index_ask(Relation index, TransactionId oldest_xmin);
 
 /* For the same vacuum, if the index was watched and it left no stale entry there. */
-extern void clean_index_vouch(Relation index);
+extern void clean_index_declare_clean(Relation index);
 
 #endif

@@ -67,7 +67,7 @@ warm_index_delete_tuples(Relation table, TM_IndexDeleteOp *deletion)
 	if (leaf_deletion_is_ours(deletion, &horizon))
 		return horizon;
 
-	if (warm_index_is_capable(deletion->irel))
+	if (warm_index_allows_stale(deletion->irel))
 		repeat_count = take_out_repeats(deletion, repeats);
 	horizon = heap_routine->index_delete_tuples(table, deletion);
 

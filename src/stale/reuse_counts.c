@@ -29,7 +29,7 @@ attach_counts(void *memory, bool is_new)
 }
 
 void
-warm_watch_init(void)
+reuse_counts_init(void)
 {
 	static SharedArea area = {.name = "ThermosDisturbedEntries",
 							  .size = counts_size,
@@ -39,7 +39,7 @@ warm_watch_init(void)
 }
 
 bool
-warm_watch_is_available(void)
+reuse_counts_exist(void)
 {
 	return counts != NULL;
 }
@@ -55,20 +55,20 @@ count_of(Relation index, const ItemPointerData *root)
 }
 
 uint32
-warm_watch_count(Relation index, const ItemPointerData *root)
+reuse_count_read(Relation index, const ItemPointerData *root)
 {
 	return counts != NULL ? pg_atomic_read_u32(count_of(index, root)) : 0;
 }
 
 /* A sweep has a cycle id throughout.  Counting for other indexes would only blur it. */
 bool
-warm_watch_is_on(Relation index)
+reuse_count_is_wanted(Relation index)
 {
 	return counts != NULL && _bt_vacuum_cycleid(index) != 0;
 }
 
 void
-warm_watch_disturb(Relation index, const ItemPointerData *root)
+reuse_count_increment(Relation index, const ItemPointerData *root)
 {
 	(void) pg_atomic_fetch_add_u32(count_of(index, root), 1);
 }

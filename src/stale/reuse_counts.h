@@ -10,16 +10,16 @@
 #include "storage/itemptr.h"
 #include "utils/rel.h"
 
-extern void warm_watch_init(void);
+extern void reuse_counts_init(void);
 
 /* Without preloading there are no counts, and no entry is known to be undisturbed. */
-extern bool warm_watch_is_available(void);
+extern bool reuse_counts_exist(void);
 
 /* For vacuum, during its sweep of the index.  Exact under the lock of the leaf. */
-extern uint32 warm_watch_count(Relation index, const ItemPointerData *root);
+extern uint32 reuse_count_read(Relation index, const ItemPointerData *root);
 
 /* Disturb only if the watch is on.  Both need the exclusive lock of the entry's leaf. */
-extern bool warm_watch_is_on(Relation index);
-extern void warm_watch_disturb(Relation index, const ItemPointerData *root);
+extern bool reuse_count_is_wanted(Relation index);
+extern void reuse_count_increment(Relation index, const ItemPointerData *root);
 
 #endif

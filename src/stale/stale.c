@@ -25,8 +25,8 @@ typedef struct Survey
 
 /* Without a maker, it does not say whether the chain is suspect. */
 static void
-survey_chain(Relation table, const WarmEntryMaker *maker, Buffer buffer,
-			 OffsetNumber root, Survey *survey)
+survey_chain(Relation table, const IndexEval *eval, Buffer buffer, OffsetNumber root,
+			 Survey *survey)
 {
 	WarmChain *chain = &survey->chain;
 	int kept = 0;
@@ -51,7 +51,7 @@ survey_chain(Relation table, const WarmEntryMaker *maker, Buffer buffer,
 		}
 		if (life == WARM_LIVE)
 			survey->live = chain->offsets[i];
-		survey->suspect |= maker != NULL && warm_may_be_stale(maker, version.t_data);
+		survey->suspect |= eval != NULL && warm_may_be_stale(eval, version.t_data);
 		survey->newest = chain->offsets[i];
 		survey->newest_xmin = HeapTupleHeaderGetRawXmin(version.t_data);
 		chain->offsets[kept++] = chain->offsets[i];
@@ -62,32 +62,31 @@ survey_chain(Relation table, const WarmEntryMaker *maker, Buffer buffer,
 
 /* What one version says of the entry. */
 static WarmVerdict
-compare_version(const WarmJudge *judge, HeapTuple version, const WarmEntry *entry)
+compare_version(const StaleTest *test, HeapTuple version, const WarmEntry *entry)
 {
 	WarmEntry own;
 	WarmVerdict verdict = WARM_STALE;
 
-	warm_entry_of_version(judge->maker, version, &own);
-	if (warm_entry_compare(judge->maker, judge->index, &own, entry) != WARM_DIFFERENT)
+	warm_entry_of_version(test->eval, version, &own);
+	if (warm_entry_compare(test->eval, test->index, &own, entry) != WARM_DIFFERENT)
 		verdict = WARM_NEEDED;
-	else if (warm_entry_follows_settings(judge->maker) &&
-			 !warm_entry_surely_differs(judge->maker, judge->index, version, &own,
-										entry))
-		verdict = WARM_IN_DOUBT;
-	warm_maker_reset(judge->maker);
+	else if (warm_entry_follows_settings(test->eval) &&
+			 !warm_entry_surely_differs(test->eval, test->index, version, &own, entry))
+		verdict = WARM_UNDECIDED;
+	warm_eval_reset(test->eval);
 	return verdict;
 }
 
 /* Has the version the same inputs as the one at this offset, if there is one? */
 static bool
-resembles(const WarmJudge *judge, Buffer buffer, HeapTuple version, OffsetNumber offset)
+resembles(const StaleTest *test, Buffer buffer, HeapTuple version, OffsetNumber offset)
 {
 	HeapTupleData other;
 
 	if (offset == InvalidOffsetNumber)
 		return false;
-	warm_version_at(judge->table, buffer, offset, &other);
-	return warm_same_inputs(judge->maker, judge->index, version, &other);
+	warm_version_at(test->table, buffer, offset, &other);
+	return warm_same_inputs(test->eval, test->index, version, &other);
 }
 
 /*
@@ -96,20 +95,20 @@ resembles(const WarmJudge *judge, Buffer buffer, HeapTuple version, OffsetNumber
  * any moment.
  */
 static WarmVerdict
-compare_versions(const WarmJudge *judge, Buffer buffer, const Survey *survey,
+compare_versions(const StaleTest *test, Buffer buffer, const Survey *survey,
 				 IndexTuple key, OffsetNumber mismatch)
 {
 	WarmVerdict verdict = WARM_STALE;
 	HeapTupleData version;
 	WarmEntry entry;
 
-	warm_entry_of_index_tuple(judge->index, key, &entry);
+	warm_entry_of_index_tuple(test->index, key, &entry);
 	if (survey->live != InvalidOffsetNumber && survey->live != mismatch)
 	{
-		warm_version_at(judge->table, buffer, survey->live, &version);
-		if (judge->shuns_toast && HeapTupleHasExternal(&version))
-			return WARM_IN_DOUBT;
-		verdict = compare_version(judge, &version, &entry);
+		warm_version_at(test->table, buffer, survey->live, &version);
+		if (test->avoids_toast && HeapTupleHasExternal(&version))
+			return WARM_UNDECIDED;
+		verdict = compare_version(test, &version, &entry);
 		if (verdict != WARM_STALE)
 			return verdict;
 	}
@@ -120,15 +119,15 @@ compare_versions(const WarmJudge *judge, Buffer buffer, const Survey *survey,
 
 		if (offset == survey->live || offset == mismatch)
 			continue;
-		warm_version_at(judge->table, buffer, offset, &version);
-		if (warm_entry_is_plain(judge->maker, judge->index, &version))
+		warm_version_at(test->table, buffer, offset, &version);
+		if (warm_entry_is_plain(test->eval, test->index, &version))
 		{
-			if (compare_version(judge, &version, &entry) == WARM_NEEDED)
+			if (compare_version(test, &version, &entry) == WARM_NEEDED)
 				return WARM_NEEDED;
 		}
-		else if (!resembles(judge, buffer, &version, survey->live) &&
-				 !resembles(judge, buffer, &version, mismatch))
-			verdict = WARM_IN_DOUBT;
+		else if (!resembles(test, buffer, &version, survey->live) &&
+				 !resembles(test, buffer, &version, mismatch))
+			verdict = WARM_UNDECIDED;
 	}
 	return verdict;
 }
@@ -139,14 +138,14 @@ compare_versions(const WarmJudge *judge, Buffer buffer, const Survey *survey,
  * compared under this same pin, or InvalidOffsetNumber.
  */
 void
-warm_judge(const WarmJudge *judge, Buffer buffer, WarmCase *entry,
-		   OffsetNumber mismatch)
+warm_test_entry(const StaleTest *test, Buffer buffer, TestedEntry *entry,
+				OffsetNumber mismatch)
 {
 	Survey survey;
 
 	/* If this fails, an earlier verdict must not pass for one on the newer chain. */
-	entry->verdict = WARM_IN_DOUBT;
-	survey_chain(judge->table, judge->maker, buffer,
+	entry->verdict = WARM_UNDECIDED; /* so far */
+	survey_chain(test->table, test->eval, buffer,
 				 ItemPointerGetOffsetNumber(&entry->root), &survey);
 	entry->newest = survey.newest;
 	entry->newest_xmin = survey.newest_xmin;
@@ -154,13 +153,12 @@ warm_judge(const WarmJudge *judge, Buffer buffer, WarmCase *entry,
 
 	if (survey.chain.length > 0 && !survey.suspect)
 		entry->verdict = WARM_NEEDED;
-	else if (!judge->is_sweep &&
-			 !warm_conflict_is_harmless(judge->table, survey.horizon))
-		entry->verdict = WARM_IN_DOUBT;
+	else if (!test->is_sweep && !warm_conflict_is_harmless(test->table, survey.horizon))
+		entry->verdict = WARM_UNDECIDED;
 	else if (survey.chain.length == 0)
 		entry->verdict = WARM_STALE;
 	else
-		entry->verdict = compare_versions(judge, buffer, &survey, entry->key, mismatch);
+		entry->verdict = compare_versions(test, buffer, &survey, entry->key, mismatch);
 }
 
 static inline uint64
@@ -170,27 +168,27 @@ tid_rank(const ItemPointerData *tid)
 }
 
 static inline int
-compare_roots(const WarmCase *a, const WarmCase *b)
+compare_roots(const TestedEntry *a, const TestedEntry *b)
 {
 	return (tid_rank(&a->root) > tid_rank(&b->root)) -
 		   (tid_rank(&a->root) < tid_rank(&b->root));
 }
 
 #define ST_SORT sort_by_root
-#define ST_ELEMENT_TYPE WarmCase
+#define ST_ELEMENT_TYPE TestedEntry
 #define ST_COMPARE compare_roots
 #define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
 void
-warm_sort_cases(WarmCase *cases, int count)
+warm_sort_entries(TestedEntry *cases, int count)
 {
 	sort_by_root(cases, count);
 }
 
-static WarmCase *
-find_stale_case(WarmCase *cases, int count, IndexTuple tuple, ItemPointer tid)
+static TestedEntry *
+find_stale_case(TestedEntry *cases, int count, IndexTuple tuple, ItemPointer tid)
 {
 	uint64 rank = tid_rank(tid);
 	int low = 0;
@@ -214,10 +212,10 @@ find_stale_case(WarmCase *cases, int count, IndexTuple tuple, ItemPointer tid)
 
 /* Has the entry surely been neither used again nor deleted since the sweep saw it? */
 bool
-warm_is_undisturbed(const WarmJudge *judge, const WarmCase *entry)
+warm_entry_was_not_reused(const StaleTest *test, const TestedEntry *entry)
 {
-	return entry->is_watched &&
-		   warm_watch_count(judge->index, &entry->root) == entry->disturbances;
+	return entry->has_reuse_count &&
+		   reuse_count_read(test->index, &entry->root) == entry->reuse_count;
 }
 
 /*
@@ -226,28 +224,28 @@ warm_is_undisturbed(const WarmJudge *judge, const WarmCase *entry)
  * and insert it again.
  */
 static bool
-verdict_stands(const WarmJudge *judge, WarmCase *entry, Buffer *buffer)
+verdict_stands(const StaleTest *test, TestedEntry *entry, Buffer *buffer)
 {
 	BlockNumber block = ItemPointerGetBlockNumber(&entry->root);
 	Survey survey;
 
-	if (warm_is_undisturbed(judge, entry))
+	if (warm_entry_was_not_reused(test, entry))
 		return true;
 	if (!BufferIsValid(*buffer) || BufferGetBlockNumber(*buffer) != block)
 	{
 		if (BufferIsValid(*buffer))
 			ReleaseBuffer(*buffer);
-		*buffer = ReadBufferExtended(judge->table, MAIN_FORKNUM, block, RBM_NORMAL,
-									 judge->strategy);
+		*buffer = ReadBufferExtended(test->table, MAIN_FORKNUM, block, RBM_NORMAL,
+									 test->strategy);
 	}
-	survey_chain(judge->table, NULL, *buffer, ItemPointerGetOffsetNumber(&entry->root),
+	survey_chain(test->table, NULL, *buffer, ItemPointerGetOffsetNumber(&entry->root),
 				 &survey);
 	/* With no version left, the root may have lived and died again in between. */
 	if (survey.newest == InvalidOffsetNumber && TransactionIdIsValid(survey.horizon) &&
 		survey.horizon != entry->horizon)
 	{
 		/* Only vacuum may log a horizon that nobody has found harmless. */
-		if (!judge->is_sweep)
+		if (!test->is_sweep)
 			return false;
 		entry->horizon = survey.horizon;
 	}
@@ -259,12 +257,12 @@ verdict_stands(const WarmJudge *judge, WarmCase *entry, Buffer *buffer)
  * watches no entry twice, and would only blur its other counts.
  */
 static void
-tell_sweep(const WarmJudge *judge, const LeafPlace *deleted, int count)
+tell_sweep(const StaleTest *test, const LeafPlace *deleted, int count)
 {
-	if (judge->is_sweep || !warm_watch_is_on(judge->index))
+	if (test->is_sweep || !reuse_count_is_wanted(test->index))
 		return;
 	for (int i = 0; i < count; i++)
-		warm_watch_disturb(judge->index, &deleted[i].tid);
+		reuse_count_increment(test->index, &deleted[i].tid);
 }
 
 /*
@@ -272,7 +270,7 @@ tell_sweep(const WarmJudge *judge, const LeafPlace *deleted, int count)
  * and still stale, and makes their verdict WARM_DELETED.  The cases are sorted.
  */
 int
-warm_delete_stale(const WarmJudge *judge, Buffer leaf, WarmCase *cases, int count,
+warm_delete_stale(const StaleTest *test, Buffer leaf, TestedEntry *cases, int count,
 				  bool may_empty)
 {
 	Page page = BufferGetPage(leaf);
@@ -295,10 +293,10 @@ warm_delete_stale(const WarmJudge *judge, Buffer leaf, WarmCase *cases, int coun
 
 		for (int i = 0; i < tid_count; i++)
 		{
-			WarmCase *entry = find_stale_case(cases, count, tuple, &tids[i]);
+			TestedEntry *entry = find_stale_case(cases, count, tuple, &tids[i]);
 			bool must_stay = !any_stays && offset == last && i == tid_count - 1;
 
-			if (entry == NULL || must_stay || !verdict_stands(judge, entry, &buffer))
+			if (entry == NULL || must_stay || !verdict_stands(test, entry, &buffer))
 			{
 				any_stays = true;
 				continue;
@@ -314,30 +312,30 @@ warm_delete_stale(const WarmJudge *judge, Buffer leaf, WarmCase *cases, int coun
 
 	if (deleted > 0)
 	{
-		tell_sweep(judge, places, deleted);
-		leaf_delete_entries(judge->index, judge->table, leaf, places, deleted, horizon);
-		counters_add(judge->table, COUNT_STALE_ENTRIES_REMOVED, deleted);
+		tell_sweep(test, places, deleted);
+		leaf_delete_entries(test->index, test->table, leaf, places, deleted, horizon);
+		counters_add(test->table, COUNT_STALE_ENTRIES_REMOVED, deleted);
 	}
 	return deleted;
 }
 
 /* The same for those who only tidy up in passing, and must not wait. */
 int
-warm_delete_stale_if_free(const WarmJudge *judge, BlockNumber leaf_block,
-						  WarmCase *cases, int count)
+warm_delete_stale_if_free(const StaleTest *test, BlockNumber leaf_block,
+						  TestedEntry *cases, int count)
 {
 	Buffer leaf;
 	int deleted = 0;
 
 	STOP_EVENT("stale-before-delete");
-	warm_sort_cases(cases, count);
-	leaf = ReadBuffer(judge->index, leaf_block);
-	if (_bt_conditionallockbuf(judge->index, leaf))
+	warm_sort_entries(cases, count);
+	leaf = ReadBuffer(test->index, leaf_block);
+	if (_bt_conditionallockbuf(test->index, leaf))
 	{
-		deleted = warm_delete_stale(judge, leaf, cases, count,
+		deleted = warm_delete_stale(test, leaf, cases, count,
 									leaf_is_live(BufferGetPage(leaf)) &&
-										leaf_may_be_emptied(judge->index, leaf));
-		_bt_unlockbuf(judge->index, leaf);
+										leaf_may_be_emptied(test->index, leaf));
+		_bt_unlockbuf(test->index, leaf);
 	}
 	ReleaseBuffer(leaf);
 	return deleted;

@@ -15,24 +15,24 @@
 
 typedef enum WarmVerdict
 {
-	WARM_IN_DOUBT,
+	WARM_UNDECIDED,
 	WARM_NEEDED,
 	WARM_STALE,
 	WARM_DELETED
 } WarmVerdict;
 
-typedef struct WarmJudge
+typedef struct StaleTest
 {
 	Relation table;
 	Relation index;
-	WarmEntryMaker *maker; /* for judging; deleting needs none */
+	IndexEval *eval; /* for judging; deleting needs none */
 	BufferAccessStrategy strategy;
 	bool is_sweep;
-	bool shuns_toast; /* a TOASTed row is then left in doubt */
-} WarmJudge;
+	bool avoids_toast; /* a TOASTed row is then left in doubt */
+} StaleTest;
 
 /* One entry under examination. */
-typedef struct WarmCase
+typedef struct TestedEntry
 {
 	IndexTuple key; /* a private copy */
 	ItemPointerData root;
@@ -44,17 +44,17 @@ typedef struct WarmCase
 	TransactionId horizon;
 
 	WarmVerdict verdict : 8;
-	bool is_watched : 1;
-	uint32 disturbances; /* if so, their count when the sweep saw the entry */
-} WarmCase;
+	bool has_reuse_count : 1;
+	uint32 reuse_count; /* if so, their count when the sweep saw the entry */
+} TestedEntry;
 
-extern void warm_judge(const WarmJudge *judge, Buffer buffer, WarmCase *entry,
-					   OffsetNumber mismatch);
-extern bool warm_is_undisturbed(const WarmJudge *judge, const WarmCase *entry);
-extern void warm_sort_cases(WarmCase *cases, int count);
-extern int warm_delete_stale(const WarmJudge *judge, Buffer leaf, WarmCase *cases,
+extern void warm_test_entry(const StaleTest *test, Buffer buffer, TestedEntry *entry,
+							OffsetNumber mismatch);
+extern bool warm_entry_was_not_reused(const StaleTest *test, const TestedEntry *entry);
+extern void warm_sort_entries(TestedEntry *cases, int count);
+extern int warm_delete_stale(const StaleTest *test, Buffer leaf, TestedEntry *cases,
 							 int count, bool may_empty);
-extern int warm_delete_stale_if_free(const WarmJudge *judge, BlockNumber leaf_block,
-									 WarmCase *cases, int count);
+extern int warm_delete_stale_if_free(const StaleTest *test, BlockNumber leaf_block,
+									 TestedEntry *cases, int count);
 
 #endif

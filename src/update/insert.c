@@ -32,7 +32,7 @@ found_other_bytes(WarmIndex *index, const BtreeProbe *probe, IndexTuple tuple)
 		return false;
 	warm_entry_of_index_tuple(index->relation, probe->found, &found);
 	warm_entry_of_index_tuple(index->relation, tuple, &wanted);
-	return warm_entry_compare(index->maker, index->relation, &found, &wanted) !=
+	return warm_entry_compare(index->eval, index->relation, &found, &wanted) !=
 		   WARM_IDENTICAL;
 }
 
@@ -63,8 +63,8 @@ settle_on_leaf(WarmTable *table, WarmIndex *index, BtreeProbe *probe, IndexTuple
 	/* What was found may be compressed, and this too long.  nbtree then refuses it. */
 	if (!compat_btree_item_fits(tuple))
 		return false;
-	if (warm_watch_is_on(index->relation))
-		warm_watch_disturb(index->relation, &tuple->t_tid);
+	if (reuse_count_is_wanted(index->relation))
+		reuse_count_increment(index->relation, &tuple->t_tid);
 
 	/* Splitting a posting list can give an entry that is needed a neighbour's bytes. */
 	if (!probe->killed &&
@@ -88,17 +88,17 @@ warm_insert_entry(WarmTable *table, WarmIndex *index, ItemPointer root)
 {
 	IndexTuple tuple = form_tuple(index, root);
 	BtreeProbe probe;
-	ShedLeaf *full = NULL;
+	FullLeaf *full = NULL;
 	bool done;
 
 	btree_probe(index->relation, table->relation, tuple, BT_WRITE, &probe);
 	done = settle_on_leaf(table, index, &probe, tuple);
 	if (!done && !btree_probe_has_room(&probe, tuple))
-		full = warm_shed_begin(probe.leaf);
+		full = stale_copy_full_leaf(probe.leaf);
 	btree_probe_end(index->relation, &probe);
 
 	if (full != NULL)
-		warm_shed(table->relation, index->relation, full);
+		stale_delete_before_split(table->relation, index->relation, full);
 	if (!done)
 		(void) _bt_doinsert(index->relation, tuple, UNIQUE_CHECK_NO, false,
 							table->relation);

@@ -201,7 +201,7 @@ static bool
 ask_index(WarmTable *table, WarmIndex *index, HeapTuple version, WarmPlan *plan)
 {
 	bool trusted = warm_functions_are_trusted(index->vetted);
-	WarmEntryMaker *maker;
+	IndexEval *eval;
 	WarmEntry old_entry;
 	WarmMatch match;
 
@@ -213,14 +213,14 @@ ask_index(WarmTable *table, WarmIndex *index, HeapTuple version, WarmPlan *plan)
 		return false;
 
 	index->relation = index_open(index->oid, RowExclusiveLock);
-	maker = warm_table_maker(table, index);
-	warm_entry_of_version(maker, &plan->old, &old_entry);
-	warm_entry_of_version(maker, version, &index->entry);
-	match = warm_entry_compare(maker, index->relation, &old_entry, &index->entry);
+	eval = warm_table_eval(table, index);
+	warm_entry_of_version(eval, &plan->old, &old_entry);
+	warm_entry_of_version(eval, version, &index->entry);
+	match = warm_entry_compare(eval, index->relation, &old_entry, &index->entry);
 
 	index->changes = match != WARM_IDENTICAL;
 	if (!index->changes)
-		return warm_entry_is_as_acceptable(maker, index->relation, &old_entry,
+		return warm_entry_is_as_acceptable(eval, index->relation, &old_entry,
 										   &index->entry);
 	if (may_outlive_marks(table->relation, index->relation))
 		return false;

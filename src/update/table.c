@@ -286,7 +286,7 @@ drop_old_expressions(WarmTable *table, bool vetted)
 
 	for (int i = 0; i < table->index_count; i++)
 		if (table->indexes[i].computes && table->indexes[i].vetted == vetted)
-			table->indexes[i].maker = NULL;
+			table->indexes[i].eval = NULL;
 	MemoryContextReset(compiled->memory);
 }
 
@@ -322,7 +322,7 @@ warm_table_release(WarmTable *table)
 }
 
 static MemoryContext
-home_of_maker(WarmTable *table, const WarmIndex *index)
+home_of_eval(WarmTable *table, const WarmIndex *index)
 {
 	WarmCompiled *compiled = index->vetted ? &table->vetted : &table->unvetted;
 
@@ -335,16 +335,16 @@ home_of_maker(WarmTable *table, const WarmIndex *index)
 }
 
 /* The index must be open. */
-WarmEntryMaker *
-warm_table_maker(WarmTable *table, WarmIndex *index)
+IndexEval *
+warm_table_eval(WarmTable *table, WarmIndex *index)
 {
-	if (index->maker == NULL)
+	if (index->eval == NULL)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(home_of_maker(table, index));
+		MemoryContext caller = MemoryContextSwitchTo(home_of_eval(table, index));
 
-		index->maker =
-			warm_maker_create(table->relation, index->relation, WARM_AS_CALLER);
+		index->eval =
+			warm_eval_create(table->relation, index->relation, WARM_AS_CALLER);
 		MemoryContextSwitchTo(caller);
 	}
-	return index->maker;
+	return index->eval;
 }

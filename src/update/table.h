@@ -19,7 +19,7 @@ typedef struct WarmIndex
 	bool exact; /* equal keys mean identical entries */
 	bool deduplicates;
 	Bitmapset *columns;
-	WarmEntryMaker *maker;
+	IndexEval *eval;
 
 	/* For counting the entries that an update avoids. */
 	bool may_omit_rows;		  /* for another reason than the next */
@@ -63,6 +63,6 @@ typedef struct WarmTable
 extern void warm_table_init(void);
 extern WarmTable *warm_table_acquire(Relation relation);
 extern void warm_table_release(WarmTable *table);
-extern WarmEntryMaker *warm_table_maker(WarmTable *table, WarmIndex *index);
+extern IndexEval *warm_table_eval(WarmTable *table, WarmIndex *index);
 
 #endif

@@ -181,12 +181,12 @@ finish_update(Update *update, WarmTable *table, const WarmPlan *plan)
 }
 
 static void
-spoil_changing_indexes(const WarmTable *table)
+note_changing_indexes(const WarmTable *table)
 {
 	(void) GetCurrentTransactionId();
 	for (int i = 0; i < table->index_count; i++)
 		if (table->indexes[i].changes)
-			clean_index_spoil(table->indexes[i].relation);
+			clean_index_note_change(table->indexes[i].relation);
 }
 
 static void
@@ -194,7 +194,7 @@ plan_and_update(Update *update, WarmTable *table, WarmPlan *plan)
 {
 	warm_plan_indexes(table, update->version, update->command, plan);
 	if (plan->outcome == WARM_PLAN_NEW_ENTRIES)
-		spoil_changing_indexes(table);
+		note_changing_indexes(table);
 	STOP_EVENT("update-before-heap");
 
 	/* Overlooking the unchanged columns too saves heap from comparing them again. */
@@ -220,8 +220,8 @@ let_go_of_indexes(WarmTable *table, bool failed)
 		if (relation == NULL)
 			continue;
 		index->relation = NULL;
-		if (index->maker != NULL)
-			warm_maker_reset(index->maker);
+		if (index->eval != NULL)
+			warm_eval_reset(index->eval);
 		if (!failed)
 			index_close(relation, RowExclusiveLock);
 	}

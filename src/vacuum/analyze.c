@@ -41,7 +41,7 @@ warm_copy_for_cluster(Relation old_table, Relation new_table, Relation index,
 					  TransactionId *xid_cutoff, MultiXactId *multi_cutoff,
 					  double *kept, double *removed, double *recently_dead)
 {
-	bool sort = use_sort || (index != NULL && warm_index_is_capable(index));
+	bool sort = use_sort || (index != NULL && warm_index_allows_stale(index));
 
 	heap_routine->relation_copy_for_cluster(old_table, new_table, index, sort,
 											oldest_xmin, xid_cutoff, multi_cutoff, kept,

@@ -80,7 +80,7 @@ finish_changed_page(Vacuum *vacuum, Buffer buffer)
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	survey_page(vacuum->table, buffer, &vacuum->cutoffs, &survey,
 				&vacuum->position.offset);
-	page_freeze_and_mark(vacuum, buffer, &survey, survey.removable == 0);
+	page_freeze_and_set_map(vacuum, buffer, &survey, survey.removable == 0);
 	remains_add(&vacuum->remains, survey.oldest, 0);
 	page_release(vacuum, buffer, true);
 }
@@ -94,7 +94,7 @@ batch_finish(Vacuum *vacuum)
 	if (batch->count == 0)
 		return;
 	if (batch->raised_at == InvalidXLogRecPtr)
-		batch->raised_at = doubt_raise(vacuum->table);
+		batch->raised_at = refreeze_set_flag(vacuum->table);
 
 	STOP_EVENT("vacuum-before-batch");
 	visibilitymap_pin(vacuum->table, batch->pages[0].block, &vacuum->map);
@@ -109,8 +109,8 @@ batch_finish(Vacuum *vacuum)
 			continue;
 		}
 		vacuum->tally.frozen_pages++;
-		page_count_marks(vacuum, page->map_bits,
-						 VISIBILITYMAP_VALID_BITS & ~page->map_bits);
+		page_count_map_bits(vacuum, page->map_bits,
+							VISIBILITYMAP_VALID_BITS & ~page->map_bits);
 		RecordPageWithFreeSpace(vacuum->table, page->block, page->space);
 	}
 	batch->count = 0;

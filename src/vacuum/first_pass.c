@@ -98,18 +98,18 @@ static bool
 gather(Vacuum *vacuum, Buffer buffer, PageSurvey *survey)
 {
 	BlockNumber block = BufferGetBlockNumber(buffer);
-	int64 candidates = warm_conversion_counts(vacuum->conversion)->candidates;
+	int64 candidates = certification_counts(vacuum->certification)->candidates;
 
 	if (survey->suspects > 0)
-		warm_conversion_note_page(vacuum->conversion, buffer);
+		certification_note_page(vacuum->certification, buffer);
 	page_release(vacuum, buffer, survey->dead_count == 0);
 	if (survey->suspects > 0)
-		warm_conversion_digest_page(vacuum->conversion);
+		certification_digest_page(vacuum->certification);
 
 	if (survey->dead_count > 0)
 		dead_set_add(vacuum->round.dead, block, survey->dead, survey->dead_count);
 	return survey->dead_count > 0 ||
-		   warm_conversion_counts(vacuum->conversion)->candidates > candidates;
+		   certification_counts(vacuum->certification)->candidates > candidates;
 }
 
 /* Takes over the caller's pin. */
@@ -131,8 +131,8 @@ visit(Vacuum *vacuum, Buffer buffer)
 	}
 
 	count_page(vacuum, block, &survey);
-	if (vacuum->in_doubt && !VM_ALL_FROZEN(vacuum->table, block, &vacuum->map))
-		doubt_clear_page(vacuum->table, buffer, &vacuum->cutoffs);
+	if (vacuum->needs_refreeze && !VM_ALL_FROZEN(vacuum->table, block, &vacuum->map))
+		refreeze_page(vacuum->table, buffer, &vacuum->cutoffs);
 	if (vacuum->index_count == 0 && survey.dead_count > 0)
 	{
 		(void) freeze_check_map(vacuum->table, buffer, &vacuum->map, &survey);
@@ -144,7 +144,7 @@ visit(Vacuum *vacuum, Buffer buffer)
 		batch_add(vacuum, buffer, &survey);
 		return;
 	}
-	page_freeze_and_mark(vacuum, buffer, &survey, is_pruned);
+	page_freeze_and_set_map(vacuum, buffer, &survey, is_pruned);
 
 	if (!vacuum->gathers)
 		page_release(vacuum, buffer, true);
@@ -200,7 +200,7 @@ first_pass_run(Vacuum *vacuum)
 	BlockNumber round_start = 0;
 
 	pgstat_progress_update_param(PROGRESS_VACUUM_TOTAL_HEAP_BLKS, vacuum->pages);
-	vacuum->in_doubt = doubt_is_raised(vacuum->table);
+	vacuum->needs_refreeze = refreeze_is_needed(vacuum->table);
 	vacuum->batch.is_used = compact_is_usable(vacuum->table);
 	skipper_begin(vacuum);
 	skipped_pages_begin(vacuum);
@@ -218,7 +218,7 @@ first_pass_run(Vacuum *vacuum)
 		FreeSpaceMapVacuumRange(vacuum->table, round_start, next);
 		round_start = next;
 	}
-	if (vacuum->in_doubt || vacuum->batch.raised_at != InvalidXLogRecPtr)
-		doubt_lift(vacuum->table);
+	if (vacuum->needs_refreeze || vacuum->batch.raised_at != InvalidXLogRecPtr)
+		refreeze_clear_flag(vacuum->table);
 	pgstat_progress_update_param(PROGRESS_VACUUM_HEAP_BLKS_VACUUMED, vacuum->pages);
 }

@@ -47,7 +47,7 @@ may_use_workers(const Vacuum *vacuum)
 						RelationGetRelationName(vacuum->table))));
 		return false;
 	}
-	return !warm_conversion_needs_subtransactions(vacuum->conversion);
+	return !certification_needs_subtransactions(vacuum->certification);
 }
 
 static DeadSet *
@@ -116,7 +116,7 @@ static bool
 any_needs_sweep(const Vacuum *vacuum)
 {
 	for (int i = 0; i < vacuum->index_count; i++)
-		if (warm_conversion_sweeps(vacuum->conversion, i))
+		if (certification_sweeps(vacuum->certification, i))
 			return true;
 	return false;
 }
@@ -167,9 +167,9 @@ remove_from_index(Vacuum *vacuum, int index)
 	IndexBulkDeleteCallback is_dead =
 		dead_set_count(dead) > 0 ? dead_set_contains : NULL;
 
-	if (warm_conversion_sweeps(vacuum->conversion, index))
-		stats = warm_conversion_sweep(vacuum->conversion, index, &info, is_dead, dead,
-									  round_spare_bytes(vacuum));
+	if (certification_sweeps(vacuum->certification, index))
+		stats = certification_sweep(vacuum->certification, index, &info, is_dead, dead,
+									round_spare_bytes(vacuum));
 	else if (is_dead != NULL)
 		stats = index_bulk_delete(&info, NULL, is_dead, dead);
 	keep_statistics(&vacuum->indexes[index], stats);

@@ -39,7 +39,8 @@ freeze_as_due(Vacuum *vacuum, Buffer buffer, PageSurvey *survey, uint8 map_bits,
  * Overdue ids are frozen only on a page that is pruned, under a cleanup lock.
  */
 void
-page_freeze_and_mark(Vacuum *vacuum, Buffer buffer, PageSurvey *survey, bool is_pruned)
+page_freeze_and_set_map(Vacuum *vacuum, Buffer buffer, PageSurvey *survey,
+						bool is_pruned)
 {
 	Tally *tally = &vacuum->tally;
 	uint8 had = freeze_check_map(vacuum->table, buffer, &vacuum->map, survey);
@@ -48,12 +49,12 @@ page_freeze_and_mark(Vacuum *vacuum, Buffer buffer, PageSurvey *survey, bool is_
 
 	tally->frozen += frozen;
 	tally->frozen_pages += frozen > 0;
-	page_count_marks(vacuum, had, gained);
+	page_count_map_bits(vacuum, had, gained);
 }
 
 /* had and gained are bits of the map. */
 void
-page_count_marks(Vacuum *vacuum, uint8 had, uint8 gained)
+page_count_map_bits(Vacuum *vacuum, uint8 had, uint8 gained)
 {
 	Tally *tally = &vacuum->tally;
 

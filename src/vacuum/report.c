@@ -126,8 +126,9 @@ add_rows(StringInfo text, const Vacuum *vacuum, double rows)
 	appendStringInfo(
 		text,
 		"chains: %lld certified, %lld still suspect, %lld stale index entries removed\n",
-		(long long) vacuum->converted.certified, (long long) vacuum->remains.suspects,
-		(long long) vacuum->converted.stale_removed);
+		(long long) vacuum->certification_counts.certified,
+		(long long) vacuum->remains.suspects,
+		(long long) vacuum->certification_counts.stale_removed);
 }
 
 static void

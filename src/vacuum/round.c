@@ -51,7 +51,7 @@ static bool
 is_empty(const Vacuum *vacuum)
 {
 	return vacuum->round.block_count == 0 &&
-		   warm_conversion_counts(vacuum->conversion)->suspects == 0;
+		   certification_counts(vacuum->certification)->suspects == 0;
 }
 
 static Size
@@ -59,7 +59,7 @@ bytes_held(const Vacuum *vacuum)
 {
 	const Round *round = &vacuum->round;
 
-	return dead_set_bytes(round->dead) + warm_conversion_bytes(vacuum->conversion) +
+	return dead_set_bytes(round->dead) + certification_bytes(vacuum->certification) +
 		   round->block_capacity * sizeof(BlockNumber);
 }
 
@@ -79,7 +79,8 @@ round_is_full(const Vacuum *vacuum)
 		return false;
 	if (TEST_ENDS_ROUND(vacuum->round.block_count))
 		return true;
-	return round_spare_bytes(vacuum) <= warm_conversion_bytes(vacuum->conversion) / 2 ||
+	return round_spare_bytes(vacuum) <=
+			   certification_bytes(vacuum->certification) / 2 ||
 		   !dead_set_has_room_for_page(vacuum->round.dead);
 }
 
@@ -133,7 +134,7 @@ put_off_what_can_wait(Vacuum *vacuum)
 	bool are_few = is_negligible(vacuum, vacuum->tally.dead_item_pages);
 
 	if (dead_set_count(round->dead) <
-			warm_conversion_counts(vacuum->conversion)->candidates &&
+			certification_counts(vacuum->certification)->candidates &&
 		(are_few || indexes_any_costly(vacuum)))
 	{
 		vacuum->tally.dead_items_left = dead_set_count(round->dead);
@@ -182,9 +183,9 @@ round_finish(Vacuum *vacuum, bool is_first_round, bool is_last_round)
 					round->if_given_up.suspects);
 	if (!vacuum->failsafe)
 		vacuum->tally.candidates +=
-			warm_conversion_counts(vacuum->conversion)->candidates;
+			certification_counts(vacuum->certification)->candidates;
 
-	warm_conversion_reset(vacuum->conversion);
+	certification_reset(vacuum->certification);
 	indexes_end_round(vacuum, is_last_round);
 	round_begin(vacuum);
 }

@@ -92,7 +92,7 @@ first_needed_block(Vacuum *vacuum, bool *passed_unfrozen)
 		if (bits == VISIBILITYMAP_VALID_BITS)
 			continue;
 		if (bits != VISIBILITYMAP_ALL_VISIBLE || vacuum->aggressive ||
-			vacuum->in_doubt || tries_early_freezing(skipper, block))
+			vacuum->needs_refreeze || tries_early_freezing(skipper, block))
 			break;
 		*passed_unfrozen = true;
 	}

@@ -142,9 +142,9 @@ typedef struct Vacuum
 	GlobalVisState *visibility;
 	bool aggressive;
 	bool failsafe;
-	bool in_doubt; /* since before this vacuum (F3) */
-	bool gathers;  /* are the second and third passes still to run? */
-	bool bypassed; /* they were not worth it */
+	bool needs_refreeze; /* since before this vacuum (F3) */
+	bool gathers;		 /* are the second and third passes still to run? */
+	bool bypassed;		 /* they were not worth it */
 
 	int index_count;
 	Relation *index_relations;
@@ -152,8 +152,8 @@ typedef struct Vacuum
 	ParallelVacuumState *parallel;
 	bool workers_have_scanned; /* in this parallel context */
 
-	WarmConversion *conversion;
-	WarmConversionCounts converted; /* its last counts */
+	Certification *certification;
+	CertificationCounts certification_counts; /* its last counts */
 	Buffer map;
 	Skipper skipper;
 	SkippedPages skipped;
@@ -198,9 +198,9 @@ extern void indexes_end_round(Vacuum *vacuum, bool is_last_round);
 extern void indexes_close(Vacuum *vacuum, double rows);
 
 /* page.c */
-extern void page_freeze_and_mark(Vacuum *vacuum, Buffer buffer, PageSurvey *survey,
-								 bool is_pruned);
-extern void page_count_marks(Vacuum *vacuum, uint8 had, uint8 gained);
+extern void page_freeze_and_set_map(Vacuum *vacuum, Buffer buffer, PageSurvey *survey,
+									bool is_pruned);
+extern void page_count_map_bits(Vacuum *vacuum, uint8 had, uint8 gained);
 extern void page_release(Vacuum *vacuum, Buffer buffer, bool record_space);
 extern void page_release_map(Buffer *map);
 

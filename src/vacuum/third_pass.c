@@ -110,11 +110,11 @@ finish_page(Vacuum *vacuum, Buffer buffer, bool has_candidates)
 
 	/* Freezing would erase the xmax that shows a candidate to have changed. */
 	if (has_candidates)
-		(void) warm_conversion_certify_page(vacuum->conversion, buffer);
+		(void) certification_certify_page(vacuum->certification, buffer);
 
 	survey_page(vacuum->table, buffer, &vacuum->cutoffs, &survey,
 				&vacuum->position.offset);
-	page_freeze_and_mark(vacuum, buffer, &survey, false);
+	page_freeze_and_set_map(vacuum, buffer, &survey, false);
 	remains_add(&vacuum->remains, survey.oldest, survey.suspects);
 	page_release(vacuum, buffer, true);
 }
@@ -125,7 +125,7 @@ third_pass_run(Vacuum *vacuum)
 	RoundCursor cursor = {.round = &vacuum->round};
 	BlockStream *stream = block_stream_begin(vacuum->table, vacuum->strategy,
 											 next_gathered_block, &cursor);
-	BlockNumber with_candidates = warm_conversion_next_block(vacuum->conversion);
+	BlockNumber with_candidates = certification_next_block(vacuum->certification);
 
 	report_phase(vacuum, PROGRESS_VACUUM_PHASE_VACUUM_HEAP);
 	for (Size i = 0; i < vacuum->round.block_count; i++)
@@ -133,7 +133,7 @@ third_pass_run(Vacuum *vacuum)
 		BlockNumber block = vacuum->round.blocks[i];
 
 		while (with_candidates < block)
-			with_candidates = warm_conversion_next_block(vacuum->conversion);
+			with_candidates = certification_next_block(vacuum->certification);
 
 		compat_vacuum_delay();
 		vacuum->position.block = block;

@@ -59,7 +59,7 @@ dead_rows_to_report(const Vacuum *vacuum)
 	if (vacuum_is_automatic() && vacuum->params->index_cleanup == VACOPTVALUE_DISABLED)
 		suspects = 0;
 	/* Beside candidates that keep failing, the next vacuum would leave them again. */
-	if (vacuum->converted.certified == 0)
+	if (vacuum->certification_counts.certified == 0)
 		items = 0;
 	return tally->recently_dead + tally->missed + items + suspects;
 }
@@ -97,13 +97,13 @@ thermos_vacuum(Relation table, VacuumParams *params, BufferAccessStrategy strate
 	error_context_stack = &context;
 
 	(void) failsafe_check(&vacuum);
-	vacuum.conversion =
-		warm_conversion_begin(table, vacuum.index_relations, vacuum.index_count,
-							  vacuum.cutoffs.running.xid, vacuum.strategy);
+	vacuum.certification =
+		certification_begin(table, vacuum.index_relations, vacuum.index_count,
+							vacuum.cutoffs.running.xid, vacuum.strategy);
 	indexes_plan_workers(&vacuum);
 	first_pass_run(&vacuum);
-	vacuum.converted = *warm_conversion_counts(vacuum.conversion);
-	warm_conversion_end(vacuum.conversion, vacuum.gathers);
+	vacuum.certification_counts = *certification_counts(vacuum.certification);
+	certification_end(vacuum.certification, vacuum.gathers);
 
 	live_rows = skipped_pages_estimate_live_rows(&vacuum);
 	rows =

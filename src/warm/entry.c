@@ -30,7 +30,7 @@ typedef struct EntryColumn
 	ExprState *expression;
 } EntryColumn;
 
-struct WarmEntryMaker
+struct IndexEval
 {
 	Relation table;
 	bool knows_inputs; /* finding an expression's means parsing it */
@@ -53,7 +53,7 @@ struct WarmEntryMaker
 };
 
 bool
-warm_index_is_capable(Relation index)
+warm_index_allows_stale(Relation index)
 {
 	return warm_obstacle_of_kind(index->rd_rel->relam, index->rd_index) ==
 		   WARM_OBSTACLE_NONE;
@@ -67,18 +67,18 @@ warm_index_computes(Relation index)
 }
 
 static MemoryContext
-scratch_of(WarmEntryMaker *maker)
+scratch_of(IndexEval *eval)
 {
-	if (maker->scratch == NULL)
-		maker->scratch = AllocSetContextCreate(maker->home, "thermos entries",
-											   ALLOCSET_DEFAULT_SIZES);
-	return maker->scratch;
+	if (eval->scratch == NULL)
+		eval->scratch = AllocSetContextCreate(eval->home, "thermos entries",
+											  ALLOCSET_DEFAULT_SIZES);
+	return eval->scratch;
 }
 
 static bool
-runs_owners_code(const WarmEntryMaker *maker)
+runs_owners_code(const IndexEval *eval)
 {
-	return maker->rights == WARM_AS_OWNER && !maker->vetted;
+	return eval->rights == WARM_AS_OWNER && !eval->vetted;
 }
 
 /*
@@ -86,12 +86,12 @@ runs_owners_code(const WarmEntryMaker *maker)
  * asked first, so it must never run with the owner's rights.
  */
 static void
-read_definition(const WarmEntryMaker *maker, Relation index, List **expressions,
+read_definition(const IndexEval *eval, Relation index, List **expressions,
 				List **predicate)
 {
 	Expr *condition;
 
-	if (!runs_owners_code(maker))
+	if (!runs_owners_code(eval))
 	{
 		*expressions = RelationGetIndexExpressions(index);
 		*predicate = RelationGetIndexPredicate(index);
@@ -105,22 +105,22 @@ read_definition(const WarmEntryMaker *maker, Relation index, List **expressions,
 
 /* EXECUTE is checked here, and not when the expressions run. */
 static void
-prepare_expressions(WarmEntryMaker *maker)
+prepare_expressions(IndexEval *eval)
 {
-	MemoryContext caller = MemoryContextSwitchTo(maker->home);
-	Relation index = maker->unprepared;
+	MemoryContext caller = MemoryContextSwitchTo(eval->home);
+	Relation index = eval->unprepared;
 	List *expressions;
 	List *predicate;
 	int next = 0;
 	SavedRights saved;
 
-	if (maker->rights == WARM_AS_OWNER)
-		warm_become_owner(maker->table->rd_rel->relowner, !maker->vetted, &saved);
-	read_definition(maker, index, &expressions, &predicate);
-	maker->predicate = ExecInitQual(predicate, NULL);
-	for (int i = 0; i < maker->column_count; i++)
+	if (eval->rights == WARM_AS_OWNER)
+		warm_become_owner(eval->table->rd_rel->relowner, !eval->vetted, &saved);
+	read_definition(eval, index, &expressions, &predicate);
+	eval->predicate = ExecInitQual(predicate, NULL);
+	for (int i = 0; i < eval->column_count; i++)
 	{
-		EntryColumn *column = &maker->columns[i];
+		EntryColumn *column = &eval->columns[i];
 		Expr *expression;
 
 		if (column->attnum != InvalidAttrNumber)
@@ -131,63 +131,63 @@ prepare_expressions(WarmEntryMaker *maker)
 			get_typlenbyval(exprType((Node *) expression), &column->length,
 							&column->by_value);
 	}
-	if (maker->rights == WARM_AS_OWNER)
+	if (eval->rights == WARM_AS_OWNER)
 		warm_restore_rights(&saved);
 
 	/* A copy of the descriptor is not reference-counted, so nothing needs releasing. */
-	maker->evaluator = CreateStandaloneExprContext();
-	maker->evaluator->ecxt_scantuple = MakeSingleTupleTableSlot(
-		CreateTupleDescCopyConstr(RelationGetDescr(maker->table)), &TTSOpsHeapTuple);
-	if (maker->scratch != NULL)
-		MemoryContextSetParent(maker->scratch, maker->evaluator->ecxt_per_tuple_memory);
-	maker->scratch = maker->evaluator->ecxt_per_tuple_memory;
-	maker->unprepared = NULL;
+	eval->evaluator = CreateStandaloneExprContext();
+	eval->evaluator->ecxt_scantuple = MakeSingleTupleTableSlot(
+		CreateTupleDescCopyConstr(RelationGetDescr(eval->table)), &TTSOpsHeapTuple);
+	if (eval->scratch != NULL)
+		MemoryContextSetParent(eval->scratch, eval->evaluator->ecxt_per_tuple_memory);
+	eval->scratch = eval->evaluator->ecxt_per_tuple_memory;
+	eval->unprepared = NULL;
 	MemoryContextSwitchTo(caller);
 }
 
 static void
-find_what_follows_settings(WarmEntryMaker *maker, Relation index)
+find_what_follows_settings(IndexEval *eval, Relation index)
 {
 	List *expressions = (List *) warm_index_definition(index, Anum_pg_index_indexprs);
 	int next = 0;
 
-	maker->predicate_follows_settings = warm_expression_follows_settings(
+	eval->predicate_follows_settings = warm_expression_follows_settings(
 		warm_index_definition(index, Anum_pg_index_indpred));
-	for (int i = 0; i < maker->column_count; i++)
-		if (maker->columns[i].attnum == InvalidAttrNumber)
-			maker->columns[i].follows_settings =
+	for (int i = 0; i < eval->column_count; i++)
+		if (eval->columns[i].attnum == InvalidAttrNumber)
+			eval->columns[i].follows_settings =
 				warm_expression_follows_settings(list_nth(expressions, next++));
 }
 
-WarmEntryMaker *
-warm_maker_create(Relation table, Relation index, WarmRights rights)
+IndexEval *
+warm_eval_create(Relation table, Relation index, WarmRights rights)
 {
 	int count = IndexRelationGetNumberOfAttributes(index);
-	WarmEntryMaker *maker =
-		palloc0(offsetof(WarmEntryMaker, columns) + count * sizeof(EntryColumn));
+	IndexEval *eval =
+		palloc0(offsetof(IndexEval, columns) + count * sizeof(EntryColumn));
 
-	maker->table = table;
-	maker->home = CurrentMemoryContext;
-	maker->rights = rights;
-	maker->column_count = count;
+	eval->table = table;
+	eval->home = CurrentMemoryContext;
+	eval->rights = rights;
+	eval->column_count = count;
 	for (int i = 0; i < count; i++)
-		maker->columns[i].attnum = index->rd_index->indkey.values[i];
+		eval->columns[i].attnum = index->rd_index->indkey.values[i];
 
-	maker->computes = warm_index_computes(index);
-	maker->vetted = warm_index_is_vetted(index);
-	maker->follows_settings = warm_index_follows_settings(index);
-	if (maker->follows_settings)
-		find_what_follows_settings(maker, index);
-	maker->unprepared = maker->computes ? index : NULL;
+	eval->computes = warm_index_computes(index);
+	eval->vetted = warm_index_is_vetted(index);
+	eval->follows_settings = warm_index_follows_settings(index);
+	if (eval->follows_settings)
+		find_what_follows_settings(eval, index);
+	eval->unprepared = eval->computes ? index : NULL;
 
 	/*
 	 * A btree's entries are compared as it stores them (name as cstring).  Other
 	 * indexes may store anything, so theirs are the values that they are given.
 	 */
-	maker->all_by_value = true;
+	eval->all_by_value = true;
 	for (int i = 0; i < count; i++)
 	{
-		EntryColumn *column = &maker->columns[i];
+		EntryColumn *column = &eval->columns[i];
 		Form_pg_attribute type = NULL;
 
 		if (index->rd_rel->relam == BTREE_AM_OID)
@@ -199,20 +199,20 @@ warm_maker_create(Relation table, Relation index, WarmRights rights)
 			column->length = type->attlen;
 			column->by_value = type->attbyval;
 		}
-		maker->all_by_value &= column->by_value;
+		eval->all_by_value &= column->by_value;
 	}
 
 	/* A writer's maker outlives its hold on the index. */
-	if (maker->computes && rights == WARM_AS_CALLER)
-		prepare_expressions(maker);
-	return maker;
+	if (eval->computes && rights == WARM_AS_CALLER)
+		prepare_expressions(eval);
+	return eval;
 }
 
 void
-warm_maker_reset(WarmEntryMaker *maker)
+warm_eval_reset(IndexEval *eval)
 {
-	if (maker->scratch != NULL)
-		MemoryContextReset(maker->scratch);
+	if (eval->scratch != NULL)
+		MemoryContextReset(eval->scratch);
 }
 
 /*
@@ -231,22 +231,22 @@ as_stored(const EntryColumn *column, Datum value)
 }
 
 static void
-compute_entry(WarmEntryMaker *maker, HeapTuple version, WarmEntry *entry)
+compute_entry(IndexEval *eval, HeapTuple version, WarmEntry *entry)
 {
-	ExprContext *evaluator = maker->evaluator;
+	ExprContext *evaluator = eval->evaluator;
 	TupleTableSlot *slot = evaluator->ecxt_scantuple;
-	bool as_owner = runs_owners_code(maker);
+	bool as_owner = runs_owners_code(eval);
 	SavedRights saved;
 
 	if (as_owner)
-		warm_become_owner(maker->table->rd_rel->relowner, true, &saved);
+		warm_become_owner(eval->table->rd_rel->relowner, true, &saved);
 
 	ExecStoreHeapTuple(version, slot, false);
 	/* The keys may be undefined for a row that the predicate leaves out. */
-	entry->present = ExecQual(maker->predicate, evaluator);
-	for (int i = 0; entry->present && i < maker->column_count; i++)
+	entry->present = ExecQual(eval->predicate, evaluator);
+	for (int i = 0; entry->present && i < eval->column_count; i++)
 	{
-		EntryColumn *column = &maker->columns[i];
+		EntryColumn *column = &eval->columns[i];
 		Datum value = column->expression == NULL ?
 						  slot_getattr(slot, column->attnum, &entry->isnull[i]) :
 						  ExecEvalExprSwitchContext(column->expression, evaluator,
@@ -260,21 +260,21 @@ compute_entry(WarmEntryMaker *maker, HeapTuple version, WarmEntry *entry)
 }
 
 void
-warm_entry_of_version(WarmEntryMaker *maker, HeapTuple version, WarmEntry *entry)
+warm_entry_of_version(IndexEval *eval, HeapTuple version, WarmEntry *entry)
 {
-	TupleDesc desc = RelationGetDescr(maker->table);
+	TupleDesc desc = RelationGetDescr(eval->table);
 
-	if (maker->computes)
+	if (eval->computes)
 	{
-		if (maker->unprepared != NULL)
-			prepare_expressions(maker);
-		compute_entry(maker, version, entry);
+		if (eval->unprepared != NULL)
+			prepare_expressions(eval);
+		compute_entry(eval, version, entry);
 		return;
 	}
 	entry->present = true;
-	for (int i = 0; i < maker->column_count; i++)
+	for (int i = 0; i < eval->column_count; i++)
 		entry->values[i] =
-			heap_getattr(version, maker->columns[i].attnum, desc, &entry->isnull[i]);
+			heap_getattr(version, eval->columns[i].attnum, desc, &entry->isnull[i]);
 }
 
 void
@@ -296,15 +296,15 @@ same_bytes(const EntryColumn *column, Datum a, Datum b)
 }
 
 static bool
-same_key(WarmEntryMaker *maker, Relation index, int column, Datum a, Datum b)
+same_key(IndexEval *eval, Relation index, int column, Datum a, Datum b)
 {
 	FmgrInfo *order = index_getprocinfo(index, (AttrNumber) (column + 1), BTORDER_PROC);
 	MemoryContext caller = CurrentMemoryContext;
 	int32 sign;
 
 	/* As in nbtree, a comparison is trusted not to leak on by-value types. */
-	if (!maker->all_by_value)
-		MemoryContextSwitchTo(scratch_of(maker));
+	if (!eval->all_by_value)
+		MemoryContextSwitchTo(scratch_of(eval));
 	sign =
 		DatumGetInt32(FunctionCall2Coll(order, index->rd_indcollation[column], a, b));
 	MemoryContextSwitchTo(caller);
@@ -312,7 +312,7 @@ same_key(WarmEntryMaker *maker, Relation index, int column, Datum a, Datum b)
 }
 
 WarmMatch
-warm_entry_compare(WarmEntryMaker *maker, Relation index, const WarmEntry *a,
+warm_entry_compare(IndexEval *eval, Relation index, const WarmEntry *a,
 				   const WarmEntry *b)
 {
 	WarmMatch match = WARM_IDENTICAL;
@@ -320,17 +320,17 @@ warm_entry_compare(WarmEntryMaker *maker, Relation index, const WarmEntry *a,
 	if (!a->present || !b->present)
 		return a->present == b->present ? WARM_IDENTICAL : WARM_DIFFERENT;
 
-	for (int i = 0; i < maker->column_count; i++)
+	for (int i = 0; i < eval->column_count; i++)
 	{
 		bool any_null = a->isnull[i] || b->isnull[i];
 
 		if (any_null ? a->isnull[i] == b->isnull[i] :
-					   same_bytes(&maker->columns[i], a->values[i], b->values[i]))
+					   same_bytes(&eval->columns[i], a->values[i], b->values[i]))
 			continue;
 		if (index->rd_rel->relam != BTREE_AM_OID)
 			return WARM_DIFFERENT;
 		if (i < IndexRelationGetNumberOfKeyAttributes(index) &&
-			(any_null || !same_key(maker, index, i, a->values[i], b->values[i])))
+			(any_null || !same_key(eval, index, i, a->values[i], b->values[i])))
 			return WARM_DIFFERENT;
 		match = WARM_EQUAL;
 	}
@@ -338,30 +338,30 @@ warm_entry_compare(WarmEntryMaker *maker, Relation index, const WarmEntry *a,
 }
 
 bool
-warm_entry_follows_settings(const WarmEntryMaker *maker)
+warm_entry_follows_settings(const IndexEval *eval)
 {
-	return maker->follows_settings;
+	return eval->follows_settings;
 }
 
 bool
-warm_column_follows_settings(const WarmEntryMaker *maker, int column)
+warm_column_follows_settings(const IndexEval *eval, int column)
 {
-	return maker->columns[column].follows_settings;
+	return eval->columns[column].follows_settings;
 }
 
 bool
-warm_entry_surely_differs(WarmEntryMaker *maker, Relation index, HeapTuple version,
+warm_entry_surely_differs(IndexEval *eval, Relation index, HeapTuple version,
 						  const WarmEntry *own, const WarmEntry *held)
 {
 	WarmEntry likeliest = *held;
 
-	if (!own->present && !maker->predicate_follows_settings)
+	if (!own->present && !eval->predicate_follows_settings)
 		return true;
 
 	/* Outside the predicate an expression may fail, so only plain columns are known. */
-	for (int i = 0; i < maker->column_count; i++)
+	for (int i = 0; i < eval->column_count; i++)
 	{
-		const EntryColumn *column = &maker->columns[i];
+		const EntryColumn *column = &eval->columns[i];
 
 		if (own->present && !column->follows_settings)
 		{
@@ -370,27 +370,27 @@ warm_entry_surely_differs(WarmEntryMaker *maker, Relation index, HeapTuple versi
 		}
 		else if (column->attnum != InvalidAttrNumber)
 			likeliest.values[i] =
-				heap_getattr(version, column->attnum, RelationGetDescr(maker->table),
+				heap_getattr(version, column->attnum, RelationGetDescr(eval->table),
 							 &likeliest.isnull[i]);
 	}
-	return warm_entry_compare(maker, index, &likeliest, held) == WARM_DIFFERENT;
+	return warm_entry_compare(eval, index, &likeliest, held) == WARM_DIFFERENT;
 }
 
 bool
-warm_column_is_varlena(const WarmEntryMaker *maker, int column)
+warm_column_is_varlena(const IndexEval *eval, int column)
 {
-	return maker->columns[column].length == -1;
+	return eval->columns[column].length == -1;
 }
 
 uint32
-warm_entry_hash(WarmEntryMaker *maker, const WarmEntry *entry)
+warm_entry_hash(IndexEval *eval, const WarmEntry *entry)
 {
 	uint32 hash = 0;
 
 	Assert(entry->present);
-	for (int i = 0; i < maker->column_count; i++)
+	for (int i = 0; i < eval->column_count; i++)
 	{
-		const EntryColumn *column = &maker->columns[i];
+		const EntryColumn *column = &eval->columns[i];
 		uint64 bits = (uint64) entry->values[i];
 
 		if (entry->isnull[i])
@@ -407,37 +407,37 @@ warm_entry_hash(WarmEntryMaker *maker, const WarmEntry *entry)
 }
 
 bool
-warm_may_be_stale(const WarmEntryMaker *maker, const HeapTupleHeaderData *version)
+warm_may_be_stale(const IndexEval *eval, const HeapTupleHeaderData *version)
 {
-	return warm_is_suspect_in(version, maker->vetted);
+	return warm_is_suspect_in(version, eval->vetted);
 }
 
 static const Bitmapset *
-inputs_of(WarmEntryMaker *maker, Relation index)
+inputs_of(IndexEval *eval, Relation index)
 {
-	if (!maker->knows_inputs)
+	if (!eval->knows_inputs)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(maker->home);
+		MemoryContext caller = MemoryContextSwitchTo(eval->home);
 
-		maker->inputs = warm_index_columns(index);
-		maker->knows_inputs = true;
+		eval->inputs = warm_index_columns(index);
+		eval->knows_inputs = true;
 		MemoryContextSwitchTo(caller);
 	}
-	return maker->inputs;
+	return eval->inputs;
 }
 
 bool
-warm_entry_is_plain(WarmEntryMaker *maker, Relation index, HeapTuple version)
+warm_entry_is_plain(IndexEval *eval, Relation index, HeapTuple version)
 {
-	return !maker->computes &&
+	return !eval->computes &&
 		   !(HeapTupleHasExternal(version) &&
-			 warm_any_column_toasted(RelationGetDescr(maker->table), version,
-									 inputs_of(maker, index)));
+			 warm_any_column_toasted(RelationGetDescr(eval->table), version,
+									 inputs_of(eval, index)));
 }
 
 bool
-warm_same_inputs(WarmEntryMaker *maker, Relation index, HeapTuple a, HeapTuple b)
+warm_same_inputs(IndexEval *eval, Relation index, HeapTuple a, HeapTuple b)
 {
-	return warm_same_columns(RelationGetDescr(maker->table), a, b,
-							 inputs_of(maker, index));
+	return warm_same_columns(RelationGetDescr(eval->table), a, b,
+							 inputs_of(eval, index));
 }

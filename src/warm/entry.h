@@ -33,10 +33,10 @@ typedef enum WarmRights
 } WarmRights;
 
 /* Makes and compares the entries of one index. */
-typedef struct WarmEntryMaker WarmEntryMaker;
+typedef struct IndexEval IndexEval;
 
 /* May the index hold stale entries?  Reads no catalog and takes no lock. */
-extern bool warm_index_is_capable(Relation index);
+extern bool warm_index_allows_stale(Relation index);
 
 /* Has it an expression or a predicate?  Reads no catalog either. */
 extern bool warm_index_computes(Relation index);
@@ -45,58 +45,54 @@ extern bool warm_index_computes(Relation index);
  * The maker lives in the current memory context and needs no clean-up.  If the
  * index computes, it must not outlive the transaction, nor, as the owner, the open index.
  */
-extern WarmEntryMaker *warm_maker_create(Relation table, Relation index,
-										 WarmRights rights);
+extern IndexEval *warm_eval_create(Relation table, Relation index, WarmRights rights);
 
 /* Frees all that the entries made so far point to. */
-extern void warm_maker_reset(WarmEntryMaker *maker);
+extern void warm_eval_reset(IndexEval *eval);
 
 /*
  * May run the index's expressions and fetch TOAST, so no buffer lock may be
  * held.  The entry can point into the version.
  */
-extern void warm_entry_of_version(WarmEntryMaker *maker, HeapTuple version,
-								  WarmEntry *entry);
+extern void warm_entry_of_version(IndexEval *eval, HeapTuple version, WarmEntry *entry);
 
 /* For a btree leaf tuple, posting list or not.  The entry points into it. */
 extern void warm_entry_of_index_tuple(Relation index, IndexTuple tuple,
 									  WarmEntry *entry);
 
 /* Only a btree ever answers WARM_EQUAL.  May fetch TOAST. */
-extern WarmMatch warm_entry_compare(WarmEntryMaker *maker, Relation index,
-									const WarmEntry *a, const WarmEntry *b);
+extern WarmMatch warm_entry_compare(IndexEval *eval, Relation index, const WarmEntry *a,
+									const WarmEntry *b);
 
 /* Could a setting change the entry, or this column of it, counted from 0?  See vetting.h. */
-extern bool warm_entry_follows_settings(const WarmEntryMaker *maker);
-extern bool warm_column_follows_settings(const WarmEntryMaker *maker, int column);
+extern bool warm_entry_follows_settings(const IndexEval *eval);
+extern bool warm_column_follows_settings(const IndexEval *eval, int column);
 
 /*
  * own is the version's entry as this session computes it.  Would held differ from it
  * whatever settings the writer had?
  */
-extern bool warm_entry_surely_differs(WarmEntryMaker *maker, Relation index,
+extern bool warm_entry_surely_differs(IndexEval *eval, Relation index,
 									  HeapTuple version, const WarmEntry *own,
 									  const WarmEntry *held);
 
 /* Can the values in this column of an entry, counted from 0, be compressed? */
-extern bool warm_column_is_varlena(const WarmEntryMaker *maker, int column);
+extern bool warm_column_is_varlena(const IndexEval *eval, int column);
 
 /* The same for identical entries.  The entry must be present. */
-extern uint32 warm_entry_hash(WarmEntryMaker *maker, const WarmEntry *entry);
+extern uint32 warm_entry_hash(IndexEval *eval, const WarmEntry *entry);
 
 /*
  * May the version's chain have stale entries in this index, if it is capable?  If
  * not, no reader and no vacuum may run the expressions of an unvetted index for it.
  */
-extern bool warm_may_be_stale(const WarmEntryMaker *maker,
+extern bool warm_may_be_stale(const IndexEval *eval,
 							  const HeapTupleHeaderData *version);
 
 /* Can this version's entry be made with no expression and no TOAST? */
-extern bool warm_entry_is_plain(WarmEntryMaker *maker, Relation index,
-								HeapTuple version);
+extern bool warm_entry_is_plain(IndexEval *eval, Relation index, HeapTuple version);
 
 /* Do two versions have the same bytes in every column that the index reads? */
-extern bool warm_same_inputs(WarmEntryMaker *maker, Relation index, HeapTuple a,
-							 HeapTuple b);
+extern bool warm_same_inputs(IndexEval *eval, Relation index, HeapTuple a, HeapTuple b);
 
 #endif

@@ -93,8 +93,8 @@ is_compressed(Datum value)
  * to it, but whose values may be compressed otherwise?
  */
 bool
-warm_entry_is_as_acceptable(WarmEntryMaker *maker, Relation index,
-							const WarmEntry *accepted, const WarmEntry *entry)
+warm_entry_is_as_acceptable(IndexEval *eval, Relation index, const WarmEntry *accepted,
+							const WarmEntry *entry)
 {
 	Oid kind = index->rd_rel->relam;
 
@@ -109,7 +109,7 @@ warm_entry_is_as_acceptable(WarmEntryMaker *maker, Relation index,
 		Datum before = accepted->values[i];
 		Datum after = entry->values[i];
 
-		if (!entry->isnull[i] && warm_column_is_varlena(maker, i) &&
+		if (!entry->isnull[i] && warm_column_is_varlena(eval, i) &&
 			(is_compressed(before) || is_compressed(after)) &&
 			!datumIsEqual(before, after, false, -1))
 			return false;

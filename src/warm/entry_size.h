@@ -10,7 +10,7 @@
 #include "warm/entry.h"
 
 extern bool warm_entry_fits_btree(Relation index, const WarmEntry *entry);
-extern bool warm_entry_is_as_acceptable(WarmEntryMaker *maker, Relation index,
+extern bool warm_entry_is_as_acceptable(IndexEval *eval, Relation index,
 										const WarmEntry *accepted,
 										const WarmEntry *entry);
 

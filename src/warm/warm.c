@@ -86,7 +86,7 @@ warm_init(void)
 	warm_table_init();
 	warm_narrow_init();
 	warm_wrap_init();
-	warm_watch_init();
+	reuse_counts_init();
 	clean_indexes_init();
 	build_workers_init();
 	direct_updates_init();
