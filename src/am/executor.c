@@ -5,15 +5,60 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
 
 #include "am/executor.h"
+#include "common/table.h"
 #include "compat/server.h"
 #include "load/insert_select.h"
+#include "scan/bitmap.h"
+#include "scan/strip_marks.h"
+#include "scan/wrap.h"
 #include "stats/slots.h"
 #include "update/late_indexes.h"
-#include "warm/warm.h"
+#include "warm/direct_updates.h"
 
 static ExecutorStart_hook_type next_executor_start;
+
+static void
+prepare_index_scan(ScanState *node, Relation index)
+{
+	if (!is_thermos_table(node->ss_currentRelation))
+		return;
+
+	/* Another extension may have replaced its callbacks since the table's last scan. */
+	warm_wrap_index(index);
+
+	/* A worker cannot tell that its leader has made direct updates. */
+	if (node->ps.state->es_plannedstmt->parallelModeNeeded)
+		direct_updates_mark_all(node->ss_currentRelation);
+}
+
+static bool
+prepare_node(PlanState *node, void *unused)
+{
+	if (IsA(node, BitmapHeapScanState))
+	{
+		if (is_thermos_table(((ScanState *) node)->ss_currentRelation))
+			warm_bitmap_register((BitmapHeapScanState *) node);
+	}
+	else if (IsA(node, IndexScanState))
+		prepare_index_scan((ScanState *) node,
+						   ((IndexScanState *) node)->iss_RelationDesc);
+	else if (IsA(node, IndexOnlyScanState))
+		prepare_index_scan((ScanState *) node,
+						   ((IndexOnlyScanState *) node)->ioss_RelationDesc);
+	else if (IsA(node, ModifyTableState))
+	{
+		ModifyTableState *writer = (ModifyTableState *) node;
+
+		/* A thermos table takes the marks off by itself. */
+		if (writer->operation == CMD_INSERT &&
+			!is_thermos_table(writer->resultRelInfo->ri_RelationDesc))
+			warm_strip_marks_from(outerPlanState(node));
+	}
+	return planstate_tree_walker(node, prepare_node, NULL);
+}
 
 static void
 start_query(QueryDesc *query, int flags)
@@ -30,7 +75,10 @@ start_query(QueryDesc *query, int flags)
 		late_indexes_arrange((ModifyTableState *) query->planstate);
 		insert_select_arrange((ModifyTableState *) query->planstate);
 	}
-	warm_prepare_query(query);
+	(void) prepare_node(query->planstate, NULL);
+	if (query->dest != NULL &&
+		(query->dest->mydest == DestIntoRel || query->dest->mydest == DestTransientRel))
+		warm_strip_marks_from(query->planstate);
 }
 
 void

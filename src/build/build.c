@@ -12,9 +12,9 @@
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
 
+#include "build/build.h"
 #include "build/replaced.h"
 #include "build/table_scan.h"
-#include "warm/warm.h"
 
 typedef enum Standing
 {

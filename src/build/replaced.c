@@ -26,7 +26,6 @@
 #include "warm/marks.h"
 #include "warm/pause.h"
 #include "warm/vetting.h"
-#include "warm/warm.h"
 
 /* How a version's entry stands to those of the later versions in its chain. */
 typedef enum Likeness

@@ -10,8 +10,8 @@
 #include "catalog/index.h"
 
 #include "build/table_scan.h"
+#include "build/validate.h"
 #include "compat/heap.h"
-#include "warm/warm.h"
 
 /* The index's TIDs in ascending order, taken one table page at a time. */
 typedef struct IndexedRoots

@@ -333,7 +333,7 @@ check_item(EntryCheck *entries, OffsetNumber offset)
 }
 
 static void
-check_page(void *argument)
+check_entries_on_page(void *argument)
 {
 	EntryCheck *entries = argument;
 	CheckedPage *page = entries->page;
@@ -352,7 +352,7 @@ entry_check_page(EntryCheck *entries, CheckedPage *page)
 	entries->page = page;
 	if (page->usable)
 		check_guarded(entries->check, (Place){entries->index, page->block, 0},
-					  FAULT_DAMAGED_VALUE, check_page, entries);
+					  FAULT_DAMAGED_VALUE, check_entries_on_page, entries);
 	while (next_is_on_page(entries))
 		advance(entries);
 }

@@ -209,7 +209,7 @@ next_is_on_page(const GinCheck *gin)
 }
 
 static void
-check_page(void *argument)
+check_entries_on_page(void *argument)
 {
 	GinCheck *gin = argument;
 
@@ -228,7 +228,7 @@ gin_check_page(GinCheck *gin, CheckedPage *page)
 	gin->page = page;
 	if (page->usable && next_is_on_page(gin))
 		check_guarded(gin->check, (Place){gin->state.index, page->block, 0},
-					  FAULT_DAMAGED_VALUE, check_page, gin);
+					  FAULT_DAMAGED_VALUE, check_entries_on_page, gin);
 	while (next_is_on_page(gin))
 		advance(gin);
 }

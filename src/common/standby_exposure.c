@@ -20,7 +20,6 @@
 #include "storage/fd.h"
 #include "storage/ipc.h"
 #include "storage/proc.h"
-#include "utils/guc.h"
 
 #include "common/shared_area.h"
 #include "common/standby_exposure.h"
@@ -36,7 +35,7 @@ typedef struct Clients
 	PGPROC *senders[FLEXIBLE_ARRAY_MEMBER]; /* max_wal_senders of them, or NULL */
 } Clients;
 
-static bool protect_standbys = true;
+bool protect_standbys = true;
 
 static Clients *clients = NULL;
 static ClientAuthentication_hook_type next_authentication_hook = NULL;
@@ -206,12 +205,6 @@ standby_is_exposed(Relation table)
 void
 standby_exposure_init(void)
 {
-	DefineCustomBoolVariable(
-		"thermos.protect_standbys",
-		"Leaves to vacuum the work that could cancel a standby's queries.",
-		"Turn it off if every standby has hot_standby_feedback, or runs no queries.",
-		&protect_standbys, true, PGC_SUSET, 0, NULL, NULL, NULL);
-
 	if (!shared_area_request(&area))
 		return;
 	next_authentication_hook = ClientAuthentication_hook;

@@ -10,6 +10,8 @@
 
 #include "utils/rel.h"
 
+extern bool protect_standbys;
+
 extern void standby_exposure_init(void);
 
 /*

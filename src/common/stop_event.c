@@ -6,7 +6,6 @@
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
-#include "utils/guc.h"
 
 #include "common/stop_event.h"
 
@@ -14,14 +13,14 @@
 
 int thermos_round_pages = PG_INT32_MAX;
 
-static char *stop_at = NULL;
+char *thermos_stop_at = NULL;
 
 static bool
 is_listed(const char *name)
 {
 	size_t length = strlen(name);
 
-	for (const char *item = stop_at; *item != '\0'; item += strspn(item, ", "))
+	for (const char *item = thermos_stop_at; *item != '\0'; item += strspn(item, ", "))
 	{
 		size_t item_length = strcspn(item, ", ");
 
@@ -49,17 +48,3 @@ stop_event_reached(const char *name)
 }
 
 #endif
-
-void
-stop_event_init(void)
-{
-#ifdef THERMOS_STOP_EVENTS
-	DefineCustomStringVariable(
-		"thermos.stop_at", "Stop events at which this process waits.", NULL, &stop_at,
-		"", PGC_SUSET, GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
-	DefineCustomIntVariable("thermos.round_pages",
-							"Pages that a round of vacuum may gather.", NULL,
-							&thermos_round_pages, PG_INT32_MAX, 1, PG_INT32_MAX,
-							PGC_SUSET, GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
-#endif
-}

@@ -9,9 +9,8 @@
 #ifndef THERMOS_COMMON_STOP_EVENT_H
 #define THERMOS_COMMON_STOP_EVENT_H
 
-extern void stop_event_init(void);
-
 #ifdef THERMOS_STOP_EVENTS
+extern char *thermos_stop_at;
 extern void stop_event_reached(const char *name);
 #define STOP_EVENT(name) stop_event_reached(name)
 

@@ -9,28 +9,14 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/ipc.h"
-#include "utils/guc.h"
 #include "utils/rel.h"
 
 #include "freeze/compact.h"
 #include "freeze/freeze.h"
 #include "freeze/map_format.h"
 
-static bool compact_freeze = false;
+bool compact_freeze = false;
 static shmem_request_hook_type next_request_hook = NULL;
-
-static bool
-check_compact_freeze(bool *on, void **extra, GucSource source)
-{
-	if (!*on || record_manager != 0)
-		return true;
-	GUC_check_errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE);
-	GUC_check_errmsg("this server could not replay what thermos.compact_freeze writes");
-	GUC_check_errhint(
-		"Add thermos to shared_preload_libraries, with a "
-		"thermos.wal_resource_id other than 0, here and on every standby.");
-	return false;
-}
 
 /* This hook is the first to run once every preloaded library has claimed its ID. */
 static void
@@ -44,12 +30,6 @@ claim_id_after_preloading(void)
 void
 compact_init(void)
 {
-	if (process_shared_preload_libraries_in_progress)
-		record_init();
-	DefineCustomBoolVariable(
-		"thermos.compact_freeze", "Lets vacuum freeze pages without logging images.",
-		"Every server that replays this WAL then has to preload thermos.",
-		&compact_freeze, false, PGC_SUSET, 0, check_compact_freeze, NULL, NULL);
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 

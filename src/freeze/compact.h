@@ -7,6 +7,8 @@
 #include "freeze/record.h"
 #include "freeze/survey.h"
 
+extern bool compact_freeze;
+
 extern void compact_init(void);
 
 /* Is the compact record turned on, and safe for this table on this server? */

@@ -8,23 +8,12 @@
 #include "access/xloginsert.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
-#include "utils/guc.h"
 #include "utils/rel.h"
 
 #include "compat/vacuum_page.h"
 #include "freeze/freeze.h"
 
 bool thermos_eager_freeze = true;
-
-void
-freeze_init(void)
-{
-	DefineCustomBoolVariable(
-		"thermos.eager_freeze",
-		"Makes vacuum freeze the pages that it marks all-visible.",
-		"It does so only where that adds no page image to the WAL.",
-		&thermos_eager_freeze, true, PGC_USERSET, 0, NULL, NULL, NULL);
-}
 
 /*
  * XLogCheckBufferNeedsBackup() alone will not do: it answers as of this

@@ -10,8 +10,6 @@
 
 extern bool thermos_eager_freeze;
 
-extern void freeze_init(void);
-
 /* Would a record for this page come without an image of it? */
 extern bool freeze_needs_no_image(Relation table, Buffer buffer);
 

@@ -169,30 +169,6 @@ describe(StringInfo text, XLogReaderState *reader)
 		appendStringInfoString(text, *(const bool *) data ? "raised" : "lifted");
 }
 
-static bool
-check_manager(int *id, void **extra, GucSource source)
-{
-	if (*id == 0 || RmgrIdIsCustom(*id))
-		return true;
-	GUC_check_errdetail("It must be 0, or between %d and %d.", RM_MIN_CUSTOM_ID,
-						RM_MAX_CUSTOM_ID);
-	return false;
-}
-
-/* Only while the library is being preloaded. */
-void
-record_init(void)
-{
-	Assert(process_shared_preload_libraries_in_progress);
-	record_manager = RM_EXPERIMENTAL_ID;
-	DefineCustomIntVariable(
-		"thermos.wal_resource_id",
-		"Resource manager ID of the records that thermos.compact_freeze writes.",
-		"Every server that replays this WAL needs the same.  0 claims no ID.",
-		&record_manager, RM_EXPERIMENTAL_ID, 0, RM_MAX_CUSTOM_ID, PGC_POSTMASTER, 0,
-		check_manager, NULL, NULL);
-}
-
 /*
  * Register the resource manager, even if this server is to write no such record: the WAL
  * may hold older ones, or its primary's.

@@ -26,7 +26,6 @@ typedef struct FreezeRecord
 /* The resource manager's id, or 0 if this server cannot write or replay them. */
 extern int record_manager;
 
-extern void record_init(void);
 extern void record_claim_id(bool is_needed);
 
 /* What the records do to pages, when they are written and when they are replayed. */

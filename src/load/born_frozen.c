@@ -12,7 +12,8 @@
 #include "freeze/thaw.h"
 #include "load/born_frozen.h"
 #include "load/pending_map_bits.h"
-#include "load/settings.h"
+
+bool thermos_freeze_on_load = true;
 
 /*
  * The files that this transaction began empty, and that hold no row which heap would

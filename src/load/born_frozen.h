@@ -6,6 +6,8 @@
 
 #include "compat/load.h"
 
+extern bool thermos_freeze_on_load;
+
 extern void born_frozen_note_empty_file(const CompatFile *file);
 extern void born_frozen_forbid(Relation table);
 extern bool born_frozen_is_possible(void);

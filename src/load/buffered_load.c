@@ -12,7 +12,6 @@
 #include "load/heap_path.h"
 #include "load/immediate_load.h"
 #include "load/page_builder.h"
-#include "load/settings.h"
 
 typedef struct BufferedLoad
 {

@@ -18,7 +18,7 @@
 #include "load/born_frozen.h"
 #include "load/entry_forecast.h"
 #include "load/heap_path.h"
-#include "load/insert_select.h"
+#include "load/insert_batch.h"
 #include "load/observers.h"
 #include "load/page_builder.h"
 

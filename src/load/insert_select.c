@@ -10,6 +10,7 @@
 #include "common/table.h"
 #include "compat/modify_table.h"
 #include "load/born_frozen.h"
+#include "load/insert_batch.h"
 #include "load/insert_select.h"
 #include "load/page_builder.h"
 #include "load/pending_map_bits.h"

@@ -13,7 +13,4 @@ extern CommandId insert_select_command;
 extern void insert_select_arrange(ModifyTableState *writer);
 extern void insert_select_reset(void);
 
-/* Stands in for the loop of a statement that may be batched. */
-extern TupleTableSlot *insert_batch_run(PlanState *node);
-
 #endif

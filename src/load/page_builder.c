@@ -16,7 +16,6 @@
 #include "compat/load.h"
 #include "load/page_builder.h"
 #include "load/pending_map_bits.h"
-#include "load/settings.h"
 #include "settle/settle.h"
 
 #define SMALLEST_ROW_ROOM (MAXALIGN(SizeofHeapTupleHeader) + sizeof(ItemIdData))
@@ -26,6 +25,8 @@
 
 /* Spare pages are at most this fraction of a table. */
 #define PAGES_FOR_EACH_SPARE 256
+
+bool thermos_batch_loads = true;
 
 /* A catalog's rows need a record each, with their command id, for decoding. */
 bool

@@ -33,6 +33,8 @@ typedef struct PageBuilder
 	int tid_count;
 } PageBuilder;
 
+extern bool thermos_batch_loads;
+
 extern bool page_builder_can_write(Relation table, int options);
 extern void page_builder_init(PageBuilder *builder, Relation table, CommandId command,
 							  int options, BufferAccessStrategy strategy, int pages);

@@ -19,6 +19,7 @@
 #include "pgtime.h"
 
 #include "catalog/pg_am_d.h"
+#include "scan/bitmap.h"
 #include "scan/bitmap_keys.h"
 #include "scan/bitmap_predicate.h"
 #include "scan/certified.h"
@@ -29,7 +30,6 @@
 #include "warm/entry.h"
 #include "warm/rights.h"
 #include "warm/vetting.h"
-#include "warm/warm.h"
 
 typedef struct BitmapRecheck
 {

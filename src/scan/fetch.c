@@ -17,33 +17,25 @@
 #include "scan/certified.h"
 #include "scan/entry_choice.h"
 #include "scan/fetch.h"
+#include "scan/rivals.h"
 #include "scan/serializable.h"
-#include "scan/wrap.h"
 #include "stale/pruning.h"
 #include "stats/counters.h"
 #include "warm/chain.h"
 #include "warm/direct_updates.h"
 #include "warm/vetting.h"
-#include "warm/warm.h"
 
 /* How many stale entries are deleted with one WAL record, at most. */
 #define STALE_BATCH 256
 
-IndexFetchTableData *
-warm_index_fetch_begin(Relation table)
+WarmFetch *
+warm_fetch_create(Relation table)
 {
 	WarmFetch *fetch = palloc0(sizeof(WarmFetch));
 
 	fetch->heap.xs_base.rel = table;
 	fetch->memory = CurrentMemoryContext;
-
-	/*
-	 * Interrupts are held off under any buffer lock, and the unique check calls under
-	 * one.  It must not wait for a catalog there, as no deadlock would be detected.
-	 */
-	if (InterruptHoldoffCount == 0)
-		warm_wrap_indexes(table);
-	return &fetch->heap.xs_base;
+	return fetch;
 }
 
 static void

@@ -39,6 +39,12 @@ typedef struct WarmFetch
 	TestedEntry *stale;
 } WarmFetch;
 
+extern WarmFetch *warm_fetch_create(Relation table);
+extern void warm_index_fetch_reset(IndexFetchTableData *base);
+extern void warm_index_fetch_end(IndexFetchTableData *base);
+extern bool warm_index_fetch_tuple(IndexFetchTableData *base, ItemPointer tid,
+								   Snapshot snapshot, TupleTableSlot *slot,
+								   bool *call_again, bool *all_dead);
 extern bool warm_entry_leads_to_its_row(WarmFetch *fetch);
 
 #endif

@@ -27,6 +27,8 @@ typedef struct Call
 	int depth;
 } Call;
 
+bool has_met_rival = false;
+
 static HTAB *rivals_by_index = NULL;
 static Call call = {0};
 
@@ -131,4 +133,28 @@ rivals_next_entry(IndexScanDesc scan, ScanDirection direction)
 	}
 	PG_END_TRY();
 	return found;
+}
+
+/*
+ * For a scan that meets a mark, and whose entry is not known.  The first time, a callback
+ * may have been replaced after the query started, which later scans will look for.
+ */
+void
+warm_refuse_unwrapped_scan(Relation table)
+{
+	bool retry_may_cure = !has_met_rival;
+
+	has_met_rival = true;
+	ereport(ERROR,
+			(errcode(retry_may_cure ? ERRCODE_T_R_SERIALIZATION_FAILURE :
+									  ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot check an index entry of thermos table \"%s\"",
+					RelationGetRelationName(table)),
+			 errdetail(
+				 "The entry may be stale, and the scan did not pass through thermos."),
+			 retry_may_cure ?
+				 errhint("Another extension may just have replaced the index's scan "
+						 "callbacks. Retry the transaction.") :
+				 errhint("Another extension reads the index by itself. Hand the table "
+						 "back to heap with thermos_revert.")));
 }

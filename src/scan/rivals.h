@@ -15,6 +15,9 @@ typedef enum ScanCallback
 	CALLBACK_NEXT_ENTRY
 } ScanCallback;
 
+/* Another extension replaces callbacks with no invalidation, so each scan has to look. */
+extern bool has_met_rival;
+
 /* Remembers the callback that the routine has now.  forget is for a fresh routine. */
 extern void rivals_note(Relation index, ScanCallback callback);
 extern void rivals_forget(Relation index, ScanCallback callback);
@@ -23,5 +26,7 @@ extern void rivals_forget(Relation index, ScanCallback callback);
 extern void rivals_rescan(IndexScanDesc scan, ScanKey keys, int key_count,
 						  ScanKey orders, int order_count);
 extern bool rivals_next_entry(IndexScanDesc scan, ScanDirection direction);
+
+extern void warm_refuse_unwrapped_scan(Relation table);
 
 #endif

@@ -12,8 +12,8 @@
 #include "lib/ilist.h"
 
 #include "common/table.h"
+#include "scan/strip_marks.h"
 #include "warm/marks.h"
-#include "warm/warm.h"
 
 typedef struct MarkFilter
 {

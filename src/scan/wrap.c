@@ -30,6 +30,7 @@
 #include "scan/fetch.h"
 #include "scan/rivals.h"
 #include "scan/wrap.h"
+#include "warm/vetting.h"
 
 #define REMEMBERED_TABLES 256
 
@@ -45,9 +46,6 @@ typedef struct WrappedTable
  */
 static uint64 epoch = 1;
 static WrappedTable wrapped[REMEMBERED_TABLES];
-
-/* Another extension replaces callbacks with no invalidation, so each scan has to look. */
-static bool has_met_rival = false;
 
 /* The own callback of each access method but btree. */
 typedef struct Original
@@ -350,30 +348,6 @@ warm_wrap_index(Relation index)
 }
 
 /*
- * For a scan that meets a mark, and whose entry is not known.  The first time, a callback
- * may have been replaced after the query started, which later scans will look for.
- */
-void
-warm_refuse_unwrapped_scan(Relation table)
-{
-	bool retry_may_cure = !has_met_rival;
-
-	has_met_rival = true;
-	ereport(ERROR,
-			(errcode(retry_may_cure ? ERRCODE_T_R_SERIALIZATION_FAILURE :
-									  ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("cannot check an index entry of thermos table \"%s\"",
-					RelationGetRelationName(table)),
-			 errdetail(
-				 "The entry may be stale, and the scan did not pass through thermos."),
-			 retry_may_cure ?
-				 errhint("Another extension may just have replaced the index's scan "
-						 "callbacks. Retry the transaction.") :
-				 errhint("Another extension reads the index by itself. Hand the table "
-						 "back to heap with thermos_revert.")));
-}
-
-/*
  * The primary retires an index without waiting for a standby's queries, and the
  * table's list then omits it.  Adds those that this process has locked: the others
  * may be dropped at any time.  Returns false if there are others.
@@ -411,8 +385,8 @@ add_retired_indexes(Relation table, List **oids)
  * any invalidation.  The others are not locked, since a scan of a heap table would
  * not wait for them; the table's lock keeps them from being dropped.
  */
-void
-warm_wrap_indexes(Relation table)
+static void
+wrap_indexes(Relation table)
 {
 	WrappedTable *memo = &wrapped[RelationGetRelid(table) % REMEMBERED_TABLES];
 	uint64 began = epoch;
@@ -440,4 +414,16 @@ warm_wrap_indexes(Relation table)
 	list_free(oids);
 	if (complete)
 		*memo = (WrappedTable){RelationGetRelid(table), began};
+}
+
+IndexFetchTableData *
+warm_index_fetch_begin(Relation table)
+{
+	/*
+	 * Interrupts are held off under any buffer lock, and the unique check calls under
+	 * one.  It must not wait for a catalog there, as no deadlock would be detected.
+	 */
+	if (InterruptHoldoffCount == 0)
+		wrap_indexes(table);
+	return &warm_fetch_create(table)->heap.xs_base;
 }

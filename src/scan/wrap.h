@@ -8,7 +8,6 @@
 
 extern void warm_wrap_init(void);
 extern void warm_wrap_index(Relation index);
-extern void warm_wrap_indexes(Relation table);
-extern void warm_refuse_unwrapped_scan(Relation table);
+extern struct IndexFetchTableData *warm_index_fetch_begin(Relation table);
 
 #endif

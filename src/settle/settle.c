@@ -10,7 +10,6 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
-#include "utils/guc.h"
 
 #include "settle/gate.h"
 #include "settle/queue.h"
@@ -82,15 +81,6 @@ at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
 void
 settle_init(void)
 {
-	DefineCustomBoolVariable(
-		"thermos.settle", "Has a worker freeze and mark the pages that inserts fill.",
-		"It takes effect only if thermos is in shared_preload_libraries.",
-		&thermos_settle, true, PGC_SUSET, 0, NULL, NULL, NULL);
-	DefineCustomIntVariable("thermos.settle_delay",
-							"Time from a commit until its pages are settled.", NULL,
-							&thermos_settle_delay, 1000, 0, 24 * 60 * 60 * 1000,
-							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
-
 	is_preloaded = settle_queue_init();
 	if (!is_preloaded)
 		return;

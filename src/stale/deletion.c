@@ -4,11 +4,11 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
+#include "stale/deletion.h"
 
 #include "btree/leaf.h"
 #include "common/table.h"
 #include "warm/entry.h"
-#include "warm/warm.h"
 
 /* A power of two, with room to spare for every TID of a leaf. */
 #define SLOT_COUNT (BLCKSZ / 2)

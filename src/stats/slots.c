@@ -18,7 +18,6 @@
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -28,7 +27,6 @@
 #include "stats/slots.h"
 
 #define SWEEP_INTERVAL_MS (60 * 1000)
-#define DEFAULT_CAPACITY 10000
 
 /*
  * The allocator takes 64 kB for each size of object, and rounds each slot up.  The array
@@ -48,7 +46,7 @@ typedef struct SlotsHeader
 	pg_atomic_uint32 sweep_left_room;
 } SlotsHeader;
 
-static int max_tables = DEFAULT_CAPACITY;
+int slots_capacity = SLOTS_DEFAULT_CAPACITY;
 static SlotsHeader *header = NULL;
 static dshash_table *slots = NULL; /* stays NULL if there is no memory for it */
 
@@ -61,7 +59,7 @@ area_after(SlotsHeader *shared)
 static Size
 area_size(void)
 {
-	return FIXED_OVERHEAD + max_tables * (sizeof(Slot) + OVERHEAD_PER_SLOT);
+	return FIXED_OVERHEAD + slots_capacity * (sizeof(Slot) + OVERHEAD_PER_SLOT);
 }
 
 static Size
@@ -86,7 +84,7 @@ create_table(SlotsHeader *shared)
 
 	shared->tranche = tranche;
 	shared->handle = dshash_get_hash_table_handle(table);
-	shared->capacity = max_tables;
+	shared->capacity = slots_capacity;
 	pg_atomic_init_u32(&shared->used, 0);
 	pg_atomic_init_u64(&shared->swept_at, GetCurrentTimestamp());
 	pg_atomic_init_u32(&shared->sweep_left_room, true);
@@ -188,18 +186,13 @@ slots_init(void)
 		.name = "ThermosStatistics", .size = shared_size, .attach = at_server_start};
 
 	if (shared_area_request(&area))
-		DefineCustomIntVariable(
-			"thermos.stats_max_tables",
-			"Number of tables, in all databases, that pg_stat_thermos can count for.",
-			NULL, &max_tables, DEFAULT_CAPACITY, 1, 1000000, PGC_POSTMASTER, 0, NULL,
-			NULL, NULL);
-
+		return;
 	/*
 	 * A parallel worker loads its leader's libraries before it enters parallel mode, which
 	 * is its last chance of a subtransaction.  Any other process may be in the middle of
 	 * opening a table, and has to attach later.
 	 */
-	else if (InitializingParallelWorker && IsTransactionState())
+	if (InitializingParallelWorker && IsTransactionState())
 		slots_attach_dynamic();
 }
 

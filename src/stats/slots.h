@@ -7,7 +7,24 @@
 #include "datatype/timestamp.h"
 #include "port/atomics.h"
 
-#include "stats/counters.h"
+/* In the order of pg_stat_get_thermos()'s columns. */
+typedef enum ThermosCounter
+{
+	COUNT_HOT_UPDATES,		/* same page, no index entry changed */
+	COUNT_WARM_UPDATES,		/* same page, some entries changed */
+	COUNT_ORDINARY_UPDATES, /* heap's path; at most one reason follows */
+	COUNT_NOT_WARM_INDEX,	/* an index forbade it, or every index changed */
+	COUNT_NOT_WARM_PAGE_FULL,
+	COUNT_NOT_WARM_OLD_SNAPSHOT, /* versions that cannot be pruned yet */
+	COUNT_ENTRIES_AVOIDED,
+	COUNT_STALE_ENTRIES_MET,
+	COUNT_STALE_ENTRIES_REMOVED,
+	COUNT_CHAINS_CERTIFIED,
+	COUNT_PAGES_BORN_FROZEN,
+	COUNT_PAGES_SETTLED,
+	COUNT_PAGES_FROZEN_BY_VACUUM,
+	THERMOS_COUNTERS
+} ThermosCounter;
 
 typedef struct SlotKey
 {
@@ -21,6 +38,9 @@ typedef struct Slot
 	pg_atomic_uint64 counts[THERMOS_COUNTERS];
 	pg_atomic_uint64 since; /* a TimestampTz */
 } Slot;
+
+#define SLOTS_DEFAULT_CAPACITY 10000
+extern int slots_capacity; /* thermos.stats_max_tables */
 
 extern void slots_init(void);
 

@@ -7,6 +7,7 @@
 #include "pgstat.h"
 #include "utils/timestamp.h"
 
+#include "stats/counters.h"
 #include "stats/result_row.h"
 #include "stats/slots.h"
 

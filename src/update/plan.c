@@ -19,7 +19,6 @@
 #include "warm/columns.h"
 #include "warm/entry_size.h"
 #include "warm/marks.h"
-#include "warm/warm.h"
 
 /* A scan walks the chain once for each of its entries, which is quadratic. */
 #define LONGEST_UNPRUNABLE_CHAIN 64

@@ -20,6 +20,7 @@
 #include "compat/heap.h"
 #include "update/table.h"
 #include "warm/columns.h"
+#include "warm/vetting.h"
 
 typedef struct CacheEntry
 {

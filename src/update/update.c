@@ -14,14 +14,11 @@
 #include "update/late_indexes.h"
 #include "update/narrow.h"
 #include "update/plan.h"
+#include "update/update.h"
 #include "warm/chain.h"
 #include "warm/direct_updates.h"
 #include "warm/marks.h"
 #include "warm/pause.h"
-#include "warm/warm.h"
-
-bool warm_updates = true;
-bool warm_trust_index_functions = false;
 
 /* The callback's arguments, and its result. */
 typedef struct Update

@@ -1,5 +1,5 @@
 /*
- * Where CLUSTER and ANALYZE must know of WARM.
+ * Counting stale entries among ANALYZE's dead rows.
  */
 #include "postgres.h"
 
@@ -11,9 +11,8 @@
 
 #include "common/table.h"
 #include "stale/backlog.h"
-#include "warm/entry.h"
+#include "vacuum/analyze.h"
 #include "warm/marks.h"
-#include "warm/warm.h"
 
 /* The backlog is an estimate, so it replaces only a count that it exceeds by this much. */
 #define CLEAR_EXCESS 1.25
@@ -30,23 +29,6 @@ typedef struct SampledBacklog
 
 /* It lives in the memory of the ANALYZE that is running. */
 static SampledBacklog *sampled_backlog = NULL;
-
-/*
- * CLUSTER must copy every version exactly once, also one that no entry matches,
- * such as a version older than the index.  Sorting does not depend on the entries.
- */
-void
-warm_copy_for_cluster(Relation old_table, Relation new_table, Relation index,
-					  bool use_sort, TransactionId oldest_xmin,
-					  TransactionId *xid_cutoff, MultiXactId *multi_cutoff,
-					  double *kept, double *removed, double *recently_dead)
-{
-	bool sort = use_sort || (index != NULL && warm_index_allows_stale(index));
-
-	heap_routine->relation_copy_for_cluster(old_table, new_table, index, sort,
-											oldest_xmin, xid_cutoff, multi_cutoff, kept,
-											removed, recently_dead);
-}
 
 static void
 forget_backlog(void *backlog)

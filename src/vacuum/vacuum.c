@@ -8,20 +8,10 @@
 #include "pgstat.h"
 #include "postmaster/autovacuum.h"
 
-#include "freeze/freeze.h"
 #include "freeze/stamp.h"
-#include "settle/settle.h"
 #include "stats/counters.h"
 #include "vacuum/state.h"
 #include "vacuum/vacuum.h"
-
-void
-thermos_vacuum_init(void)
-{
-	freeze_init();
-	compact_init();
-	settle_init();
-}
 
 /*
  * The size is read after the cutoffs, so that a page added later can hold no

@@ -59,13 +59,6 @@ warm_index_allows_stale(Relation index)
 		   WARM_OBSTACLE_NONE;
 }
 
-bool
-warm_index_computes(Relation index)
-{
-	return !heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL) ||
-		   !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
-}
-
 static MemoryContext
 scratch_of(IndexEval *eval)
 {

@@ -38,9 +38,6 @@ typedef struct IndexEval IndexEval;
 /* May the index hold stale entries?  Reads no catalog and takes no lock. */
 extern bool warm_index_allows_stale(Relation index);
 
-/* Has it an expression or a predicate?  Reads no catalog either. */
-extern bool warm_index_computes(Relation index);
-
 /*
  * The maker lives in the current memory context and needs no clean-up.  If the
  * index computes, it must not outlive the transaction, nor, as the owner, the open index.

@@ -6,7 +6,8 @@
 #include "warm/columns.h"
 #include "warm/index_rules.h"
 #include "warm/vetting.h"
-#include "warm/warm.h"
+
+bool warm_trust_index_functions = false;
 
 /*
  * The caller need hold no lock on the index, which may even be gone: this looks up only

@@ -52,6 +52,8 @@ warm_obstacle_of_kind(Oid method, const FormData_pg_index *index)
 	return index->indisunique ? WARM_OBSTACLE_UNIQUE : WARM_OBSTACLE_NONE;
 }
 
+extern bool warm_trust_index_functions;
+
 extern WarmIndexRules warm_index_rules(Oid method, HeapTuple pg_index_row);
 extern bool warm_functions_are_trusted(bool vetted);
 

@@ -17,6 +17,8 @@
 #include "compat/lock.h"
 #include "warm/pause.h"
 
+bool warm_updates = true;
+
 /* The OIDs of tables found not to be paused. */
 static HTAB *unpaused = NULL;
 static Oid latest_unpaused = InvalidOid;

@@ -6,6 +6,9 @@
 
 #include "utils/rel.h"
 
+/* thermos.warm_updates, which stops them in every table. */
+extern bool warm_updates;
+
 /*
  * Ask before each WARM update, holding the table's RowExclusiveLock and no
  * buffer lock.  Cheap, but may read the catalog after an invalidation.

@@ -24,7 +24,6 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "warm/entry.h"
 #include "warm/vetting.h"
 
 typedef struct CachedVerdict
@@ -48,6 +47,13 @@ on_invalidation(Datum unused, Oid relid)
 		hash_destroy(verdicts);
 		verdicts = NULL;
 	}
+}
+
+bool
+warm_index_computes(Relation index)
+{
+	return !heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL) ||
+		   !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
 }
 
 void

@@ -15,6 +15,9 @@ typedef struct WarmVetting
 
 extern void warm_vetting_init(void);
 
+/* Has it an expression or a predicate?  Reads no catalog. */
+extern bool warm_index_computes(Relation index);
+
 /* Answers both questions below, for an index that need not be open or locked. */
 extern WarmVetting warm_vet_definition(HeapTuple pg_index_row);
 

@@ -1,12 +1,12 @@
 /*
- * The callbacks that loads override or wrap.
+ * The callbacks in which several operations have a part.  handler.c lists them all.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 
-#include "am/handler.h"
-#include "compat/heap.h"
+#include "am/callbacks.h"
+#include "common/table.h"
 #include "freeze/stamp_filter.h"
 #include "freeze/thaw.h"
 #include "load/born_frozen.h"
@@ -16,22 +16,20 @@
 #include "load/immediate_load.h"
 #include "load/insert_select.h"
 #include "load/pending_map_bits.h"
-#include "load/settings.h"
+#include "update/update.h"
+#include "warm/entry.h"
 
-/* The callbacks as they were before loads wrapped them. */
-static TableAmRoutine inner;
-
-static void
-insert_many(Relation table, TupleTableSlot **slots, int count, CommandId command,
-			int options, BulkInsertState bistate)
+void
+thermos_multi_insert(Relation table, TupleTableSlot **slots, int count,
+					 CommandId command, int options, BulkInsertState bistate)
 {
 	buffered_load_before_access(table);
 	immediate_load_insert(table, slots, count, command, options, bistate);
 }
 
-static void
-insert_one(Relation table, TupleTableSlot *slot, CommandId command, int options,
-		   BulkInsertState bistate)
+void
+thermos_tuple_insert(Relation table, TupleTableSlot *slot, CommandId command,
+					 int options, BulkInsertState bistate)
 {
 	if (bistate == NULL)
 	{
@@ -44,12 +42,13 @@ insert_one(Relation table, TupleTableSlot *slot, CommandId command, int options,
 			heap_path_insert(table, slot, command, options, NULL);
 	}
 	else if (!buffered_load_insert(table, slot, command, options, bistate))
-		insert_many(table, &(TupleTableSlot *){slot}, 1, command, options, bistate);
+		thermos_multi_insert(table, &(TupleTableSlot *){slot}, 1, command, options,
+							 bistate);
 }
 
 /* COPY says this whenever it turns from a partition, and may come back to it. */
-static void
-finish_bulk_insert(Relation table, int options)
+void
+thermos_finish_bulk_insert(Relation table, int options)
 {
 	if (calling_copy() != NULL)
 		pending_map_bits_postpone(table);
@@ -64,35 +63,37 @@ finish_bulk_insert(Relation table, int options)
  * Every statement that reads or writes a table asks for this as it starts,
  * even one that leaves the scanning to parallel workers.
  */
-static const TupleTableSlotOps *
-slot_callbacks(Relation table)
+const TupleTableSlotOps *
+thermos_slot_callbacks(Relation table)
 {
 	buffered_load_before_access(table);
-	return inner.slot_callbacks(table);
+	return heap_routine->slot_callbacks(table);
 }
 
-static TableScanDesc
-scan_begin(Relation table, Snapshot snapshot, int key_count, ScanKey keys,
-		   ParallelTableScanDesc parallel, uint32 flags)
+TableScanDesc
+thermos_scan_begin(Relation table, Snapshot snapshot, int key_count, ScanKey keys,
+				   ParallelTableScanDesc parallel, uint32 flags)
 {
 	buffered_load_before_access(table);
 	(void) stamp_filter_scan(table, snapshot);
-	return inner.scan_begin(table, snapshot, key_count, keys, parallel, flags);
+	return heap_routine->scan_begin(table, snapshot, key_count, keys, parallel, flags);
 }
 
-static bool
-fetch_row(Relation table, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
+bool
+thermos_tuple_fetch_row_version(Relation table, ItemPointer tid, Snapshot snapshot,
+								TupleTableSlot *slot)
 {
 	if (likely(!stamp_is_unseen(table, snapshot)))
-		return inner.tuple_fetch_row_version(table, tid, snapshot, slot);
-	return inner.tuple_fetch_row_version(table, tid, snapshot, slot) &&
+		return heap_routine->tuple_fetch_row_version(table, tid, snapshot, slot);
+	return heap_routine->tuple_fetch_row_version(table, tid, snapshot, slot) &&
 		   !stamp_hides_row(table, snapshot, slot);
 }
 
-static bool
-satisfies_snapshot(Relation table, TupleTableSlot *slot, Snapshot snapshot)
+bool
+thermos_tuple_satisfies_snapshot(Relation table, TupleTableSlot *slot,
+								 Snapshot snapshot)
 {
-	return inner.tuple_satisfies_snapshot(table, slot, snapshot) &&
+	return heap_routine->tuple_satisfies_snapshot(table, slot, snapshot) &&
 		   !stamp_hides_row(table, snapshot, slot);
 }
 
@@ -110,9 +111,10 @@ fails_crosscheck(Relation table, ItemPointer tid, Snapshot crosscheck,
 	return true;
 }
 
-static TM_Result
-delete_row(Relation table, ItemPointer tid, CommandId command, Snapshot snapshot,
-		   Snapshot crosscheck, bool wait, TM_FailureData *failure, bool changing_part)
+TM_Result
+thermos_tuple_delete(Relation table, ItemPointer tid, CommandId command,
+					 Snapshot snapshot, Snapshot crosscheck, bool wait,
+					 TM_FailureData *failure, bool changing_part)
 {
 	TM_Result result;
 	bool thawed;
@@ -120,17 +122,18 @@ delete_row(Relation table, ItemPointer tid, CommandId command, Snapshot snapshot
 	if (fails_crosscheck(table, tid, crosscheck, failure))
 		return TM_Updated;
 	thawed = stamp_is_own(table) && thaw_own_row(table, tid, FirstCommandId);
-	result = inner.tuple_delete(table, tid, command, snapshot, crosscheck, wait,
-								failure, changing_part);
+	result = heap_routine->tuple_delete(table, tid, command, snapshot, crosscheck, wait,
+										failure, changing_part);
 	if (thawed && result == TM_Ok)
 		thaw_confirm(table, tid);
 	return result;
 }
 
-static TM_Result
-update_row(Relation table, ItemPointer tid, TupleTableSlot *slot, CommandId command,
-		   Snapshot snapshot, Snapshot crosscheck, bool wait, TM_FailureData *failure,
-		   LockTupleMode *lock_mode, CompatUpdateIndexes *update_indexes)
+TM_Result
+thermos_tuple_update(Relation table, ItemPointer tid, TupleTableSlot *slot,
+					 CommandId command, Snapshot snapshot, Snapshot crosscheck,
+					 bool wait, TM_FailureData *failure, LockTupleMode *lock_mode,
+					 CompatUpdateIndexes *update_indexes)
 {
 	ItemPointerData old_tid = *tid; /* which may lie in the slot */
 	TM_Result result;
@@ -142,8 +145,8 @@ update_row(Relation table, ItemPointer tid, TupleTableSlot *slot, CommandId comm
 		return TM_Updated;
 	}
 	thawed = stamp_is_own(table) && thaw_own_row(table, tid, FirstCommandId);
-	result = inner.tuple_update(table, tid, slot, command, snapshot, crosscheck, wait,
-								failure, lock_mode, update_indexes);
+	result = warm_tuple_update(table, tid, slot, command, snapshot, crosscheck, wait,
+							   failure, lock_mode, update_indexes);
 	if (thawed && result == TM_Ok)
 		thaw_confirm(table, &old_tid);
 	return result;
@@ -153,44 +156,51 @@ update_row(Relation table, ItemPointer tid, TupleTableSlot *slot, CommandId comm
  * A lock keeps the row's command id.  But an upsert relies on heap to refuse a row
  * that was inserted during its own command.
  */
-static TM_Result
-lock_row(Relation table, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot,
-		 CommandId command, LockTupleMode mode, LockWaitPolicy wait_policy, uint8 flags,
-		 TM_FailureData *failure)
+TM_Result
+thermos_tuple_lock(Relation table, ItemPointer tid, Snapshot snapshot,
+				   TupleTableSlot *slot, CommandId command, LockTupleMode mode,
+				   LockWaitPolicy wait_policy, uint8 flags, TM_FailureData *failure)
 {
 	if (stamp_is_own(table))
 		(void) thaw_own_row(table, tid, command);
-	return inner.tuple_lock(table, tid, snapshot, slot, command, mode, wait_policy,
-							flags, failure);
+	return heap_routine->tuple_lock(table, tid, snapshot, slot, command, mode,
+									wait_policy, flags, failure);
 }
 
-static void
-set_new_file(Relation table, const CompatFile *file, char persistence,
-			 TransactionId *frozen_xid, MultiXactId *min_multi)
+void
+thermos_set_new_file(Relation table, const CompatFile *file, char persistence,
+					 TransactionId *frozen_xid, MultiXactId *min_multi)
 {
-	inner.compat_set_new_file(table, file, persistence, frozen_xid, min_multi);
+	heap_routine->compat_set_new_file(table, file, persistence, frozen_xid, min_multi);
 	born_frozen_note_empty_file(file);
 }
 
-static void
-truncate_in_place(Relation table)
+void
+thermos_truncate_in_place(Relation table)
 {
-	inner.relation_nontransactional_truncate(table);
+	heap_routine->relation_nontransactional_truncate(table);
 	stamp_forget(table);
 	pending_map_bits_forget(table);
 	born_frozen_note_empty_file(compat_file_of(table));
 }
 
-static void
-copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort,
-				 TransactionId oldest_xmin, TransactionId *xid_cutoff,
-				 MultiXactId *multi_cutoff, double *kept, double *removed,
-				 double *recently_dead)
+void
+thermos_copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort,
+						 TransactionId oldest_xmin, TransactionId *xid_cutoff,
+						 MultiXactId *multi_cutoff, double *kept, double *removed,
+						 double *recently_dead)
 {
 	TransactionId loader = stamp_of(old);
 
-	inner.relation_copy_for_cluster(old, new, index, use_sort, oldest_xmin, xid_cutoff,
-									multi_cutoff, kept, removed, recently_dead);
+	/*
+	 * CLUSTER must copy every version exactly once, also one that no entry matches,
+	 * such as a version older than the index.  Sorting does not depend on the entries.
+	 */
+	bool sort = use_sort || (index != NULL && warm_index_allows_stale(index));
+
+	heap_routine->relation_copy_for_cluster(old, new, index, sort, oldest_xmin,
+											xid_cutoff, multi_cutoff, kept, removed,
+											recently_dead);
 
 	/* The rows keep their headers, and heap would have frozen those before the cutoff. */
 	born_frozen_forbid(new);
@@ -228,28 +238,9 @@ at_subtransaction_event(SubXactEvent event, SubTransactionId subxact,
 	pending_map_bits_abort(subxact);
 }
 
-/* Runs last, so that it can wrap any other callback. */
 void
-handler_add_loads(TableAmRoutine *routine)
+callbacks_init(void)
 {
-	inner = *routine;
-
-	routine->tuple_insert = insert_one;
-	routine->tuple_insert_speculative = heap_path_insert_speculative;
-	routine->multi_insert = insert_many;
-	routine->finish_bulk_insert = finish_bulk_insert;
-	routine->slot_callbacks = slot_callbacks;
-	routine->scan_begin = scan_begin;
-	routine->tuple_fetch_row_version = fetch_row;
-	routine->tuple_satisfies_snapshot = satisfies_snapshot;
-	routine->tuple_delete = delete_row;
-	routine->tuple_update = update_row;
-	routine->tuple_lock = lock_row;
-	routine->compat_set_new_file = set_new_file;
-	routine->relation_nontransactional_truncate = truncate_in_place;
-	routine->relation_copy_for_cluster = copy_for_cluster;
-
-	load_define_settings();
 	RegisterXactCallback(at_transaction_event, NULL);
 	RegisterSubXactCallback(at_subtransaction_event, NULL);
 }

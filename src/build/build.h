@@ -1,0 +1,15 @@
+/*
+ * Feeding a table's rows to a new index.
+ */
+#ifndef THERMOS_BUILD_BUILD_H
+#define THERMOS_BUILD_BUILD_H
+
+#include "access/tableam.h"
+#include "nodes/execnodes.h"
+
+extern double warm_index_build_range_scan(
+	Relation table, Relation index, IndexInfo *info, bool allow_sync, bool any_visible,
+	bool progress, BlockNumber first_block, BlockNumber block_count,
+	IndexBuildCallback callback, void *callback_state, TableScanDesc scan);
+
+#endif
