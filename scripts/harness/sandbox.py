@@ -13,13 +13,19 @@ from pathlib import Path
 from typing import Callable, Iterator, Mapping, NoReturn, Sequence
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-BUILD_PRODUCTS = (".git", ".mypy_cache", "__pycache__", "*.[od]", "*.so", "build", "results")
+BUILD_PRODUCTS = (".git", ".mypy_cache", "__pycache__", "*.[od]", "*.so")
+OUTPUT_DIRECTORIES = {"build", "results"}
 
 Command = Sequence[str | Path]
 
 
 class Failure(Exception):
     """Something went wrong, and the message says all that a user needs."""
+
+
+def left_out(directory: str, names: list[str]) -> set[str]:
+    products = shutil.ignore_patterns(*BUILD_PRODUCTS)(directory, names)
+    return products | OUTPUT_DIRECTORIES if Path(directory) == CHECKOUT else products
 
 
 class Sandbox:
@@ -34,8 +40,7 @@ class Sandbox:
         self._user = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
         self._running: set[int] = set()
         self._closed = False
-        ignore = shutil.ignore_patterns(*BUILD_PRODUCTS)
-        shutil.copytree(CHECKOUT, self.tree, ignore=ignore, ignore_dangling_symlinks=True)
+        shutil.copytree(CHECKOUT, self.tree, ignore=left_out, ignore_dangling_symlinks=True)
         subprocess.run(["chmod", "-R", "a+rX", self.tree], check=True)
 
     def __enter__(self) -> "Sandbox":
