@@ -121,7 +121,7 @@ class Suites:
         modules = find_tap_modules([self.installation, *self.peers])
         tests = self.sandbox.tree / "test"
         extra = {"HARNESS_PERL_SWITCHES": "-MStopAtFailure"} if self.fail_fast else {}
-        if test == release.TEST:
+        if test.startswith(release.TEST):
             extra |= release.release_environment(self.sandbox, self.installation)
         succeeded, output = self.sandbox.run(
             ["prove", "--norc", "-I", modules, "-I", tests / "perl", tests / f"{test}.pl"],

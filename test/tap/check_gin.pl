@@ -84,9 +84,9 @@ DELETE FROM t WHERE id % 2 = 0;
 SQL
 is( scalar while_stopped(
 		$node, $checker, 'check-after-indexes',
-		q{SELECT * FROM thermos_check('t')},
+		q{SELECT count(*) FROM thermos_check('t')},
 		sub { run('VACUUM (INDEX_CLEANUP on, TRUNCATE off) t') }),
-	q{},
+	0,
 	'entries that vacuum deletes during the check are no fault');
 
 $_->quit for $sql, $checker;
