@@ -21,7 +21,6 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "settle/pace.h"
 #include "settle/pages.h"
 #include "settle/settle.h"
 
@@ -32,6 +31,13 @@
 
 /* Pages that have to be read or dirtied again.  A job gets half of what is left. */
 #define BUDGET_PER_TICK 2048
+
+/*
+ * While inserts go on, the worker works for only this long in each tick, so it takes
+ * under 5% of one processor from them.  A low scheduling priority would not do: the
+ * worker would lose the processor while it holds locks that the inserters need.
+ */
+#define WORK_MS_BESIDE_INSERTS 12
 
 typedef struct Job
 {
@@ -169,7 +175,7 @@ run_due_jobs(BufferAccessStrategy strategy, bool pages_keep_coming)
 	int left;
 
 	if (pages_keep_coming)
-		budget.deadline = settle_pace_deadline(now, TICK_MS);
+		budget.deadline = TimestampTzPlusMilliseconds(now, WORK_MS_BESIDE_INSERTS);
 	was_in_time = run_jobs(newly_due, due, strategy, &budget) &&
 				  run_jobs(0, newly_due, strategy, &budget);
 	left = forget_finished_jobs(due);
