@@ -10,7 +10,6 @@
 #include "am/handler.h"
 #include "am/refusal.h"
 #include "build/build.h"
-#include "build/validate.h"
 #include "common/table.h"
 #include "compat/server.h"
 #include "load/heap_path.h"

@@ -1,12 +1,15 @@
 /*
- * Feeding a table's rows to a new index.
+ * The table scans that feed an index build (W11).
  *
- * As on heap, a chain gets an entry for its newest version.  build/replaced.c says what
- * the versions before it need.
+ * Every build makes the first scan.  As on heap, it gives each chain an entry for its
+ * newest version, and replaced.c says what the older versions need.  A concurrent build
+ * then makes a second scan, for the rows that the first one missed.
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/xact.h"
+#include "catalog/index.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "storage/procarray.h"
@@ -15,6 +18,7 @@
 #include "build/build.h"
 #include "build/replaced.h"
 #include "build/table_scan.h"
+#include "compat/heap.h"
 
 typedef enum Standing
 {
@@ -151,4 +155,74 @@ warm_index_build_range_scan(Relation table, Relation index, IndexInfo *info,
 	if (registered != NULL)
 		UnregisterSnapshot(registered);
 	return build.live_rows;
+}
+
+/* The index's TIDs in ascending order, taken one table page at a time. */
+typedef struct IndexedRoots
+{
+	Tuplesortstate *sorted;
+	ItemPointerData next; /* invalid at the end */
+	BlockNumber block;
+	bool on_page[MaxHeapTuplesPerPage + 1];
+} IndexedRoots;
+
+static void
+advance(IndexedRoots *roots)
+{
+	Datum encoded;
+	bool isnull;
+
+	ItemPointerSetInvalid(&roots->next);
+	if (compat_sort_next_datum(roots->sorted, &encoded, &isnull))
+		itemptr_decode(&roots->next, DatumGetInt64(encoded));
+}
+
+static bool
+is_indexed(IndexedRoots *roots, ItemPointer root)
+{
+	if (ItemPointerGetBlockNumber(root) != roots->block)
+	{
+		roots->block = ItemPointerGetBlockNumber(root);
+		memset(roots->on_page, false, sizeof(roots->on_page));
+		for (; ItemPointerIsValid(&roots->next) &&
+			   ItemPointerGetBlockNumber(&roots->next) <= roots->block;
+			 advance(roots))
+			if (ItemPointerGetBlockNumber(&roots->next) == roots->block &&
+				ItemPointerGetOffsetNumber(&roots->next) <= MaxHeapTuplesPerPage)
+				roots->on_page[ItemPointerGetOffsetNumber(&roots->next)] = true;
+	}
+	return roots->on_page[ItemPointerGetOffsetNumber(root)];
+}
+
+/*
+ * The index_validate_scan callback: insert the rows that the index still lacks.
+ *
+ * An index that is not yet valid forbids WARM updates of its columns.  So, as on heap,
+ * a chain has at most one entry in it, and the TIDs alone say which rows are missing.
+ */
+void
+warm_index_validate_scan(Relation table, Relation index, IndexInfo *info,
+						 Snapshot snapshot, ValidateIndexState *state)
+{
+	IndexedRoots roots = {.sorted = state->tuplesort, .block = InvalidBlockNumber};
+	IndexUniqueCheck check = info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO;
+	BuildScan rows;
+
+	advance(&roots);
+	/* Not synchronized: the merge needs the blocks in order. */
+	build_scan_begin(&rows,
+					 table_beginscan_strat(table, snapshot, 0, NULL, true, false), info,
+					 true);
+	while (build_scan_next(&rows))
+	{
+		ItemPointerData root = build_scan_root(&rows);
+
+		state->htups += 1;
+		if (is_indexed(&roots, &root) || !build_scan_form_entry(&rows))
+			continue;
+		(void) index_insert(index, rows.values, rows.isnull, &root, table, check, false,
+							info);
+		state->tups_inserted += 1;
+	}
+	build_scan_end(&rows);
 }
