@@ -15,7 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "admin/horizon.h"
-#include "compat/process.h"
+#include "compat/admin.h"
 
 #define POLL_MS 10
 

@@ -13,7 +13,6 @@
 #include "utils/inval.h"
 #include "utils/syscache.h"
 
-#include "advise/optional_source.h"
 #include "compat/admin.h"
 #include "compat/heap.h"
 #include "warm/columns.h"
@@ -160,39 +159,6 @@ thermos_option_as_integer(PG_FUNCTION_ARGS)
 	if (!parse_int(text_to_cstring(PG_GETARG_TEXT_PP(0)), &value, 0, NULL))
 		PG_RETURN_NULL();
 	PG_RETURN_INT32(value);
-}
-
-#define READ_WIDTH                                                                     \
-	"SELECT sum(avg_width * (1 - null_frac))::float8 FROM pg_stats"                    \
-	" WHERE schemaname = %s AND tablename = %s AND NOT inherited HAVING count(*) > 0"
-
-PG_FUNCTION_INFO_V1(thermos_row_width);
-
-/*
- * The average bytes of a row's values, or null if pg_stats does not tell this user.
- * Its definition sets search_path, on which the query relies.
- *
- * Were thermos_advise to name pg_stats itself, the extension would depend on that view,
- * and could be dropped with it.
- */
-Datum
-thermos_row_width(PG_FUNCTION_ARGS)
-{
-	char *query = psprintf(READ_WIDTH, quote_literal_cstr(NameStr(*PG_GETARG_NAME(0))),
-						   quote_literal_cstr(NameStr(*PG_GETARG_NAME(1))));
-	SPITupleTable *rows;
-	bool isnull = true;
-	float8 width = 0;
-
-	SPI_connect();
-	rows = optional_source_read(query);
-	if (rows != NULL)
-		width = DatumGetFloat8(SPI_getbinval(rows->vals[0], rows->tupdesc, 1, &isnull));
-	SPI_finish();
-
-	if (isnull)
-		PG_RETURN_NULL();
-	PG_RETURN_FLOAT8(width);
 }
 
 PG_FUNCTION_INFO_V1(thermos_newpage_updates);

@@ -12,7 +12,6 @@
 #include "common/stop_event.h"
 #include "freeze/compact.h"
 #include "freeze/freeze.h"
-#include "freeze/record.h"
 #include "load/born_frozen.h"
 #include "load/page_builder.h"
 #include "settle/settle.h"

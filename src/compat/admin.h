@@ -5,9 +5,14 @@
 #define THERMOS_COMPAT_ADMIN_H
 
 #include "access/genam.h"
+#include "catalog/objectaddress.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
+#include "storage/sinvaladt.h"
 #include "utils/acl.h"
+#include "utils/backend_status.h"
 #include "utils/fmgrprotos.h"
 #include "utils/guc.h"
 #include "utils/rel.h"
@@ -70,5 +75,36 @@ compat_index_visit_info(Relation table, Relation index, BufferAccessStrategy str
 #define compat_sort_next_copy(sort, value, isnull)                                     \
 	tuplesort_getdatum(sort, true, value, isnull, NULL)
 #endif
+
+/* 0 if the process has gone. */
+static inline int
+compat_pid_of(VirtualTransactionId transaction)
+{
+#if PG_VERSION_NUM >= 170000
+	const PGPROC *process = ProcNumberGetProc(transaction.procNumber);
+#else
+	const PGPROC *process = BackendIdGetProc(transaction.backendId);
+#endif
+
+	return process == NULL ? 0 : process->pid;
+}
+
+/* A row of pg_stat_activity, counted from 1. */
+static inline const LocalPgBackendStatus *
+compat_process_status(int index)
+{
+#if PG_VERSION_NUM >= 160000
+	return pgstat_get_local_beentry_by_index(index);
+#else
+	return pgstat_fetch_stat_local_beentry(index);
+#endif
+}
+
+/*
+ * For an extension and its members.  An object that does not belong to old_owner is
+ * left alone.  The caller is a superuser.
+ */
+extern void compat_reassign_object(const ObjectAddress *object, Oid old_owner,
+								   Oid new_owner);
 
 #endif

@@ -25,4 +25,15 @@ typedef struct BitmapFilter
 extern void compat_filter_bitmap_scans(TableAmRoutine *routine,
 									   const BitmapFilter *filter);
 
+#if PG_VERSION_NUM >= 180000
+#define COMPAT_BITMAP_NEXT_PARAMETERS                                                  \
+	TableScanDesc scan, TupleTableSlot *slot, bool *recheck, uint64 *lossy_pages,      \
+		uint64 *exact_pages
+#define COMPAT_BITMAP_NEXT_ARGUMENTS scan, slot, recheck, lossy_pages, exact_pages
+#else
+#define COMPAT_BITMAP_NEXT_PARAMETERS                                                  \
+	TableScanDesc scan, struct TBMIterateResult *page, TupleTableSlot *slot
+#define COMPAT_BITMAP_NEXT_ARGUMENTS scan, page, slot
+#endif
+
 #endif

@@ -3,20 +3,217 @@
  */
 #include "postgres.h"
 
+#include "access/heapam_xlog.h"
+#include "access/htup_details.h"
 #include "access/xlog.h"
+#include "access/xlog_internal.h"
 #include "access/xloginsert.h"
+#include "access/xlogutils.h"
 #include "catalog/catalog.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/freespace.h"
 #include "storage/ipc.h"
+#include "utils/guc.h"
 #include "utils/rel.h"
 
+#include "compat/server.h"
+#include "compat/standby.h"
 #include "freeze/compact.h"
 #include "freeze/freeze.h"
 #include "freeze/map_format.h"
 
+int record_manager = 0;
 bool compact_freeze = false;
 static shmem_request_hook_type next_request_hook = NULL;
+
+/*
+ * Returns the number of versions changed.  In recovery the page may be torn by
+ * a later change, whose image will replace it, so no item pointer is trusted.
+ */
+static int
+record_freeze_page(Page page)
+{
+	OffsetNumber last = Min(PageGetMaxOffsetNumber(page), MaxHeapTuplesPerPage);
+	int count = 0;
+
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
+	{
+		ItemId item = PageGetItemId(page, offset);
+		Size start = ItemIdGetOffset(item);
+		HeapTupleHeader version = (HeapTupleHeader) ((char *) page + start);
+
+		if (!ItemIdIsNormal(item) || start != MAXALIGN(start) ||
+			start < SizeOfPageHeaderData || start > BLCKSZ - SizeofHeapTupleHeader)
+			continue;
+		count += !HeapTupleHeaderXminFrozen(version);
+		version->t_infomask |= HEAP_XMIN_FROZEN;
+	}
+	PageSetAllVisible(page);
+	return count;
+}
+
+/* The map has no other use for this flag. */
+void
+record_set_refreeze_flag(Page map_page, bool needs_refreeze)
+{
+	if (needs_refreeze)
+		PageSetFull(map_page);
+	else
+		PageClearFull(map_page);
+}
+
+/* A page that has this record's very LSN may be torn behind its header. */
+static void
+redo_table_page(XLogReaderState *reader, uint8 block_id)
+{
+	CompatFile file;
+	BlockNumber block;
+	Buffer buffer;
+	Page page;
+	Size space;
+
+	if (XLogReadBufferForRedo(reader, block_id, &buffer) == BLK_NOTFOUND)
+		return;
+
+	page = BufferGetPage(buffer);
+	if (PageGetLSN(page) <= reader->EndRecPtr)
+	{
+		(void) record_freeze_page(page);
+		if (XLogHintBitIsNeeded())
+			PageSetLSN(page, reader->EndRecPtr);
+		MarkBufferDirty(buffer);
+	}
+	space = PageGetFreeSpace(page);
+	UnlockReleaseBuffer(buffer);
+
+	/* After a promotion, no vacuum would visit the page to record this. */
+	XLogRecGetBlockTag(reader, block_id, &file, NULL, &block);
+	XLogRecordPageWithFreeSpace(file, block, space);
+}
+
+static void
+change_map_page(XLogReaderState *reader, Page page)
+{
+	if ((XLogRecGetInfo(reader) & ~XLR_INFO_MASK) == RECORD_REFREEZE_FLAG)
+		record_set_refreeze_flag(page, *(bool *) XLogRecGetData(reader));
+
+	for (int block_id = 1; block_id <= XLogRecMaxBlockId(reader); block_id++)
+		map_bits_set_frozen((uint8 *) PageGetContents(page),
+							XLogRecGetBlock(reader, block_id)->blkno);
+}
+
+static void
+redo_map_page(XLogReaderState *reader)
+{
+	Buffer buffer;
+
+	if (XLogReadBufferForRedoExtended(reader, 0, RBM_ZERO_ON_ERROR, false, &buffer) ==
+		BLK_NEEDS_REDO)
+	{
+		Page page = BufferGetPage(buffer);
+
+		if (PageIsNew(page))
+			PageInit(page, BLCKSZ, 0);
+		change_map_page(reader, page);
+		PageSetLSN(page, reader->EndRecPtr);
+		MarkBufferDirty(buffer);
+	}
+	if (BufferIsValid(buffer))
+		UnlockReleaseBuffer(buffer);
+}
+
+static void
+redo_freeze(XLogReaderState *reader)
+{
+	const FreezeRecord *record = (FreezeRecord *) XLogRecGetData(reader);
+
+	if (InHotStandby)
+		compat_cancel_old_snapshots(reader, record->newest_xmin, record->is_catalog);
+
+	/*
+	 * Writing these pages will not advance minRecoveryPoint, and recovery must
+	 * never again stop short of their rows' commits.
+	 */
+	XLogFlush(record->committed_by);
+
+	for (int block_id = 1; block_id <= XLogRecMaxBlockId(reader); block_id++)
+		redo_table_page(reader, block_id);
+}
+
+static const char *
+identify(uint8 info)
+{
+	info &= ~XLR_INFO_MASK;
+	if (info == RECORD_FREEZE)
+		return "FREEZE";
+	return info == RECORD_REFREEZE_FLAG ? "DOUBT" : NULL;
+}
+
+static void
+redo(XLogReaderState *reader)
+{
+	uint8 info = XLogRecGetInfo(reader) & ~XLR_INFO_MASK;
+
+	if (identify(info) == NULL)
+		elog(PANIC, "unknown kind of thermos WAL record: %u", info);
+	compat_require_block_size();
+	if (info == RECORD_FREEZE)
+		redo_freeze(reader);
+	redo_map_page(reader);
+}
+
+static void
+describe(StringInfo text, XLogReaderState *reader)
+{
+	uint8 info = XLogRecGetInfo(reader) & ~XLR_INFO_MASK;
+	const char *data = XLogRecGetData(reader);
+
+	if (info == RECORD_FREEZE)
+		appendStringInfo(text, "pages: %d, snapshotConflictHorizon: %u",
+						 XLogRecMaxBlockId(reader),
+						 ((const FreezeRecord *) data)->newest_xmin);
+	else if (info == RECORD_REFREEZE_FLAG)
+		appendStringInfoString(text, *(const bool *) data ? "raised" : "lifted");
+}
+
+/*
+ * Register the resource manager, even if this server is to write no such record: the WAL
+ * may hold older ones, or its primary's.
+ *
+ * The default ID is open to every extension.  If another has taken it, that must not keep
+ * a server that does not need it from starting, so then none is claimed.
+ */
+static void
+record_claim_id(bool is_needed)
+{
+	static RmgrData manager = {.rm_name = "thermos",
+							   .rm_redo = redo,
+							   .rm_desc = describe,
+							   .rm_identify = identify,
+							   .rm_mask = heap_mask};
+	bool was_preloading = process_shared_preload_libraries_in_progress;
+
+	if (!is_needed && record_manager == RM_EXPERIMENTAL_ID &&
+		RmgrIdExists(record_manager))
+	{
+		ereport(
+			LOG,
+			(errmsg("thermos leaves WAL resource manager ID %d to \"%s\"",
+					record_manager, GetRmgr(record_manager).rm_name),
+			 errhint(
+				 "To use thermos.compact_freeze, set thermos.wal_resource_id to a free ID.")));
+		SetConfigOption("thermos.wal_resource_id", "0", PGC_POSTMASTER, PGC_S_OVERRIDE);
+	}
+	if (record_manager == 0)
+		return;
+
+	/* The server insists on this so that every process has the ID.  None has begun yet. */
+	Assert(was_preloading || !IsUnderPostmaster);
+	process_shared_preload_libraries_in_progress = true;
+	RegisterCustomRmgr(record_manager, &manager);
+	process_shared_preload_libraries_in_progress = was_preloading;
+}
 
 /* This hook is the first to run once every preloaded library has claimed its ID. */
 static void

@@ -4,8 +4,30 @@
 #ifndef THERMOS_FREEZE_COMPACT_H
 #define THERMOS_FREEZE_COMPACT_H
 
-#include "freeze/record.h"
+#include "access/xlogrecord.h"
+#include "storage/bufpage.h"
+
 #include "freeze/survey.h"
+
+#define RECORD_FREEZE 0x00		  /* the other blocks are table pages, without images */
+#define RECORD_REFREEZE_FLAG 0x10 /* the data is a bool: the new state of the flag */
+
+#define RECORD_MAX_PAGES XLR_MAX_BLOCK_ID
+
+typedef struct FreezeRecord
+{
+	XLogRecPtr committed_by; /* every xmin that it freezes had committed by then */
+	TransactionId newest_xmin;
+	bool is_catalog; /* logical decoding reads the table */
+} FreezeRecord;
+
+#define FREEZE_RECORD_SIZE (offsetof(FreezeRecord, is_catalog) + sizeof(bool))
+
+/* The resource manager's id, or 0 if this server cannot write or replay them. */
+extern int record_manager;
+
+/* What the records do to pages, when they are written and when they are replayed. */
+extern void record_set_refreeze_flag(Page map_page, bool needs_refreeze);
 
 extern bool compact_freeze;
 

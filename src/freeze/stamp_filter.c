@@ -16,7 +16,7 @@
 #include "utils/snapmgr.h"
 
 #include "common/table.h"
-#include "compat/bitmap_next.h"
+#include "compat/bitmap.h"
 #include "freeze/stamp_filter.h"
 
 static bool is_filtering = false;

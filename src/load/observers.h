@@ -8,7 +8,6 @@
 #include "nodes/execnodes.h"
 #include "utils/rel.h"
 
-extern bool observer_in_expression(Node *expression);
 extern bool observer_in_plan(PlanState *node);
 extern bool observer_in_checks(Relation table);
 

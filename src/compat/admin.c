@@ -18,7 +18,7 @@
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 
-#include "compat/owner.h"
+#include "compat/admin.h"
 
 /* InvalidOid for a kind of object that has no owner. */
 static Oid

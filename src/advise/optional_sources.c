@@ -1,8 +1,5 @@
 /*
- * Which columns the statements in pg_stat_statements assign, for thermos_advise.
- *
- * They are only parsed, never analysed or run: the search path that they had is
- * not known, so tables are reported by name.
+ * Reading what thermos_advise can do without; see optional_source.h.
  */
 #include "postgres.h"
 
@@ -16,8 +13,27 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "advise/optional_source.h"
 #include "compat/attempt.h"
+
+static void
+run_select(void *query)
+{
+	if (SPI_execute(query, true, 0) != SPI_OK_SELECT)
+		elog(ERROR, "could not run \"%s\"", (const char *) query);
+}
+
+static SPITupleTable *
+optional_source_read(const char *query)
+{
+	ErrorData *error = attempt(run_select, unconstify(char *, query));
+
+	if (error != NULL)
+	{
+		elog(DEBUG1, "thermos_advise goes without a source: %s", error->message);
+		return NULL;
+	}
+	return SPI_tuptable->numvals > 0 ? SPI_tuptable : NULL;
+}
 
 #define FIND_VIEW                                                                      \
 	"SELECT extnamespace::regnamespace FROM pg_extension"                              \
@@ -161,4 +177,37 @@ thermos_statement_updates(PG_FUNCTION_ARGS)
 		report_statements((ReturnSetInfo *) fcinfo->resultinfo, rows);
 	SPI_finish();
 	return (Datum) 0;
+}
+
+#define READ_WIDTH                                                                     \
+	"SELECT sum(avg_width * (1 - null_frac))::float8 FROM pg_stats"                    \
+	" WHERE schemaname = %s AND tablename = %s AND NOT inherited HAVING count(*) > 0"
+
+PG_FUNCTION_INFO_V1(thermos_row_width);
+
+/*
+ * The average bytes of a row's values, or null if pg_stats does not tell this user.
+ * Its definition sets search_path, on which the query relies.
+ *
+ * Were thermos_advise to name pg_stats itself, the extension would depend on that view,
+ * and could be dropped with it.
+ */
+Datum
+thermos_row_width(PG_FUNCTION_ARGS)
+{
+	char *query = psprintf(READ_WIDTH, quote_literal_cstr(NameStr(*PG_GETARG_NAME(0))),
+						   quote_literal_cstr(NameStr(*PG_GETARG_NAME(1))));
+	SPITupleTable *rows;
+	bool isnull = true;
+	float8 width = 0;
+
+	SPI_connect();
+	rows = optional_source_read(query);
+	if (rows != NULL)
+		width = DatumGetFloat8(SPI_getbinval(rows->vals[0], rows->tupdesc, 1, &isnull));
+	SPI_finish();
+
+	if (isnull)
+		PG_RETURN_NULL();
+	PG_RETURN_FLOAT8(width);
 }
