@@ -23,6 +23,9 @@ my @ROOTS = qw(plain parted summary);
 my @VACUUM_EVENTS =
   qw(vacuum-in-scan sweep-after-leaf stale-before-delete vacuum-after-indexes vacuum-in-finish);
 
+# How likely each setting is to be on in a transaction.
+my %IS_ON = (warm_updates => 0.95, batch_loads => 0.95, eager_freeze => 0.9, trust_index_functions => 0.5);
+
 # A session that reported its counts in its own time would add them after a vacuum in some runs only.
 my $FLUSH_STATISTICS = 'SELECT pg_stat_force_next_flush()';
 
@@ -164,22 +167,30 @@ sub run_steps_somehow
 	return on_both($worker, $FLUSH_STATISTICS);
 }
 
+# A rollback may have left entries that heap cannot cope with either; see moved_tables().
+# With statistics, the planner would follow them while it looks for a column's least value.
+sub mend_after_move
+{
+	my ($table) = @_;
+
+	ask_both($worker, "BEGIN; DELETE FROM pg_statistic WHERE starelid = '$table'::regclass");
+	on_both($worker, "CALL look('$table', 3, may_dangle => true); ROLLBACK");
+	return on_both($worker, "CALL rebuild_indexes('$table')");
+}
+
 # One transaction of DDL, loads and writes, under random settings.
 sub work
 {
 	my ($table) = @_;
 	my $rollbacks = $times{rollbacks};
 	my $plan = one_of(qw(any sequential index bitmap));
-	my %is_on = (warm_updates => 0.95, batch_loads => 0.95, eager_freeze => 0.9, trust_index_functions => 0.5);
 
 	on_both($worker, join q{}, "SELECT prefer('$plan');",
-		map { "SET thermos.$_ = " . (chance($is_on{$_}) ? 'on;' : 'off;') } sort keys %is_on);
+		map { "SET thermos.$_ = " . (chance($IS_ON{$_}) ? 'on;' : 'off;') } sort keys %IS_ON);
 	run_steps_somehow($table, \&some_work, 1);
-
-	# A rollback may have left entries that heap cannot cope with either; see moved_tables().
 	if ($times{rollbacks} > $rollbacks)
 	{
-		on_both($worker, "CALL look('$_', 3, may_dangle => true); CALL rebuild_indexes('$_')") for moved_tables();
+		mend_after_move($_) for moved_tables();
 	}
 	return look($worker, $table);
 }
@@ -236,8 +247,8 @@ sub janitor_stop
 	return;
 }
 
-# Vacuum stops at two events by turns, so that it can never slip past both.  Heap has no such
-# events, and is vacuumed afterwards.
+# Vacuum stops at two events by turns.  The referee holds one while it lets go of the other, so
+# vacuum cannot slip past.  Heap has no such events, and is vacuumed afterwards.
 sub vacuum_beside_writers
 {
 	my ($table) = @_;
@@ -311,11 +322,13 @@ sub take_turn
 	return;
 }
 
+# One episode, which depends on none before it.
 sub play
 {
 	my ($seed) = @_;
 
 	note "seed $seed";
+	on_both($worker, join q{}, q{SELECT prefer('any');}, map { "RESET thermos.$_;" } sort keys %IS_ON);
 	die "the tables could not be made\n" if on_both($worker, begin_episode($seed, $major)) =~ /ERROR/;
 	take_turn($_) for some_turns();
 	end_other_transactions();
