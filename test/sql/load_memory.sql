@@ -3,7 +3,7 @@
 \pset format unaligned
 \pset tuples_only on
 
--- Declared immutable so that no load gives way to it.
+-- Declared immutable so that no load stops buffering for it.
 CREATE FUNCTION note_memory(id int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
 BEGIN
 	PERFORM set_config('test.bytes', sum(total_bytes)::text, false) FROM pg_backend_memory_contexts;

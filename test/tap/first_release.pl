@@ -18,7 +18,7 @@ use TwinWorkload;
 plan skip_all => $ENV{THERMOS_NO_RELEASE} // 'needs make test to build the release'
   if !$ENV{THERMOS_RELEASE_PREFIX};
 
-my @twins = qw(marked created copied_in settled compacted doubted);
+my @twins = qw(marked created copied_in settled compacted interrupted);
 my $node;
 
 sub sql { my ($sql, $database) = @_; return $node->safe_psql($database // 'postgres', $sql); }
@@ -54,9 +54,9 @@ FROM pg_visibility_map('marked'), heap_page_items(get_raw_page('marked', blkno))
 SQL
 }
 
-sub is_in_doubt
+sub has_refreeze_flag
 {
-	return sql(q{SELECT flags & 2 <> 0 FROM page_header(get_raw_page('doubted', 'vm', 0))});
+	return sql(q{SELECT flags & 2 <> 0 FROM page_header(get_raw_page('interrupted', 'vm', 0))});
 }
 
 sub tables_match_twins
@@ -182,9 +182,9 @@ CREATE TABLE created@ USING METHOD AS SELECT g AS id, g % 7 AS a FROM generate_s
 CREATE INDEX ON created@ (id);
 CREATE TABLE settled@ (id int PRIMARY KEY, a int) USING METHOD;
 CREATE TABLE compacted@ (LIKE settled@ INCLUDING ALL) USING METHOD;
-CREATE TABLE doubted@ (LIKE settled@ INCLUDING ALL) USING METHOD;
+CREATE TABLE interrupted@ (LIKE settled@ INCLUDING ALL) USING METHOD;
 INSERT INTO compacted@ TABLE created@;
-INSERT INTO doubted@ TABLE created@;
+INSERT INTO interrupted@ TABLE created@;
 SET thermos.settle = on;
 INSERT INTO settled@ TABLE created@;
 SET thermos.settle = off;
@@ -198,7 +198,7 @@ my $checkpoint = $node->lsn('insert');
 sql('SET thermos.compact_freeze = on; VACUUM compacted');
 my $hold = hold_event($node, 'vacuum-before-batch');
 my $vacuum = new_session($node, 'vacuum-before-batch');
-start_query($vacuum, 'SET thermos.compact_freeze = on; VACUUM doubted');
+start_query($vacuum, 'SET thermos.compact_freeze = on; VACUUM interrupted');
 wait_at_event($hold);
 
 my $rows = join q{}, map { "$_\t$_\n" } 1 .. 2000;
@@ -218,7 +218,7 @@ for my $prepared ([ 'kept', 7 ], [ 'undone', 8 ])
 }
 
 is(marks(), '0123', 'the release has left every mark');
-is(is_in_doubt(), 't', 'a table in doubt');
+is(has_refreeze_flag(), 't', 'a table with the refreeze flag');
 is( sql(q{SELECT count(*) FROM pg_stat_thermos WHERE relname IN ('created', 'copied_in') AND pages_born_frozen > 0}),
 	2, 'loads born frozen');
 is( sql(q{SELECT (SELECT count(*) FROM bt_page_items('marked_half_idx', 1))}), 330, 'stale entries');
@@ -248,7 +248,7 @@ for my $is_updated (0, 1)
 	}
 
 	is(marks(), '0123', "$when, the marks are there");
-	is(is_in_doubt(), 't', 'and the doubt');
+	is(has_refreeze_flag(), 't', 'and the refreeze flag');
 	is(unfrozen($node, $_), '0|0|0', "$_ is frozen") for qw(compacted copied_in);
 	tables_match_twins("$when, the tables read as their twins");
 	$resumed->is_intact($node, 'and so do those of the random work');
@@ -261,7 +261,7 @@ for my $is_updated (0, 1)
 	on_twins('UPDATE marked@ SET a = a - 1000, c = c - 1000 WHERE id % 20 = 2;');
 	sql('VACUUM (INDEX_CLEANUP on) ' . join q{, }, @twins, 'updated');
 	is(marks(), '02', 'vacuum certifies every chain');
-	is(is_in_doubt(), 'f', 'and lifts the doubt');
+	is(has_refreeze_flag(), 'f', 'and clears the refreeze flag');
 	tables_match_twins('the tables are right after more work');
 	$resumed->is_intact($node, 'all of them');
 

@@ -179,7 +179,7 @@ for my $name (sort keys %repairs)
 	run($repairs{$name});
 	catch_up($primary, $standby);
 	is(unfrozen($standby, 't'), '0|0|0', "$name logs them");
-	is(run(q{SELECT flags FROM page_header(get_raw_page('t', 'vm', 0))}), 0, 'and lifts the doubt');
+	is(run(q{SELECT flags FROM page_header(get_raw_page('t', 'vm', 0))}), 0, 'and clears the refreeze flag');
 }
 
 # The worker takes one transaction's jobs in order, so it has passed t by the time it settles twin.

@@ -13,7 +13,7 @@ my $node = new_node('primary', allows_streaming => 1, conf => ['shared_buffers =
 sub sql { my ($sql) = @_; return $node->safe_psql('postgres', $sql); }
 
 # A row leaves a partial index, and is deleted during the revert.  Vacuum cannot
-# judge its entry, through which heap would show it to a snapshot that still sees it.
+# test its entry, through which heap would show it to a snapshot that still sees it.
 {
 	my $hold = hold_event($node, 'revert_paused');
 	my $reverter = new_session($node, 'revert_paused');

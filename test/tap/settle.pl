@@ -1,4 +1,4 @@
-# The settle worker (F4): what it settles, what it leaves, and whom it gives way to.
+# The settle worker (F4): what it settles, what it leaves, and whom it lets go first.
 use strict;
 use warnings FATAL => 'all';
 
@@ -143,7 +143,7 @@ is(marked_pages('suspect'), 0, 'and so is a frozen suspect');
 		AND relation = 'wanted'::regclass});
 	release_event($hold);
 	finish_query($other);
-	cmp_ok(marked_pages('wanted'), '<=', 32, 'it gives way to a lock');
+	cmp_ok(marked_pages('wanted'), '<=', 32, 'it releases a table that somebody waits for');
 	$other->query_safe('COMMIT');
 	is_settled('wanted', 'and comes back');
 	$other->quit;
