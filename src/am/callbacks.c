@@ -3,8 +3,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-
 #include "am/callbacks.h"
 #include "common/table.h"
 #include "freeze/stamp_filter.h"
@@ -208,39 +206,4 @@ thermos_copy_for_cluster(Relation old, Relation new, Relation index, bool use_so
 		stamp_write(new, loader);
 	if (thermos_freeze_on_load)
 		frozen_pages_set_map_after_cluster(new);
-}
-
-static void
-at_transaction_event(XactEvent event, void *unused)
-{
-	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-	{
-		buffered_load_check_finished();
-		thaw_undo_unconfirmed();
-		pending_map_bits_apply_all();
-		return;
-	}
-	buffered_load_reset();
-	insert_select_reset();
-	pending_map_bits_reset();
-	born_frozen_reset();
-	thaw_reset();
-	stamp_filter_stop();
-}
-
-static void
-at_subtransaction_event(SubXactEvent event, SubTransactionId subxact,
-						SubTransactionId parent, void *unused)
-{
-	if (event != SUBXACT_EVENT_ABORT_SUB)
-		return;
-	buffered_load_abort(subxact);
-	pending_map_bits_abort(subxact);
-}
-
-void
-callbacks_init(void)
-{
-	RegisterXactCallback(at_transaction_event, NULL);
-	RegisterSubXactCallback(at_subtransaction_event, NULL);
 }

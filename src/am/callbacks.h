@@ -9,8 +9,6 @@
 #include "compat/heap.h"
 #include "compat/load.h"
 
-extern void callbacks_init(void);
-
 extern void thermos_multi_insert(Relation table, TupleTableSlot **slots, int count,
 								 CommandId command, int options,
 								 BulkInsertState bistate);

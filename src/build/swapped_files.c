@@ -17,7 +17,6 @@
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "utils/fmgroids.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
@@ -35,7 +34,10 @@ typedef struct TableFile
 	Oid table;
 } TableFile;
 
-/* The relations that this transaction may have changed in pg_class. */
+/*
+ * The relations that this transaction may have changed in pg_class.  They are of any kind,
+ * and most are never opened by thermos, so they get no RelationState.
+ */
 static List *invalidated = NIL;
 
 static bool
@@ -47,8 +49,8 @@ has_updated_pg_class(void)
 }
 
 /* Hears of this transaction's changes as each command ends, and of others' too. */
-static void
-on_invalidation(Datum unused, Oid relation)
+void
+swapped_files_note_invalidation(Oid relation)
 {
 	MemoryContext caller;
 
@@ -166,11 +168,15 @@ heap_tables_with_thermos_files(List *relations)
 	return receivers(heap_files, thermos_files);
 }
 
-static void
-rebuild_before_commit(void)
+/* Before the commit, when other sessions will begin to use the exchanged files. */
+void
+swapped_files_rebuild_indexes(void)
 {
 	List *relations;
 	ListCell *cell;
+
+	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()) || !has_updated_pg_class())
+		return;
 
 	/* The last command's changes have not been announced yet. */
 	CommandCounterIncrement();
@@ -186,18 +192,9 @@ rebuild_before_commit(void)
 	}
 }
 
-static void
-on_transaction(XactEvent event, void *unused)
-{
-	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
-		invalidated = NIL;
-	else if (TransactionIdIsValid(GetTopTransactionIdIfAny()) && has_updated_pg_class())
-		rebuild_before_commit();
-}
-
+/* The memory goes with the transaction's. */
 void
-swapped_files_init(void)
+swapped_files_reset(void)
 {
-	CacheRegisterRelcacheCallback(on_invalidation, (Datum) 0);
-	RegisterXactCallback(on_transaction, NULL);
+	invalidated = NIL;
 }

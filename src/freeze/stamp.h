@@ -22,7 +22,8 @@ extern bool stamp_loader_is_unseen(TransactionId loader, Snapshot snapshot);
 /*
  * The top-level xid of the transaction that loaded the table's file, or
  * InvalidTransactionId.  The relcache entry keeps the answer until it is
- * invalidated, as it is whenever the table gets another file.
+ * invalidated, as it is whenever the table gets another file.  It is not in the
+ * table's RelationState, because this is asked for each row and must cost no lookup.
  */
 static inline TransactionId
 stamp_of(Relation table)

@@ -24,6 +24,10 @@ typedef struct ThawedPage
 	BlockNumber block;
 } ThawedPage;
 
+/*
+ * A stack, since one write can run inside another, of any table.  A rollback does not
+ * freeze a page again, so entries outlive their subtransaction and stay until the commit.
+ */
 static List *unconfirmed = NIL;
 
 /* NULL if the line pointer has no row. */

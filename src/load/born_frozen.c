@@ -5,9 +5,8 @@
 
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "utils/hsearch.h"
-#include "utils/memutils.h"
 
+#include "common/state.h"
 #include "freeze/stamp_filter.h"
 #include "freeze/thaw.h"
 #include "load/born_frozen.h"
@@ -15,41 +14,42 @@
 
 bool thermos_freeze_on_load = true;
 
-/*
- * The files that this transaction began empty, and that hold no row which heap would
- * have frozen.  A stamp hides every frozen row from older snapshots, so only these
- * may get one.
- */
-static HTAB *stampable = NULL;
+StaticAssertDecl(sizeof(CompatFile) == sizeof(((FileState *) NULL)->file),
+				 "a FileState's key must be a CompatFile");
 
+/*
+ * A stamp hides every frozen row of its file from older snapshots.  So a file is stampable
+ * only if this transaction began it empty, and it holds no row that heap would have frozen.
+ */
 void
 born_frozen_note_empty_file(const CompatFile *file)
 {
-	if (stampable == NULL)
-	{
-		HASHCTL layout = {.keysize = sizeof(CompatFile),
-						  .entrysize = sizeof(CompatFile),
-						  .hcxt = TopTransactionContext};
+	file_state(file)->is_stampable = true;
+}
 
-		stampable = hash_create("thermos stampable files", 16, &layout,
-								HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	}
-	(void) hash_search(stampable, file, HASH_ENTER, NULL);
+static bool
+is_stampable(Relation table)
+{
+	FileState *state = file_state_find(compat_file_of(table));
+
+	return state != NULL && state->is_stampable;
 }
 
 /* The table's file gets rows that are frozen on heap too. */
 void
 born_frozen_forbid(Relation table)
 {
-	if (stampable != NULL)
-		(void) hash_search(stampable, compat_file_of(table), HASH_REMOVE, NULL);
+	FileState *state = file_state_find(compat_file_of(table));
+
+	if (state != NULL)
+		state->is_stampable = false;
 }
 
 /* False if no load can be frozen unasked, whatever its table. */
 bool
 born_frozen_is_possible(void)
 {
-	return stampable != NULL && thermos_freeze_on_load;
+	return file_states_exist() && thermos_freeze_on_load;
 }
 
 /* Frozen rows cannot be rolled back, so their file must go if the load fails. */
@@ -66,8 +66,7 @@ static bool
 may_freeze_unasked(Relation table)
 {
 	return born_frozen_is_possible() && file_goes_with_rollback(table) &&
-		   !RelationIsUsedAsCatalogTable(table) &&
-		   hash_search(stampable, compat_file_of(table), HASH_FIND, NULL) != NULL;
+		   !RelationIsUsedAsCatalogTable(table) && is_stampable(table);
 }
 
 /*
@@ -103,11 +102,4 @@ born_frozen_prepare(Relation table, int options)
 			stamp_filter_start();
 	}
 	return options | TABLE_INSERT_FROZEN | TABLE_INSERT_SKIP_FSM;
-}
-
-/* The memory goes with the transaction's. */
-void
-born_frozen_reset(void)
-{
-	stampable = NULL;
 }

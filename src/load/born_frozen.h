@@ -12,6 +12,5 @@ extern void born_frozen_note_empty_file(const CompatFile *file);
 extern void born_frozen_forbid(Relation table);
 extern bool born_frozen_is_possible(void);
 extern int born_frozen_prepare(Relation table, int options);
-extern void born_frozen_reset(void);
 
 #endif

@@ -8,9 +8,9 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "storage/bufmgr.h"
-#include "utils/hsearch.h"
 #include "utils/memutils.h"
 
+#include "common/state.h"
 #include "common/table.h"
 #include "compat/load.h"
 #include "load/frozen_pages.h"
@@ -19,13 +19,12 @@
 /* Pages that heap fills are marked after this many, before they leave memory. */
 #define MARKING_INTERVAL 64
 
-/* For one file: a subtransaction can give the table another, and then roll back. */
+/* These hang on the FileState of the file that has the pages. */
 typedef struct PendingMapBits
 {
-	CompatFile file;
+	FileState *owner;
 	Oid table;
-	SubTransactionId subxact; /* which holds the table's lock */
-	BlockNumber first;		  /* InvalidBlockNumber if there are no pages */
+	BlockNumber first; /* InvalidBlockNumber if there are no pages */
 
 	/*
 	 * The page builder wrote every page from run_first up to run_end, in this command.
@@ -41,40 +40,34 @@ typedef struct PendingMapBits
 	bool due; /* apply with the next load that ends */
 } PendingMapBits;
 
-static HTAB *pending = NULL;
-
 static PendingMapBits *
 bits_for(Relation table)
 {
-	PendingMapBits *bits;
-	bool found;
+	FileState *state = file_state(compat_file_of(table));
 
-	if (pending == NULL)
+	if (state->map_bits == NULL)
 	{
-		HASHCTL layout = {.keysize = sizeof(CompatFile),
-						  .entrysize = sizeof(PendingMapBits),
-						  .hcxt = TopTransactionContext};
+		PendingMapBits *bits = MemoryContextAlloc(TopTransactionContext, sizeof(*bits));
 
-		pending = hash_create("thermos pending marks", 16, &layout,
-							  HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	}
-	bits = hash_search(pending, compat_file_of(table), HASH_ENTER, &found);
-	if (!found)
-		*bits = (PendingMapBits){.file = *compat_file_of(table),
+		*bits = (PendingMapBits){.owner = state,
 								 .table = RelationGetRelid(table),
-								 .subxact = GetCurrentSubTransactionId(),
 								 .first = InvalidBlockNumber,
 								 .command = InvalidCommandId,
 								 .toast_first = InvalidBlockNumber};
-	return bits;
+		file_state_add_map_bits(state, bits);
+	}
+	return state->map_bits;
 }
 
 static PendingMapBits *
 existing_bits_for(Relation table)
 {
-	if (pending == NULL)
+	FileState *state;
+
+	if (dlist_is_empty(&files_with_map_bits))
 		return NULL;
-	return hash_search(pending, compat_file_of(table), HASH_FIND, NULL);
+	state = file_state_find(compat_file_of(table));
+	return state != NULL ? state->map_bits : NULL;
 }
 
 static BlockNumber
@@ -93,7 +86,8 @@ static bool
 run_is_as_written(Relation table, const PendingMapBits *bits)
 {
 	return bits->command == GetCurrentCommandId(false) &&
-		   bits->subxact == GetCurrentSubTransactionId() && table->trigdesc == NULL;
+		   bits->owner->map_bits_subxact == GetCurrentSubTransactionId() &&
+		   table->trigdesc == NULL;
 }
 
 /* Marks the pending pages before end.  Only those outside the run have to be read. */
@@ -195,7 +189,8 @@ apply(PendingMapBits *bits)
 
 	if (table == NULL)
 		return;
-	if (is_thermos_table(table) && compat_same_file(*compat_file_of(table), bits->file))
+	if (is_thermos_table(table) &&
+		file_state_find(compat_file_of(table)) == bits->owner)
 	{
 		set_table_map(table, bits, RelationGetNumberOfBlocks(table));
 		if (bits->toast_first != InvalidBlockNumber)
@@ -208,18 +203,16 @@ apply(PendingMapBits *bits)
 static void
 apply_each(bool only_due)
 {
-	HASH_SEQ_STATUS scan;
-	PendingMapBits *bits;
+	dlist_mutable_iter iterator;
 
-	if (pending == NULL)
-		return;
-	hash_seq_init(&scan, pending);
-	while ((bits = hash_seq_search(&scan)) != NULL)
+	dlist_foreach_modify(iterator, &files_with_map_bits)
 	{
-		if (only_due && !bits->due)
+		FileState *state = dlist_container(FileState, map_bits_link, iterator.cur);
+
+		if (only_due && !state->map_bits->due)
 			continue;
-		apply(bits);
-		hash_search(pending, &bits->file, HASH_REMOVE, NULL);
+		apply(state->map_bits);
+		file_state_drop_map_bits(state);
 	}
 }
 
@@ -251,28 +244,8 @@ pending_map_bits_apply_all(void)
 void
 pending_map_bits_forget(Relation table)
 {
-	if (pending != NULL)
-		hash_search(pending, compat_file_of(table), HASH_REMOVE, NULL);
-}
+	PendingMapBits *bits = existing_bits_for(table);
 
-/* Subtransactions with a later id ran inside the one that aborts. */
-void
-pending_map_bits_abort(SubTransactionId subxact)
-{
-	HASH_SEQ_STATUS scan;
-	PendingMapBits *bits;
-
-	if (pending == NULL)
-		return;
-	hash_seq_init(&scan, pending);
-	while ((bits = hash_seq_search(&scan)) != NULL)
-		if (bits->subxact >= subxact)
-			hash_search(pending, &bits->file, HASH_REMOVE, NULL);
-}
-
-/* The memory goes with the transaction's. */
-void
-pending_map_bits_reset(void)
-{
-	pending = NULL;
+	if (bits != NULL)
+		file_state_drop_map_bits(bits->owner);
 }

@@ -26,7 +26,5 @@ extern void pending_map_bits_postpone(Relation table);
 extern void pending_map_bits_apply(Relation table);
 extern void pending_map_bits_apply_all(void);
 extern void pending_map_bits_forget(Relation table);
-extern void pending_map_bits_abort(SubTransactionId subxact);
-extern void pending_map_bits_reset(void);
 
 #endif

@@ -8,16 +8,10 @@
 #include "postgres.h"
 
 #include "access/relscan.h"
-#include "utils/hsearch.h"
 #include "utils/memutils.h"
 
+#include "common/state.h"
 #include "scan/rivals.h"
-
-typedef struct Rivals
-{
-	Oid index;
-	List *callbacks[2]; /* for each ScanCallback, the latest first */
-} Rivals;
 
 /* The innermost call under way, and how many of its rivals have been entered. */
 typedef struct Call
@@ -29,7 +23,6 @@ typedef struct Call
 
 bool has_met_rival = false;
 
-static HTAB *rivals_by_index = NULL;
 static Call call = {0};
 
 static void *
@@ -39,58 +32,42 @@ callback_of(const IndexAmRoutine *routine, ScanCallback callback)
 										 (void *) routine->amgettuple;
 }
 
-static Rivals *
-find_rivals(Relation index)
-{
-	if (rivals_by_index == NULL)
-		return NULL;
-	return hash_search(rivals_by_index, &RelationGetRelid(index), HASH_FIND, NULL);
-}
-
+/* An open index keeps its routine through an invalidation, so its rivals outlive one too. */
 void
 rivals_note(Relation index, ScanCallback callback)
 {
-	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(Rivals)};
+	List **rivals = &relation_state(RelationGetRelid(index))->rivals[callback];
 	void *function = callback_of(index->rd_indam, callback);
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-	Rivals *rivals;
-	bool found;
 
-	if (rivals_by_index == NULL)
-		rivals_by_index =
-			hash_create("thermos rivals", 16, &control, HASH_ELEM | HASH_BLOBS);
-	rivals = hash_search(rivals_by_index, &RelationGetRelid(index), HASH_ENTER, &found);
-	if (!found)
-		*rivals = (Rivals){.index = RelationGetRelid(index)};
-	rivals->callbacks[callback] =
-		list_delete_ptr(rivals->callbacks[callback], function);
-	rivals->callbacks[callback] = lcons(function, rivals->callbacks[callback]);
+	*rivals = list_delete_ptr(*rivals, function);
+	*rivals = lcons(function, *rivals);
 	MemoryContextSwitchTo(caller);
 }
 
 void
 rivals_forget(Relation index, ScanCallback callback)
 {
-	Rivals *rivals = find_rivals(index);
+	RelationState *state = relation_state_find(RelationGetRelid(index));
 
-	if (rivals == NULL)
+	if (state == NULL)
 		return;
-	list_free(rivals->callbacks[callback]);
-	rivals->callbacks[callback] = NIL;
+	list_free(state->rivals[callback]);
+	state->rivals[callback] = NIL;
 }
 
 /* Returns the function to call.  The caller puts the outer call back, on error too. */
 static void *
 enter(IndexScanDesc scan, ScanCallback callback)
 {
-	Rivals *rivals = find_rivals(scan->indexRelation);
+	RelationState *state = relation_state_find(RelationGetRelid(scan->indexRelation));
 	int depth = call.scan == scan && call.callback == callback ? call.depth : 0;
 	IndexAmRoutine *routine;
 	void *own;
 
 	call = (Call){scan, callback, depth + 1};
-	if (rivals != NULL && depth < list_length(rivals->callbacks[callback]))
-		return list_nth(rivals->callbacks[callback], depth);
+	if (state != NULL && depth < list_length(state->rivals[callback]))
+		return list_nth(state->rivals[callback], depth);
 
 	routine = GetIndexAmRoutine(scan->indexRelation->rd_amhandler);
 	own = callback_of(routine, callback);

@@ -17,11 +17,11 @@
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
-#include "utils/inval.h"
 #include "utils/snapmgr.h"
 
 #include "btree/leaf.h"
 #include "btree/position.h"
+#include "common/state.h"
 #include "common/stop_event.h"
 #include "common/table.h"
 #include "compat/load.h"
@@ -41,10 +41,13 @@ typedef struct WrappedTable
 } WrappedTable;
 
 /*
- * An index's relcache entry can be rebuilt without its table's, so any invalidation
- * at all starts a new epoch.  So does an abort, as an error may have cut one short.
+ * The tables whose indexes are known to be wrapped, and since which epoch.  Rebuilding an
+ * index's relcache entry removes its wrappers, and need not invalidate its table.  So any
+ * invalidation at all starts a new epoch.  So does an abort, since the error may have come
+ * between a rebuild and its callback.
+ *
+ * This is not in the table's RelationState, which would cost each scan a hash lookup.
  */
-static uint64 epoch = 1;
 static WrappedTable wrapped[REMEMBERED_TABLES];
 
 /* The own callback of each access method but btree. */
@@ -56,35 +59,6 @@ typedef struct Original
 } Original;
 
 static Original *originals = NULL;
-
-static void
-on_invalidation(Datum unused, Oid relid)
-{
-	epoch++;
-}
-
-static void
-on_transaction(XactEvent event, void *unused)
-{
-	if (event == XACT_EVENT_ABORT)
-		epoch++;
-}
-
-static void
-on_subtransaction(SubXactEvent event, SubTransactionId child, SubTransactionId parent,
-				  void *unused)
-{
-	if (event == SUBXACT_EVENT_ABORT_SUB)
-		epoch++;
-}
-
-void
-warm_wrap_init(void)
-{
-	CacheRegisterRelcacheCallback(on_invalidation, (Datum) 0);
-	RegisterXactCallback(on_transaction, NULL);
-	RegisterSubXactCallback(on_subtransaction, NULL);
-}
 
 /* NULL for a bitmap scan, and once the table has gone back to heap. */
 static inline WarmFetch *
@@ -389,7 +363,7 @@ static void
 wrap_indexes(Relation table)
 {
 	WrappedTable *memo = &wrapped[RelationGetRelid(table) % REMEMBERED_TABLES];
-	uint64 began = epoch;
+	uint64 epoch = event_counts.invalidations + event_counts.aborts;
 	bool complete = true;
 	ListCell *cell;
 	List *oids;
@@ -413,7 +387,7 @@ wrap_indexes(Relation table)
 	}
 	list_free(oids);
 	if (complete)
-		*memo = (WrappedTable){RelationGetRelid(table), began};
+		*memo = (WrappedTable){RelationGetRelid(table), epoch};
 }
 
 IndexFetchTableData *

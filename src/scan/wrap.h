@@ -6,7 +6,6 @@
 
 #include "utils/rel.h"
 
-extern void warm_wrap_init(void);
 extern void warm_wrap_index(Relation index);
 extern struct IndexFetchTableData *warm_index_fetch_begin(Relation table);
 

@@ -6,7 +6,6 @@
 
 #include <signal.h>
 
-#include "access/xact.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
@@ -23,7 +22,10 @@ int thermos_settle_delay = 1000;
 static bool is_preloaded = false;
 static object_access_hook_type next_access_hook = NULL;
 
-/* Pages beyond these are left to vacuum. */
+/*
+ * One array for all tables, which goes to the worker's queue as it is.  Pages that do not
+ * fit are left to vacuum.
+ */
 static PageRange noted[SETTLE_QUEUE_RANGES / 4];
 static int noted_count = 0;
 
@@ -38,16 +40,16 @@ settle_note_pages(Relation table, BlockNumber first, BlockNumber last)
 		noted_count = page_ranges_add(noted, noted_count, lengthof(noted), range);
 }
 
-/* The worker waits for the transaction's end, so a prepared one can tell it now. */
-static void
-at_transaction_event(XactEvent event, void *unused)
+/*
+ * Hands the noted pages to the worker.  It waits for the transaction's end by itself, so a
+ * transaction that is only prepared can hand them over now.
+ */
+void
+settle_end_transaction(bool aborted)
 {
-	bool is_kept = event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE;
-
-	if (is_kept && noted_count > 0)
+	if (!aborted && noted_count > 0)
 		settle_queue_put(noted, noted_count);
-	if (is_kept || event == XACT_EVENT_ABORT)
-		noted_count = 0;
+	noted_count = 0;
 }
 
 /*
@@ -86,7 +88,6 @@ settle_init(void)
 		return;
 
 	settle_gate_init();
-	RegisterXactCallback(at_transaction_event, NULL);
 	next_access_hook = object_access_hook;
 	object_access_hook = at_object_access;
 }

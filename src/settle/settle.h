@@ -16,5 +16,6 @@ extern void settle_init(void);
  * Cheap enough for each row.
  */
 extern void settle_note_pages(Relation table, BlockNumber first, BlockNumber last);
+extern void settle_end_transaction(bool aborted);
 
 #endif

@@ -8,8 +8,6 @@
 
 #include "stats/slots.h"
 
-extern void counters_init(void);
-
 /*
  * Cheap enough for each row.  Reads no catalog, but may allocate, so not for
  * critical sections.
@@ -18,5 +16,6 @@ extern void counters_add(Relation table, ThermosCounter counter, int64 amount);
 
 /* Shows this process's counts to all, without waiting for its transaction's end. */
 extern void counters_publish(void);
+extern void counters_publish_pending(bool may_claim);
 
 #endif

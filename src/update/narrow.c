@@ -7,33 +7,20 @@
  */
 #include "postgres.h"
 
-#include "utils/inval.h"
 #include "utils/memutils.h"
 
+#include "common/state.h"
 #include "compat/heap.h"
 #include "update/narrow.h"
 
-/* heap_update runs no user code, so there is one at a time. */
-static Oid narrowed_table = InvalidOid;
+/* heap_update runs no user code, so only one table is narrowed at a time. */
+static RelationState *narrowed = NULL;
 static Bitmapset *full_set;
-static bool invalidated;
-
-static void
-on_invalidation(Datum unused, Oid relid)
-{
-	if (!OidIsValid(relid) || relid == narrowed_table)
-		invalidated = true;
-}
-
-void
-warm_narrow_init(void)
-{
-	CacheRegisterRelcacheCallback(on_invalidation, (Datum) 0);
-}
 
 void
 warm_narrow(Relation table, const Bitmapset *overlooked)
 {
+	RelationState *state = relation_state(RelationGetRelid(table));
 	MemoryContext caller;
 	Bitmapset *narrower;
 
@@ -49,18 +36,22 @@ warm_narrow(Relation table, const Bitmapset *overlooked)
 
 	full_set = compat_hot_blocking(table);
 	compat_hot_blocking(table) = narrower;
-	narrowed_table = RelationGetRelid(table);
-	invalidated = false;
+	state->cached.is_narrowed = true;
+	narrowed = state;
 }
 
 void
 warm_widen(Relation table, bool failed)
 {
-	if (narrowed_table != RelationGetRelid(table))
-		return;
-	narrowed_table = InvalidOid;
+	bool invalidated;
 
-	/* An error can come between the relcache's rebuild and our callback. */
+	if (narrowed == NULL || narrowed->relid != RelationGetRelid(table))
+		return;
+	invalidated = !narrowed->cached.is_narrowed;
+	narrowed->cached.is_narrowed = false;
+	narrowed = NULL;
+
+	/* An error may have come after the relcache's rebuild, and before we heard of it. */
 	if (invalidated || failed)
 	{
 		compat_forget_hot_blocking(table);

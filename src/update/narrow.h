@@ -6,8 +6,6 @@
 
 #include "utils/rel.h"
 
-extern void warm_narrow_init(void);
-
 /* Nothing that accepts invalidations may come between this and heap_update. */
 extern void warm_narrow(Relation table, const Bitmapset *overlooked);
 /* Must follow, on error too.  Does nothing if nothing is narrowed. */

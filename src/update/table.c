@@ -1,17 +1,16 @@
 /*
  * What a writer keeps about a table and its indexes.
  *
- * This cannot live in rd_amcache, which an invalidation frees in the middle of
- * an update.  An update may safely finish with an outdated description: whoever
- * adds an index or drops one waits for the table's writers before relying on it.
+ * It hangs on the table's RelationState.  It cannot live in rd_amcache, which an
+ * invalidation frees in the middle of an update.  An update may safely finish with an
+ * outdated description: whoever adds an index or drops one waits for the table's writers
+ * before relying on the change.
  */
 #include "postgres.h"
 
 #include "access/genam.h"
-#include "access/xact.h"
 #include "catalog/pg_am_d.h"
 #include "miscadmin.h"
-#include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
@@ -22,95 +21,22 @@
 #include "warm/columns.h"
 #include "warm/vetting.h"
 
-typedef struct CacheEntry
-{
-	Oid relid;
-	WarmTable *table;
-} CacheEntry;
-
-static HTAB *cache = NULL;
-static WarmTable *last_used = NULL;
-
-/*
- * Compiled expressions do not outlast an error, nor the rights that they were checked
- * against.  Unvetted ones may keep anything, so they end with their transaction too.
- */
-static uint64 vetted_epoch = 1;
-static uint64 unvetted_epoch = 1;
-
-static void
-forget(CacheEntry *entry)
-{
-	WarmTable *table = entry->table;
-
-	hash_search(cache, &entry->relid, HASH_REMOVE, NULL);
-	last_used = NULL;
-	if (table->in_use)
-		table->outdated = true;
-	else
-		MemoryContextDelete(table->memory);
-}
-
-static void
-on_invalidation(Datum unused, Oid relid)
-{
-	HASH_SEQ_STATUS scan;
-	CacheEntry *entry;
-
-	if (cache == NULL)
-		return;
-	if (OidIsValid(relid))
-	{
-		entry = hash_search(cache, &relid, HASH_FIND, NULL);
-		if (entry != NULL)
-			forget(entry);
-		return;
-	}
-	hash_seq_init(&scan, cache);
-	while ((entry = hash_seq_search(&scan)) != NULL)
-		forget(entry);
-}
-
-static void
-outdate_expressions(void)
-{
-	vetted_epoch++;
-	unvetted_epoch++;
-}
-
-static void
-on_transaction(XactEvent event, void *unused)
-{
-	if (event == XACT_EVENT_ABORT)
-		outdate_expressions();
-	else
-		unvetted_epoch++;
-}
-
-static void
-on_subtransaction(SubXactEvent event, SubTransactionId child, SubTransactionId parent,
-				  void *unused)
-{
-	if (event == SUBXACT_EVENT_ABORT_SUB)
-		outdate_expressions();
-}
+/* Counts changes to functions, roles and the database, which belong to no one table. */
+static uint64 changes_of_rights = 0;
 
 static void
 on_change_of_rights(Datum unused, int catalog, uint32 hash)
 {
-	outdate_expressions();
+	changes_of_rights++;
 }
 
 void
 warm_table_init(void)
 {
-	CacheRegisterRelcacheCallback(on_invalidation, (Datum) 0);
 	CacheRegisterSyscacheCallback(PROCOID, on_change_of_rights, (Datum) 0);
 	CacheRegisterSyscacheCallback(AUTHOID, on_change_of_rights, (Datum) 0);
 	CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, on_change_of_rights, (Datum) 0);
 	CacheRegisterSyscacheCallback(DATABASEOID, on_change_of_rights, (Datum) 0);
-	RegisterXactCallback(on_transaction, NULL);
-	RegisterSubXactCallback(on_subtransaction, NULL);
 }
 
 /*
@@ -217,23 +143,26 @@ describe_table(WarmTable *table)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Enters the table before describing it, so that no invalidation is missed. */
+/*
+ * Describing the table reads catalogs.  The description is attached to the record first,
+ * so that an invalidation which arrives meanwhile detaches it again.
+ */
 static WarmTable *
-add_table(Relation relation)
+add_table(RelationState *state, Relation relation)
 {
 	MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "thermos table",
 												 ALLOCSET_SMALL_SIZES);
 	WarmTable *table = MemoryContextAllocZero(memory, sizeof(WarmTable));
-	CacheEntry *entry;
 
 	table->relation = relation;
+	table->state = state;
 	table->memory = memory;
 	table->row_memory =
 		AllocSetContextCreate(memory, "thermos row", ALLOCSET_DEFAULT_SIZES);
-	table->in_use = true;
 
-	entry = hash_search(cache, &RelationGetRelid(relation), HASH_ENTER, NULL);
-	entry->table = table;
+	state->cached.writer = table;
+	state->cached.writer_memory = memory;
+	state->writer_in_use = true;
 	MemoryContextSetParent(memory, CacheMemoryContext);
 
 	PG_TRY();
@@ -242,7 +171,7 @@ add_table(Relation relation)
 	}
 	PG_CATCH();
 	{
-		on_invalidation((Datum) 0, RelationGetRelid(relation));
+		relation_state_forget_cached(state);
 		warm_table_release(table);
 		PG_RE_THROW();
 	}
@@ -250,33 +179,17 @@ add_table(Relation relation)
 	return table;
 }
 
-static WarmTable *
-find_table(Relation relation)
-{
-	CacheEntry *entry;
-
-	if (cache == NULL)
-	{
-		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
-
-		cache = hash_create("thermos tables", 32, &control, HASH_ELEM | HASH_BLOBS);
-	}
-	entry = hash_search(cache, &RelationGetRelid(relation), HASH_FIND, NULL);
-	if (entry == NULL)
-		return NULL;
-	if (entry->table->relation != relation)
-	{
-		forget(entry);
-		return NULL;
-	}
-	return last_used = entry->table;
-}
-
+/*
+ * An error can leave a compiled expression half evaluated, and compiling one checks the
+ * user's rights.  So it is dropped after any abort, and when the user or any rights change.
+ * An unvetted function may cache anything, so those are dropped with their transaction too.
+ */
 static void
 drop_old_expressions(WarmTable *table, bool vetted)
 {
 	WarmCompiled *compiled = vetted ? &table->vetted : &table->unvetted;
-	uint64 epoch = vetted ? vetted_epoch : unvetted_epoch;
+	uint64 epoch = event_counts.aborts + changes_of_rights +
+				   (vetted ? 0 : event_counts.transactions);
 
 	if (compiled->epoch == epoch && compiled->user == GetUserId())
 		return;
@@ -298,15 +211,18 @@ drop_old_expressions(WarmTable *table, bool vetted)
 WarmTable *
 warm_table_acquire(Relation relation)
 {
-	WarmTable *table = last_used;
+	RelationState *state = relation_state(RelationGetRelid(relation));
+	WarmTable *table = state->cached.writer;
 
-	if (table == NULL || table->relation != relation)
-		table = find_table(relation);
-	if (table == NULL)
-		table = add_table(relation);
-	else if (table->in_use)
+	if (state->writer_in_use)
 		return NULL;
-	table->in_use = true;
+	if (table == NULL || table->relation != relation)
+	{
+		if (table != NULL)
+			relation_state_forget_cached(state);
+		table = add_table(state, relation);
+	}
+	state->writer_in_use = true;
 	drop_old_expressions(table, true);
 	drop_old_expressions(table, false);
 	return table;
@@ -315,8 +231,11 @@ warm_table_acquire(Relation relation)
 void
 warm_table_release(WarmTable *table)
 {
-	table->in_use = false;
-	if (table->outdated)
+	Assert(table->state->writer_in_use);
+	table->state->writer_in_use = false;
+
+	/* An invalidation during the update detached the description, and left it to us. */
+	if (table->state->cached.writer != table)
 		MemoryContextDelete(table->memory);
 	else
 		MemoryContextReset(table->row_memory);

@@ -7,6 +7,7 @@
 #include "executor/tuptable.h"
 #include "nodes/bitmapset.h"
 
+#include "common/state.h"
 #include "warm/entry.h"
 #include "warm/index_rules.h"
 
@@ -42,13 +43,11 @@ typedef struct WarmCompiled
 typedef struct WarmTable
 {
 	Relation relation;
+	RelationState *state;
 	MemoryContext memory;
 	MemoryContext row_memory;
 	WarmCompiled vetted;
 	WarmCompiled unvetted;
-
-	bool in_use;
-	bool outdated;
 
 	/* All that the indexes read.  Summarizing indexes play no part in WARM. */
 	Bitmapset *column_set;

@@ -18,33 +18,21 @@
 #include "catalog/pg_am_d.h"
 #include "miscadmin.h"
 #include "storage/smgr.h"
-#include "utils/hsearch.h"
 #include "utils/syscache.h"
 
+#include "common/state.h"
 #include "common/table.h"
 #include "compat/update_counts.h"
 #include "warm/chain.h"
 #include "warm/direct_updates.h"
 #include "warm/marks.h"
 
-/* Bounds the memory of a session that makes temporary tables without end. */
-#define MAX_IDLE_ACCOUNTS 4096
 #define RECENT_PAGES 64
 
-/* For a table that thermos has updated. */
-typedef struct Account
-{
-	Oid table; /* the hash key */
-	uint64 transaction;
-	int64 hot_updates; /* PostgreSQL's count, just after thermos's last update */
-	bool has_direct_updates;
-} Account;
-
-static HTAB *accounts = NULL;
-static Account *latest_account = NULL;
-static uint64 this_transaction = 1;
-
-/* Where lookups have lately found rows, and so where an update is likely to be. */
+/*
+ * Where lookups have lately found rows, and so where an update is likely to be.  These are
+ * only hints, checked when they are used, so all tables share them and nothing ends them.
+ */
 typedef struct RecentPage
 {
 	Oid table;
@@ -53,38 +41,6 @@ typedef struct RecentPage
 
 static RecentPage recent_pages[RECENT_PAGES];
 static uint32 pages_noted = 0;
-
-/* NULL if thermos has not updated the table in this transaction. */
-static Account *
-find_account(Oid table)
-{
-	Account *account = latest_account;
-
-	if (account == NULL || account->table != table)
-		account =
-			accounts != NULL ? hash_search(accounts, &table, HASH_FIND, NULL) : NULL;
-	return account != NULL && account->transaction == this_transaction ? account : NULL;
-}
-
-static Account *
-open_account(Oid table)
-{
-	if (accounts == NULL)
-	{
-		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(Account)};
-
-		accounts = hash_create("thermos updates", 16, &control, HASH_ELEM | HASH_BLOBS);
-	}
-	if (latest_account == NULL || latest_account->table != table)
-	{
-		bool found;
-
-		latest_account = hash_search(accounts, &table, HASH_ENTER, &found);
-		if (!found)
-			*latest_account = (Account){.table = table};
-	}
-	return latest_account;
-}
 
 /* Those that were not rolled back.  Too many after a TRUNCATE in an open subtransaction. */
 static int64
@@ -102,31 +58,34 @@ updates_in_transaction(const PgStat_TableStatus *status)
 void
 direct_updates_discount(Relation table, bool was_hot)
 {
-	Account *account;
+	RelationState *state;
+	int64 hot_updates;
 
 	if (!pgstat_should_count_relation(table))
 		return;
-	account = open_account(RelationGetRelid(table));
-	if (account->transaction != this_transaction)
-		account->has_direct_updates = updates_in_transaction(table->pgstat_info) != 1;
-	else if (compat_hot_updates(table->pgstat_info) != account->hot_updates + was_hot)
-		account->has_direct_updates = true;
-	account->transaction = this_transaction;
-	account->hot_updates = compat_hot_updates(table->pgstat_info);
+	state = relation_state(RelationGetRelid(table));
+	hot_updates = compat_hot_updates(table->pgstat_info);
+	if (!state->transaction.is_updated)
+		state->transaction.has_direct_updates =
+			updates_in_transaction(table->pgstat_info) != 1;
+	else if (hot_updates != state->transaction.hot_updates + was_hot)
+		state->transaction.has_direct_updates = true;
+	state->transaction.is_updated = true;
+	state->transaction.hot_updates = hot_updates;
 }
 
 static bool
 counts_show_direct_updates(const PgStat_TableStatus *status)
 {
-	Account *account;
+	RelationState *state;
 
 	if (status->trans == NULL)
 		return false;
-	account = find_account(compat_counted_table(status));
-	if (account == NULL)
+	state = relation_state_find(compat_counted_table(status));
+	if (state == NULL || !state->transaction.is_updated)
 		return updates_in_transaction(status) > 0;
-	return account->has_direct_updates ||
-		   compat_hot_updates(status) != account->hot_updates;
+	return state->transaction.has_direct_updates ||
+		   compat_hot_updates(status) != state->transaction.hot_updates;
 }
 
 /* May this transaction have updated the table without thermos?  Cheap. */
@@ -310,9 +269,12 @@ may_be_thermos_table(Oid table)
 	return may_be;
 }
 
-static void
-mark_before_commit(void)
+/* Before the commit, when other transactions will begin to see the new versions. */
+void
+direct_updates_mark_changed_tables(void)
 {
+	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		return;
 	for (PgStat_TableXactStatus *changed = compat_first_changed_table();
 		 changed != NULL; changed = changed->next)
 	{
@@ -329,29 +291,4 @@ mark_before_commit(void)
 			direct_updates_mark_all(table);
 		relation_close(table, AccessShareLock);
 	}
-}
-
-static void
-on_transaction(XactEvent event, void *unused)
-{
-	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-	{
-		if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
-			mark_before_commit();
-		return;
-	}
-
-	this_transaction++;
-	if (accounts != NULL && hash_get_num_entries(accounts) > MAX_IDLE_ACCOUNTS)
-	{
-		hash_destroy(accounts);
-		accounts = NULL;
-		latest_account = NULL;
-	}
-}
-
-void
-direct_updates_init(void)
-{
-	RegisterXactCallback(on_transaction, NULL);
 }

@@ -10,46 +10,13 @@
 #include "catalog/pg_am_d.h"
 #include "miscadmin.h"
 #include "storage/sinval.h"
-#include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 
+#include "common/state.h"
 #include "compat/lock.h"
 #include "warm/pause.h"
 
 bool warm_updates = true;
-
-/* The OIDs of tables found not to be paused. */
-static HTAB *unpaused = NULL;
-static Oid latest_unpaused = InvalidOid;
-
-static void
-forget_table(Datum argument, Oid table)
-{
-	HASH_SEQ_STATUS scan;
-	Oid *known;
-
-	latest_unpaused = InvalidOid;
-	if (OidIsValid(table))
-	{
-		hash_search(unpaused, &table, HASH_REMOVE, NULL);
-		return;
-	}
-
-	hash_seq_init(&scan, unpaused);
-	while ((known = hash_seq_search(&scan)) != NULL)
-		hash_search(unpaused, known, HASH_REMOVE, NULL);
-}
-
-static void
-start_remembering(void)
-{
-	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(Oid)};
-
-	unpaused =
-		hash_create("thermos unpaused tables", 16, &control, HASH_ELEM | HASH_BLOBS);
-	CacheRegisterRelcacheCallback(forget_table, (Datum) 0);
-}
 
 /* No access method has sub-objects, so nothing else uses this tag. */
 static LOCKTAG
@@ -93,21 +60,18 @@ warm_is_repack_copy(Form_pg_class table)
 bool
 warm_is_paused(Relation table)
 {
-	Oid oid = RelationGetRelid(table);
+	RelationState *state = relation_state(RelationGetRelid(table));
 
-	if (oid == latest_unpaused)
+	if (state->cached.is_unpaused)
 		return false;
-	if (unpaused == NULL)
-		start_remembering();
 
-	if (hash_search(unpaused, &oid, HASH_FIND, NULL) == NULL)
-	{
-		/* No invalidation may be read between testing the lock and remembering. */
-		if (warm_is_repack_copy(table->rd_rel) || pause_is_held(oid))
-			return true;
-		hash_search(unpaused, &oid, HASH_ENTER, NULL);
-	}
-	latest_unpaused = oid;
+	/*
+	 * The lock is tested last.  A catalog lookup after that could consume the invalidation
+	 * of a pause that has just begun, and we would then remember the table as unpaused.
+	 */
+	if (warm_is_repack_copy(table->rd_rel) || pause_is_held(state->relid))
+		return true;
+	state->cached.is_unpaused = true;
 	return false;
 }
 

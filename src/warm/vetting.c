@@ -19,47 +19,17 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "common/state.h"
 #include "warm/vetting.h"
-
-typedef struct CachedVerdict
-{
-	Oid index;
-	WarmVetting verdict;
-} CachedVerdict;
-
-static HTAB *verdicts = NULL;
-
-/* An OID can go to another index. */
-static void
-on_invalidation(Datum unused, Oid relid)
-{
-	if (verdicts == NULL)
-		return;
-	if (OidIsValid(relid))
-		(void) hash_search(verdicts, &relid, HASH_REMOVE, NULL);
-	else
-	{
-		hash_destroy(verdicts);
-		verdicts = NULL;
-	}
-}
 
 bool
 warm_index_computes(Relation index)
 {
 	return !heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL) ||
 		   !heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL);
-}
-
-void
-warm_vetting_init(void)
-{
-	CacheRegisterRelcacheCallback(on_invalidation, (Datum) 0);
 }
 
 static bool
@@ -342,28 +312,24 @@ warm_vet_definition(HeapTuple pg_index_row)
 	return verdict;
 }
 
+/* The verdict is kept until the index is invalidated, since its OID can go to another. */
 static WarmVetting
 verdict_on(Relation index)
 {
-	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CachedVerdict)};
-	Oid oid = RelationGetRelid(index);
 	WarmVetting verdict = {.vetted = true};
-	CachedVerdict *known = NULL;
+	RelationState *state;
 
 	if (!warm_index_computes(index))
 		return verdict;
-	if (verdicts != NULL)
-		known = hash_search(verdicts, &oid, HASH_FIND, NULL);
-	if (known != NULL)
-		return known->verdict;
+	state = relation_state_find(RelationGetRelid(index));
+	if (state != NULL && state->cached.has_verdict)
+		return (WarmVetting){state->cached.is_vetted, state->cached.follows_settings};
 
-	/* This reads catalogs, and so can take the hash table away. */
 	verdict = warm_vet_definition(index->rd_indextuple);
-
-	if (verdicts == NULL)
-		verdicts = hash_create("thermos vetting", 32, &control, HASH_ELEM | HASH_BLOBS);
-	known = hash_search(verdicts, &oid, HASH_ENTER, NULL);
-	known->verdict = verdict;
+	state = relation_state(RelationGetRelid(index));
+	state->cached.has_verdict = true;
+	state->cached.is_vetted = verdict.vetted;
+	state->cached.follows_settings = verdict.follows_settings;
 	return verdict;
 }
 

@@ -13,8 +13,6 @@ typedef struct WarmVetting
 	bool follows_settings;
 } WarmVetting;
 
-extern void warm_vetting_init(void);
-
 /* Has it an expression or a predicate?  Reads no catalog. */
 extern bool warm_index_computes(Relation index);
 
