@@ -18,91 +18,102 @@
 #include "build/build.h"
 #include "build/replaced.h"
 #include "build/table_scan.h"
+#include "common/asserts.h"
 #include "compat/heap.h"
 
-typedef enum Standing
+typedef enum VersionState
 {
-	STANDING_GONE,
-	STANDING_ALIVE,
-	STANDING_DELETED,  /* but some snapshot may see it */
-	STANDING_REPLACED, /* likewise, and its chain goes on */
-	STANDING_UNDECIDED
-} Standing;
+	VERSION_GONE,
+	VERSION_ALIVE,
+	VERSION_DELETED,  /* but some snapshot may see it */
+	VERSION_REPLACED, /* likewise, and its chain goes on */
+	VERSION_UNDECIDED
+} VersionState;
 
 typedef struct Build
 {
 	BuildScan rows;
 	Relation index;
 	TransactionId oldest_xmin; /* invalid if the scan's snapshot chooses the versions */
-	bool beside_writers;	   /* a summary of all that anybody may come to see */
+	bool beside_writers;	   /* BRIN is summarizing a range that others may change */
 	ReplacedVersions *replaced;
 	double live_rows;
 } Build;
 
-/* Under a share lock.  If undecided, says whom to wait for. */
-static Standing
-standing_now(Build *build, TransactionId *writer)
+/*
+ * The state of the scan's current version.  If that depends on a running transaction,
+ * sets writer to it.  The caller has locked the buffer.
+ */
+static VersionState
+read_version_state(Build *build, TransactionId *writer)
 {
 	HeapTuple version = build->rows.version;
-	Standing outdated =
-		HeapTupleIsHotUpdated(version) ? STANDING_REPLACED : STANDING_DELETED;
+	VersionState outdated =
+		HeapTupleIsHotUpdated(version) ? VERSION_REPLACED : VERSION_DELETED;
+
+	Assert(buffer_is_locked(build->rows.scan->rs_cbuf));
 
 	switch (HeapTupleSatisfiesVacuum(version, build->oldest_xmin,
 									 build->rows.scan->rs_cbuf))
 	{
 		case HEAPTUPLE_LIVE:
-			return STANDING_ALIVE;
+			return VERSION_ALIVE;
 		case HEAPTUPLE_RECENTLY_DEAD:
 			return outdated;
 		case HEAPTUPLE_INSERT_IN_PROGRESS:
 			*writer = HeapTupleHeaderGetXmin(version->t_data);
 			return build->beside_writers ||
 						   TransactionIdIsCurrentTransactionId(*writer) ?
-					   STANDING_ALIVE :
-					   STANDING_UNDECIDED;
+					   VERSION_ALIVE :
+					   VERSION_UNDECIDED;
 		case HEAPTUPLE_DELETE_IN_PROGRESS:
 			if (build->beside_writers)
-				return STANDING_ALIVE;
+				return VERSION_ALIVE;
 			*writer = HeapTupleHeaderGetUpdateXid(version->t_data);
 			return TransactionIdIsCurrentTransactionId(*writer) ? outdated :
-																  STANDING_UNDECIDED;
+																  VERSION_UNDECIDED;
 		default:
-			return STANDING_GONE;
+			return VERSION_GONE;
 	}
 }
 
-/* The build's lock shuts writers out, unless one has let go of its own early. */
-static Standing
-standing_of_version(Build *build)
+/*
+ * The same, but wait for the writer.  The build's lock keeps writers out, so there is
+ * one only if it released its own lock before it ended.
+ */
+static VersionState
+await_version_state(Build *build)
 {
 	Buffer buffer = build->rows.scan->rs_cbuf;
 
 	if (!TransactionIdIsValid(build->oldest_xmin))
-		return STANDING_ALIVE;
+		return VERSION_ALIVE;
 	for (;;)
 	{
 		TransactionId writer = InvalidTransactionId;
-		Standing standing;
+		VersionState state;
 
 		LockBuffer(buffer, BUFFER_LOCK_SHARE);
-		standing = standing_now(build, &writer);
+		state = read_version_state(build, &writer);
 		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-		if (standing != STANDING_UNDECIDED)
-			return standing;
+		if (state != VERSION_UNDECIDED)
+			return state;
+		Assert(no_buffer_is_locked());
 		XactLockTableWait(writer, build->rows.table, &build->rows.version->t_self,
 						  XLTW_InsertIndex);
 	}
 }
 
+/* Pass the scan's current version to the index, if it needs an entry. */
 static void
-offer_version(Build *build, IndexBuildCallback callback, void *callback_state)
+index_version(Build *build, IndexBuildCallback callback, void *callback_state)
 {
-	Standing standing = standing_of_version(build);
+	VersionState state = await_version_state(build);
 	ItemPointerData root;
 
-	if (standing == STANDING_GONE)
+	if (state == VERSION_GONE)
 		return;
-	if (standing == STANDING_REPLACED)
+	if (state == VERSION_REPLACED)
 	{
 		ReplacedNeed need = replaced_version_need(build->replaced);
 
@@ -111,16 +122,19 @@ offer_version(Build *build, IndexBuildCallback callback, void *callback_state)
 		if (need != REPLACED_NEEDS_ENTRY)
 			return;
 	}
-	build->live_rows += standing == STANDING_ALIVE;
+	build->live_rows += state == VERSION_ALIVE;
 
 	if (!build_scan_form_entry(&build->rows))
 		return;
 	root = build_scan_root(&build->rows);
 	callback(build->index, &root, build->rows.values, build->rows.isnull,
-			 standing == STANDING_ALIVE, callback_state);
+			 state == VERSION_ALIVE, callback_state);
 }
 
-/* scan is given by a parallel build and by amcheck, and is ended here. */
+/*
+ * The index_build_range_scan callback.  Returns the number of live rows.  A parallel
+ * build and amcheck pass a scan of their own, which is ended here.
+ */
 double
 warm_index_build_range_scan(Relation table, Relation index, IndexInfo *info,
 							bool allow_sync, bool any_visible, bool progress,
@@ -148,7 +162,7 @@ warm_index_build_range_scan(Relation table, Relation index, IndexInfo *info,
 	build.replaced =
 		replaced_versions_begin(&build.rows, index, build.oldest_xmin, any_visible);
 	while (build_scan_next(&build.rows))
-		offer_version(&build, callback, callback_state);
+		index_version(&build, callback, callback_state);
 	replaced_versions_end(build.replaced);
 	build_scan_end(&build.rows);
 
@@ -177,9 +191,13 @@ advance(IndexedRoots *roots)
 		itemptr_decode(&roots->next, DatumGetInt64(encoded));
 }
 
+/* Does the index have an entry for this root?  The caller asks in block order. */
 static bool
 is_indexed(IndexedRoots *roots, ItemPointer root)
 {
+	Assert(roots->block == InvalidBlockNumber ||
+		   ItemPointerGetBlockNumber(root) >= roots->block);
+
 	if (ItemPointerGetBlockNumber(root) != roots->block)
 	{
 		roots->block = ItemPointerGetBlockNumber(root);
@@ -207,6 +225,9 @@ warm_index_validate_scan(Relation table, Relation index, IndexInfo *info,
 	IndexedRoots roots = {.sorted = state->tuplesort, .block = InvalidBlockNumber};
 	IndexUniqueCheck check = info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO;
 	BuildScan rows;
+
+	Assert(!index->rd_index->indisvalid);
+	Assert(IsMVCCSnapshot(snapshot));
 
 	advance(&roots);
 	/* Not synchronized: the merge needs the blocks in order. */

@@ -1,14 +1,16 @@
 /*
- * What an index build owes to a version that has been replaced in its chain (W11).
+ * What an index build must do for a version that has been replaced in its chain (W11).
  *
- * Heap gives such a version no entry.  It keeps a new index from older snapshots instead,
- * and so from everybody while an older transaction lives.  But thermos keeps many updates
- * in their chains for which heap would begin a new one, and would index both versions.
- * After such an update, a new index must serve at once, as heap's would.  And a rebuilt
- * index is kept from nobody, so it must get back the entries that WARM updates gave it.
+ * Heap gives such a version no entry.  Instead it hides the new index from older
+ * snapshots, and so from everybody while an older transaction lives.  That is not
+ * enough here, for two reasons.  Thermos keeps many updates in their chains for which
+ * heap would begin a new chain and index both versions; after those, a new index must
+ * serve at once, as heap's would.  And a rebuilt index is hidden from nobody, so it
+ * must get back the entries that WARM updates gave it.
  *
- * The version may be older than the index, and its expressions may fail for it.  Heap
- * would not have run them, so such an error only means that the version gets no entry.
+ * The version may be older than the index, and the index's expressions may fail for it.
+ * Heap would not have run them, so such an error only means that the version gets no
+ * entry.
  */
 #include "postgres.h"
 
@@ -18,6 +20,7 @@
 #include "utils/memutils.h"
 
 #include "build/replaced.h"
+#include "common/asserts.h"
 #include "compat/attempt.h"
 #include "compat/heap.h"
 #include "warm/chain.h"
@@ -27,7 +30,7 @@
 #include "warm/pause.h"
 #include "warm/vetting.h"
 
-/* How a version's entry stands to those of the later versions in its chain. */
+/* How a version's entry compares with those of the later versions in its chain. */
 typedef enum Likeness
 {
 	LIKE_THE_NEXT,
@@ -54,7 +57,7 @@ struct ReplacedVersions
 	bool takes_stale_entries;
 	bool may_mark_chains;
 
-	/* For the version in hand. */
+	/* For the scan's current version. */
 	WarmChain later; /* without dead versions */
 	bool chain_is_suspect;
 	bool chain_has_toast;
@@ -91,7 +94,10 @@ replaced_versions_end(ReplacedVersions *replaced)
 	pfree(replaced);
 }
 
-/* They are not locked: heap's build would not wait for them. */
+/*
+ * Find the columns that the table's other indexes read, and whether any index forbids
+ * marking chains.  We do not lock them, since heap's build would not wait for them.
+ */
 static void
 consult_all_indexes(ReplacedVersions *replaced)
 {
@@ -113,6 +119,7 @@ consult_all_indexes(ReplacedVersions *replaced)
 	}
 }
 
+/* Work out what holds for every replaced version in this build. */
 static void
 describe_index(ReplacedVersions *replaced)
 {
@@ -150,8 +157,10 @@ make_eval(ReplacedVersions *replaced)
 }
 
 /*
- * Lists the versions after the one in hand.  Returns false if the next is dead: whoever
- * sees that it is gone also sees that the one in hand is.
+ * List the versions after the current one that are not dead.
+ *
+ * Returns false if the very next one is dead.  Whoever sees that it is gone also sees
+ * that the current one is, so that needs no entry.
  */
 static bool
 list_later_versions(ReplacedVersions *replaced, OffsetNumber root)
@@ -192,7 +201,10 @@ read_later_version(const ReplacedVersions *replaced, int i, HeapTuple version)
 					replaced->later.offsets[i], version);
 }
 
-/* Computes entries, and so may fail.  Sets the likeness. */
+/*
+ * Set the likeness of the current version.  Computes entries, and so may raise an
+ * error.
+ */
 static void
 compare_entries(void *argument)
 {
@@ -224,8 +236,9 @@ compare_entries(void *argument)
 }
 
 /*
- * An error that the row's values do not explain might not have been raised when the
- * version was written.  It may then have had an entry, which a snapshot needs.
+ * Do the row's values explain this error?  If not, it might not have been raised when
+ * the version was written.  The version may then have had an entry that a snapshot
+ * needs, so the build must fail.
  */
 static bool
 is_caused_by_row(const ErrorData *error)
@@ -243,6 +256,7 @@ is_caused_by_row(const ErrorData *error)
 	}
 }
 
+/* Run compare_entries, in a subtransaction if it can fail. */
 static Likeness
 likeness_of_version(ReplacedVersions *replaced)
 {
@@ -270,7 +284,10 @@ likeness_of_version(ReplacedVersions *replaced)
 	return replaced->likeness;
 }
 
-/* A summary covers any number of values for a chain, and scans recheck them all. */
+/*
+ * replaced_version_need for a BRIN index.  A summary can cover any number of values for
+ * a chain, and scans recheck every row, so no mark is needed.
+ */
 static ReplacedNeed
 need_in_summary(ReplacedVersions *replaced, bool heap_would_index)
 {
@@ -289,7 +306,10 @@ need_in_summary(ReplacedVersions *replaced, bool heap_would_index)
 																REPLACED_NEEDS_ENTRY;
 }
 
-/* For the scan's version in hand.  No buffer lock may be held.  May mark its chain. */
+/*
+ * What does the scan's current version, which has been replaced, need?  May mark its
+ * chain.  No buffer lock may be held.
+ */
 ReplacedNeed
 replaced_version_need(ReplacedVersions *replaced)
 {
@@ -300,6 +320,9 @@ replaced_version_need(ReplacedVersions *replaced)
 	bool heap_would_index;
 	bool may_have_had_entry;
 	Likeness likeness;
+
+	Assert(TransactionIdIsValid(replaced->oldest_xmin));
+	Assert(no_buffer_is_locked());
 
 	/* One version is enough to hide a new index from all older snapshots. */
 	if (rows->info->ii_BrokenHotChain && !replaced->index_is_in_use)

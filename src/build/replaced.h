@@ -1,6 +1,6 @@
 /*
- * What an index build owes to a version that has been replaced in its chain, and that
- * a snapshot may still see (W11).
+ * What an index build must do for a version that has been replaced in its chain, and
+ * that a snapshot may still see (W11).
  */
 #ifndef THERMOS_BUILD_REPLACED_H
 #define THERMOS_BUILD_REPLACED_H

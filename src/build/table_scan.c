@@ -1,7 +1,8 @@
 /*
  * What the two table scans of an index build have in common.
  *
- * Heap's own call heap_getnext, which refuses tables of other access methods.
+ * We cannot use heap's own scans: they call heap_getnext, which refuses a table of
+ * another access method.
  */
 #include "postgres.h"
 
@@ -13,6 +14,7 @@
 #include "storage/bufmgr.h"
 
 #include "build/table_scan.h"
+#include "common/asserts.h"
 
 #define NO_CHAIN MaxOffsetNumber
 
@@ -57,14 +59,18 @@ build_scan_begin(BuildScan *build, TableScanDesc scan, IndexInfo *info,
 }
 
 /*
+ * Map each version on the current page to its root.
+ *
  * The scan's pin keeps the page from being pruned, so a root stays a root.  A version
- * with no chain never gains one, and is noted so as not to be looked for again.
+ * with no chain never gains one, and gets NO_CHAIN so that we do not look again.
  */
 static void
 find_roots(BuildScan *build)
 {
 	Page page = BufferGetPage(build->scan->rs_cbuf);
 	OffsetNumber last;
+
+	Assert(buffer_is_pinned_but_not_locked(build->scan->rs_cbuf));
 
 	LockBuffer(build->scan->rs_cbuf, BUFFER_LOCK_SHARE);
 	heap_get_root_tuples(page, build->roots);
@@ -82,6 +88,10 @@ mapped_root(BuildScan *build)
 	return build->roots[ItemPointerGetOffsetNumber(&build->version->t_self) - 1];
 }
 
+/*
+ * Move to the next version, and leave its page pinned and not locked.  False at the
+ * end.
+ */
 bool
 build_scan_next(BuildScan *build)
 {
@@ -100,8 +110,9 @@ build_scan_next(BuildScan *build)
 	}
 
 	/*
-	 * An abort cuts a version off from its chain, so look before the caller finds it
-	 * alive.  A version that is newer than the last look takes another.
+	 * Find the root before the caller tests visibility.  In the other order, the
+	 * version could be found alive, and then an abort could cut it off from its chain.
+	 * A version that was added after we mapped the page makes us map it again.
 	 */
 	if (HeapTupleIsHeapOnly(build->version) &&
 		mapped_root(build) == InvalidOffsetNumber)
@@ -109,7 +120,7 @@ build_scan_next(BuildScan *build)
 	return true;
 }
 
-/* The TID under which the version in hand is indexed. */
+/* The TID under which the current version is indexed. */
 ItemPointerData
 build_scan_root(BuildScan *build)
 {
@@ -126,11 +137,15 @@ build_scan_root(BuildScan *build)
 					build->block, ItemPointerGetOffsetNumber(&tid),
 					RelationGetRelationName(build->table)),
 			 errhint("Run thermos_check on the table.")));
+	Assert(OffsetNumberIsValid(root));
 	ItemPointerSetOffsetNumber(&tid, root);
 	return tid;
 }
 
-/* False if the predicate leaves the version in hand out. */
+/*
+ * Compute the current version's values and isnull.  False if the predicate leaves it
+ * out.
+ */
 bool
 build_scan_form_entry(BuildScan *build)
 {

@@ -17,7 +17,7 @@ typedef struct BuildScan
 	TupleTableSlot *slot;
 	bool reports_progress;
 
-	/* The version in hand, and its page. */
+	/* The current version, and its page. */
 	HeapTuple version;
 	BlockNumber block;
 	OffsetNumber roots[MaxHeapTuplesPerPage];

@@ -18,6 +18,7 @@
 
 #include "build/replaced.h"
 #include "build/workers.h"
+#include "common/asserts.h"
 #include "common/table.h"
 #include "compat/attempt.h"
 #include "warm/chain.h"
@@ -49,11 +50,16 @@ is_rebuilding_index_that_can_fail(Relation table)
 	return false;
 }
 
-/* The buffer is share-locked. */
+/*
+ * Is there a replaced suspect version here that is not dead?  The caller has locked the
+ * buffer.
+ */
 static bool
 page_has_replaced_suspect(Relation table, Buffer buffer, TransactionId oldest_xmin)
 {
 	Page page = BufferGetPage(buffer);
+
+	Assert(buffer_is_locked(buffer));
 
 	for (OffsetNumber offset = FirstOffsetNumber;
 		 offset <= PageGetMaxOffsetNumber(page); offset++)
@@ -100,6 +106,7 @@ has_replaced_suspect(Relation table)
 	return found;
 }
 
+/* The get_relation_info hook. */
 static void
 limit_workers(PlannerInfo *root, Oid oid, bool is_parent, RelOptInfo *planned)
 {

@@ -1,16 +1,19 @@
 /*
- * Rechecking marked versions in a bitmap scan.
+ * Rechecking marked versions in a bitmap scan (W9).
  *
- * A bitmap holds roots and no keys, so a version is tested against the conditions
- * of the indexes that fed it.  The plan says which those are, in every process of
- * a parallel scan.  The executor's own recheck serves only where the plan is not
- * known: it repeats costly conditions that no stale entry can have passed, and runs
- * a partial index's expression before its predicate.
+ * A bitmap holds roots and no keys, and a stale entry may have put a root there.  So a
+ * marked version is tested against the conditions of the indexes that fed the bitmap.
+ * The plan says which those are, in every process of a parallel scan.
+ *
+ * We use the executor's own recheck only where the plan is not known.  It also repeats
+ * costly conditions of indexes that have no stale entries, and it runs a partial
+ * index's expression before its predicate, where the expression may fail.
  */
 #include "postgres.h"
 
 #include "access/heapam.h"
 #include "access/parallel.h"
+#include "catalog/pg_am_d.h"
 #include "executor/executor.h"
 #include "lib/ilist.h"
 #include "miscadmin.h"
@@ -18,7 +21,7 @@
 #include "optimizer/optimizer.h"
 #include "pgtime.h"
 
-#include "catalog/pg_am_d.h"
+#include "common/asserts.h"
 #include "scan/bitmap.h"
 #include "scan/bitmap_keys.h"
 #include "scan/bitmap_predicate.h"
@@ -46,9 +49,9 @@ typedef struct BitmapRecheck
 	/* Worked out when the first mark is met, or sooner. */
 	bool prepared;
 	BitmapKeys *keys;
-	ExprState *conditions; /* NULL if no capable index feeds the bitmap */
+	ExprState *conditions; /* NULL if no index of the bitmap allows stale entries */
 	bool costly;		   /* more than a btree's operators on columns */
-	Bitmapset *columns;
+	Bitmapset *columns;	   /* that the conditions read */
 } BitmapRecheck;
 
 /* The bitmap scans of all running queries, most recently used first. */
@@ -60,6 +63,7 @@ unlink_recheck(void *recheck)
 	dlist_delete(&((BitmapRecheck *) recheck)->link);
 }
 
+/* The children of a BitmapAnd or BitmapOr node. */
 static PlanState **
 inputs_of(PlanState *source, int *count)
 {
@@ -72,6 +76,7 @@ inputs_of(PlanState *source, int *count)
 	return ((BitmapOrState *) source)->bitmapplans;
 }
 
+/* Does any index under this node of the bitmap's plan have the property? */
 static bool
 any_index(PlanState *source, bool (*has_property)(Relation index))
 {
@@ -99,7 +104,11 @@ is_unvetted(Relation index)
 	return !warm_index_is_vetted(index);
 }
 
-/* Such as a comparison of timestamptz with timestamp, or a function that is mislabelled. */
+/*
+ * Could TimeZone change the result of a test of these indexes?  It does for a
+ * comparison of timestamptz with timestamp, and may for a function that is wrongly
+ * declared immutable.
+ */
 static bool
 may_follow_time_zone(PlanState *source)
 {
@@ -133,6 +142,10 @@ has_sole_unvetted_entries(void *state, TupleTableSlot *row)
 								 recheck->read_after);
 }
 
+/*
+ * What a version must satisfy to be found by the index scan at the end of path.
+ * root_is_in_it says that this scan is known to have found the version's root.
+ */
 static Expr *
 index_condition(BitmapRecheck *recheck, List *path, bool root_is_in_it)
 {
@@ -149,7 +162,10 @@ index_condition(BitmapRecheck *recheck, List *path, bool root_is_in_it)
 	tests = bitmap_add_predicate(recheck->node, source, recheck->keys, tests);
 	condition = make_ands_explicit(tests);
 
-	/* The index's verdict stands, whatever its functions would say in this session. */
+	/*
+	 * If the chain has only one entry, that entry matched.  Believe it, whatever the
+	 * index's functions would return in this session.
+	 */
 	if (root_is_in_it && is_unvetted(index))
 		condition = make_orclause(list_make2(
 			bitmap_keys_callback(recheck->keys, has_sole_unvetted_entries, recheck),
@@ -189,13 +205,18 @@ source_condition(BitmapRecheck *recheck, List *ancestors, PlanState *source,
 	return all ? make_andclause(conditions) : make_orclause(conditions);
 }
 
-/* This checks EXECUTE, and a cursor may be read by another user than opened it. */
+/*
+ * Compile the conditions.  That checks the EXECUTE privilege, so do it as the user who
+ * started the query: another may be fetching from its cursor.
+ */
 static void
 prepare(BitmapRecheck *recheck)
 {
 	PlanState *node = &recheck->node->ss.ps;
 	MemoryContext caller = MemoryContextSwitchTo(node->state->es_query_cxt);
 	SavedRights saved;
+
+	Assert(!recheck->prepared);
 
 	warm_become_owner(recheck->user, false, &saved);
 	if (can_be_stale(outerPlanState(node)))
@@ -209,7 +230,10 @@ prepare(BitmapRecheck *recheck)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Stands in for the node's own function.  Its first call builds the bitmap. */
+/*
+ * Replaces the scan node's ExecProcNode, to note the time zone in which the bitmap is
+ * built.  The node does that in its first call.
+ */
 static TupleTableSlot *
 note_zone_and_scan(PlanState *node)
 {
@@ -229,7 +253,10 @@ note_zone_and_scan(PlanState *node)
 	elog(ERROR, "bitmap scan of a thermos table is not registered");
 }
 
-/* Called as the query starts, before any index is read by this process. */
+/*
+ * Note a bitmap scan of a thermos table.  Called as the query starts, before this
+ * process reads any index.
+ */
 void
 warm_bitmap_register(BitmapHeapScanState *node)
 {
@@ -263,7 +290,10 @@ warm_bitmap_register(BitmapHeapScanState *node)
 	}
 }
 
-/* NULL for a scan that no query start announced, such as EvalPlanQual's. */
+/*
+ * The scan's recheck, ready for use.  NULL if the scan was not registered, as
+ * EvalPlanQual's are not.
+ */
 static BitmapRecheck *
 recheck_of(TableScanDesc scan)
 {
@@ -293,7 +323,9 @@ holds(ExprState *condition, ExprContext *context)
 	return !isnull && DatumGetBool(result);
 }
 
-/* TimeZone has changed since the bitmap was built, as between two fetches from a cursor. */
+/*
+ * Test in the bitmap's time zone.  The session's can change between a cursor's fetches.
+ */
 static pg_noinline bool
 holds_in_zone(ExprState *condition, ExprContext *context, pg_tz *zone)
 {
@@ -315,12 +347,19 @@ holds_in_zone(ExprState *condition, ExprContext *context, pg_tz *zone)
 	return result;
 }
 
+/*
+ * Does the version in the slot satisfy the conditions?  Its buffer is pinned and not
+ * locked.
+ */
 static bool
 satisfies(BitmapRecheck *recheck, TupleTableSlot *slot)
 {
 	BufferHeapTupleTableSlot *stored = (BufferHeapTupleTableSlot *) slot;
 	ExprContext *context = recheck->node->ss.ps.ps_ExprContext;
 	Relation table = recheck->node->ss.ss_currentRelation;
+
+	Assert(recheck->conditions != NULL);
+	Assert(buffer_is_pinned_but_not_locked(stored->buffer));
 
 	if (recheck->costly &&
 		warm_certified_before(table, stored->buffer, stored->base.tuple->t_data, true,
@@ -338,6 +377,7 @@ satisfies(BitmapRecheck *recheck, TupleTableSlot *slot)
 	return false;
 }
 
+/* BitmapFilter's keep: should the scan return this marked version? */
 static bool
 keep_marked_version(TableScanDesc scan, TupleTableSlot *slot, bool *executor_rechecks)
 {
@@ -348,6 +388,7 @@ keep_marked_version(TableScanDesc scan, TupleTableSlot *slot, bool *executor_rec
 	return recheck == NULL || recheck->conditions == NULL || satisfies(recheck, slot);
 }
 
+/* This, bitmap_can_test and bitmap_alike make the WarmReach of a bitmap scan. */
 static bool
 bitmap_reaches(void *state, Buffer buffer, HeapTuple version)
 {
@@ -384,6 +425,7 @@ bitmap_alike(void *state, HeapTuple a, HeapTuple b)
 	return warm_same_columns(descriptor_of(recheck), a, b, recheck->columns);
 }
 
+/* BitmapFilter's search_serializable: fill found, and return its length. */
 static int
 search_serializable(TableScanDesc scan, Buffer buffer, const OffsetNumber *roots,
 					int root_count, OffsetNumber *found, bool *executor_rechecks)

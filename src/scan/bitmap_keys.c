@@ -54,6 +54,7 @@ bitmap_keys_create(BitmapHeapScanState *node)
 	return keys;
 }
 
+/* The scan is starting over, perhaps with other keys: forget the values read. */
 static void
 on_rescan(Datum argument)
 {
@@ -75,8 +76,11 @@ has_its_keys(BitmapIndexScanState *source)
 }
 
 /*
- * False if the index was not searched, for an empty array or after an empty input
- * of an AND.  Where another process built the bitmap, the keys are computed here.
+ * Make sure that the index scan's keys have their values.  Where another process built
+ * the bitmap, that means computing them here.
+ *
+ * Returns false if the index was not searched: its array was empty, or an earlier input
+ * of an AND found nothing.
  */
 static bool
 obtain_keys(Binding *binding)
@@ -100,6 +104,7 @@ obtain_keys(Binding *binding)
 	return has_its_keys(source);
 }
 
+/* Read the binding's value from its scan key.  It holds until the next rescan. */
 static pg_noinline void
 refresh(Binding *binding)
 {
@@ -129,6 +134,7 @@ refresh(Binding *binding)
 	MemoryContextSwitchTo(caller);
 }
 
+/* This and the next two are the expression steps for the three kinds of binding. */
 static void
 evaluate_value(ExprState *state, ExprEvalStep *step, ExprContext *context)
 {
@@ -199,7 +205,7 @@ bind_operator(const Binding *model, const OpExpr *clause)
 	return (Expr *) bound;
 }
 
-/* A row's scan key points to those of its members. */
+/* Bind a row comparison, whose scan key points to an array of one for each member. */
 static Expr *
 bind_row(Binding *model, const RowCompareExpr *clause)
 {
@@ -229,9 +235,12 @@ bind_array(Binding *model, ScalarArrayOpExpr *clause)
 }
 
 /*
- * One of an index scan's clauses, for bitmap_keys_compile.  path lists the nodes from
- * the top of the bitmap's plan down to that scan.  The planner has put the indexed
- * side on the left, and the executor has made one scan key of each clause.
+ * Return one of an index scan's clauses, with a parameter in place of the value
+ * searched for.  path lists the nodes from the top of the bitmap's plan down to that
+ * scan.
+ *
+ * The planner has put the indexed side on the left, and the executor has made one scan
+ * key of each clause.
  */
 Expr *
 bitmap_keys_bind(BitmapKeys *keys, List *path, int clause_number)
@@ -266,6 +275,7 @@ bitmap_keys_callback(BitmapKeys *keys, BitmapTest test, void *state)
 	return parameter_for(&model, makeBoolConst(true, false));
 }
 
+/* The paramCompile hook: turn one of our parameters into its expression step. */
 static void
 compile_parameter(ParamListInfo parameters, Param *parameter, ExprState *state,
 				  Datum *value, bool *isnull)
@@ -285,7 +295,10 @@ compile_parameter(ParamListInfo parameters, Param *parameter, ExprState *state,
 	ExprEvalPushStep(state, &step);
 }
 
-/* The result is for ExecEvalExpr, in the scan's own context, and may give null. */
+/*
+ * Compile a condition made of bound clauses and callbacks.  Run it with ExecEvalExpr in
+ * the scan's own expression context.  It may give null.
+ */
 ExprState *
 bitmap_keys_compile(BitmapKeys *keys, Expr *condition)
 {

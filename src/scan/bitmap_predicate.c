@@ -1,10 +1,12 @@
 /*
- * What a bitmap scan tests of a partial index, and in which order.
+ * What a bitmap scan tests of a partial index, and in which order (W9).
  *
- * An index's expression may fail on a row outside its predicate, so that comes first.
- * But the planner leaves out a clause of it that the query's clauses imply.  Such a
- * clause is not the reader's code, and must not run with the reader's rights.  Keys that
- * imply it are tested in its place.  If none do, it is run as the table's owner.
+ * An index's expression may fail on a row outside its predicate, so we test the
+ * predicate first.  But the planner leaves out of the plan a clause of the predicate
+ * that the query implies.  Such a clause is the owner's code, which a heap table would
+ * never run with the reader's rights.  So we test the scan keys that imply it in its
+ * place.  If none do, and a key is an expression, we run the predicate as the table's
+ * owner.
  */
 #include "postgres.h"
 
@@ -18,6 +20,7 @@
 #include "warm/entry.h"
 #include "warm/vetting.h"
 
+/* Is the clause among the conditions, or inside an AND, OR or NOT there? */
 static bool
 mentions(List *conditions, Node *clause)
 {
@@ -36,8 +39,11 @@ mentions(List *conditions, Node *clause)
 }
 
 /*
- * The keys may not imply a clause that the planner left out, if they were derived
- * from the query's, as from a LIKE.  The query's is then in the filter.
+ * May this clause of the predicate run with the reader's rights?  It may if it is
+ * vetted, or if the plan has it anyway.
+ *
+ * That includes the plan's filter, which keeps the query's clause where the scan keys
+ * were only derived from it, as from a LIKE.
  */
 static bool
 reader_may_run(BitmapHeapScanState *node, Relation index, Node *clause)
@@ -61,7 +67,9 @@ implies(BitmapIndexScan *plan, List *numbers, Node *clause)
 	return predicate_implied_by(list_make1(clause), premises, false);
 }
 
-/* Those of the numbers that it takes to imply the clause, preferring the early ones. */
+/*
+ * Drop the clause numbers that are not needed to imply the clause, the last ones first.
+ */
 static List *
 needed_to_imply(BitmapIndexScan *plan, List *numbers, Node *clause)
 {
@@ -83,7 +91,10 @@ is_on_expression(BitmapIndexScanState *source, int number)
 	return columns[source->biss_ScanKeys[number].sk_attno - 1] == InvalidAttrNumber;
 }
 
-/* The numbers of the scan's clauses.  Those on columns cannot fail, and so lead. */
+/*
+ * The numbers of the scan's clauses, with those on plain columns first: they cannot
+ * fail.
+ */
 static List *
 columns_first(BitmapIndexScanState *source)
 {
@@ -100,7 +111,10 @@ columns_first(BitmapIndexScanState *source)
 	return list_concat(on_columns, on_expressions);
 }
 
-/* AND goes on after a null, and would run what the test is there to guard. */
+/*
+ * Wrap the test in IS TRUE.  AND goes on after a null, and would run the expression
+ * that the test is there to guard.
+ */
 Expr *
 bitmap_guard(Expr *test)
 {
@@ -133,8 +147,8 @@ test_as_owner(BitmapHeapScanState *node, BitmapIndexScanState *source, BitmapKey
 }
 
 /*
- * key_tests has a test for each of the source's clauses.  Returns them with the
- * predicate, in a safe order: the keys that imply a clause of it take that one's place.
+ * Return key_tests, which has a test for each of the index scan's clauses, together
+ * with the tests of the index's predicate, in an order that is safe to run.
  */
 List *
 bitmap_add_predicate(BitmapHeapScanState *node, BitmapIndexScanState *source,
@@ -146,6 +160,8 @@ bitmap_add_predicate(BitmapHeapScanState *node, BitmapIndexScanState *source,
 	List *numbers;
 	List *untested;
 	ListCell *cell;
+
+	Assert(list_length(key_tests) == source->biss_NumScanKeys);
 
 	if (predicate == NIL)
 		return key_tests;
@@ -159,7 +175,9 @@ bitmap_add_predicate(BitmapHeapScanState *node, BitmapIndexScanState *source,
 		List *stand_ins = NIL;
 		ListCell *number;
 
-		/* Keys imply a null test only of a part of themselves, which is the reader's. */
+		/*
+		 * A null test that the keys imply is on a part of a key, which the reader runs.
+		 */
 		if (reader_may_run(node, source->biss_RelationDesc, clause) ||
 			(IsA(clause, NullTest) && implies(plan, numbers, clause)))
 			tests = lappend(tests, bitmap_guard((Expr *) clause));

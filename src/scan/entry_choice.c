@@ -16,6 +16,7 @@
 
 #include "btree/leaf.h"
 #include "btree/probe.h"
+#include "common/asserts.h"
 #include "compat/btree.h"
 #include "scan/entry_choice.h"
 
@@ -59,6 +60,7 @@ make_leading_keys(const StaleTest *test, const WarmEntry *own, ScanKey keys)
 	return count;
 }
 
+/* Of the chain's entries that could be the version's, is this the first in the index? */
 static bool
 is_first_candidate(const StaleTest *test, HeapTuple version, const WarmEntry *own,
 				   IndexTuple entry, ItemPointer root)
@@ -93,6 +95,9 @@ bool
 warm_entry_is_chosen(const StaleTest *test, HeapTuple version, WarmEntry *own,
 					 IndexTuple entry, ItemPointer root)
 {
+	Assert(warm_entry_follows_settings(test->eval));
+	Assert(no_buffer_is_locked());
+
 	/* The query implies the predicate, so under these settings it does not want the row. */
 	if (!own->present)
 		return false;

@@ -1,6 +1,9 @@
 /*
- * The table's side of an index scan: a marked version is returned only through the
- * entry that it matches.
+ * The table's side of an index scan (W6).
+ *
+ * A chain can have several entries in the index, and each leads to the same visible
+ * version.  So a marked version is returned only through the entry that it matches.
+ * wrap.c tells us which entry the scan is on.
  */
 #include "postgres.h"
 
@@ -11,6 +14,7 @@
 #include "btree/leaf.h"
 #include "btree/position.h"
 #include "btree/probe.h"
+#include "common/asserts.h"
 #include "common/stop_event.h"
 #include "common/table.h"
 #include "freeze/stamp_filter.h"
@@ -38,6 +42,7 @@ warm_fetch_create(Relation table)
 	return fetch;
 }
 
+/* Delete the stale entries collected from one leaf, if its lock is free. */
 static void
 delete_stale_entries(WarmFetch *fetch)
 {
@@ -72,6 +77,7 @@ warm_index_fetch_end(IndexFetchTableData *base)
 	pfree(fetch);
 }
 
+/* The evaluation state for the scan's index, made on first use. */
 static IndexEval *
 eval_of(WarmFetch *fetch)
 {
@@ -92,15 +98,20 @@ eval_of(WarmFetch *fetch)
 }
 
 /*
- * As pruning does for dead rows.  Left to vacuum, stale entries would pile up in
- * front of a queue or a min().  A hint would not do: the entry can be needed again.
+ * The scan's entry does not match the version at mismatch.  If no other version needs
+ * it either, add it to those that this scan will delete (W10).
+ *
+ * Left to vacuum, stale entries would pile up in front of a queue or a min().  Hinting
+ * the entry dead would not do, as a later update can need it again (W7).
  */
 static void
-tidy_stale_entry(WarmFetch *fetch, OffsetNumber mismatch)
+collect_stale_entry(WarmFetch *fetch, OffsetNumber mismatch)
 {
 	IndexScanDesc scan = fetch->scan;
 	TestedEntry entry = {.key = btree_scan_key(scan), .root = *btree_scan_root(scan)};
 	MemoryContext caller;
+
+	Assert(buffer_is_pinned_but_not_locked(fetch->heap.xs_cbuf));
 
 	counters_add(fetch->test.table, COUNT_STALE_ENTRIES_MET, 1);
 	if (fetch->on_standby)
@@ -121,7 +132,11 @@ tidy_stale_entry(WarmFetch *fetch, OffsetNumber mismatch)
 	fetch->stale[fetch->stale_count++] = entry;
 }
 
-/* WARM_UNDECIDED says to pass over the entry, which may yet be the version's own. */
+/*
+ * Compare the version with the scan's entry.  WARM_NEEDED: return it.  WARM_STALE: they
+ * differ.  WARM_UNDECIDED: the entry may be the version's own, but the scan returns the
+ * row through another (entry_choice.c).
+ */
 static WarmVerdict
 compare_with_entry(WarmFetch *fetch, HeapTuple version)
 {
@@ -149,8 +164,12 @@ compare_with_entry(WarmFetch *fetch, HeapTuple version)
 }
 
 /*
- * The planner looks at every version that is not dead, and wants only an estimate.
- * It must not fail on a version that is older than the index, or has lost its TOAST.
+ * Is this the planner's probe for a column's extreme value, on a version whose entry
+ * may fail to compute?
+ *
+ * The probe sees every version that is not dead.  One that is not live may be older
+ * than the index, or have lost its TOAST.  The planner wants only an estimate, so it
+ * gets such a version unchecked.
  */
 static bool
 is_unsafe_for_planner(WarmFetch *fetch, HeapTuple version)
@@ -168,10 +187,15 @@ is_unsafe_for_planner(WarmFetch *fetch, HeapTuple version)
 }
 
 /*
- * An unvetted index is spared its expressions unless a writer has trusted them for
- * this chain, and one that follows settings unless the chain is suspect.  The scan may
- * still hold an entry from an earlier such time, but vacuum has deleted that.  Under the
- * leaf's lock the entry and the mark are seen together.
+ * Check the scan's entry without computing the version's.
+ *
+ * The chain is marked but not suspect in this index, so it has one entry there, and
+ * computing it could give another result than the writer got.  But the scan may hold a
+ * stale entry that it read before vacuum deleted it.  So search the index for the
+ * scan's entry again, and read the mark under the leaf's lock, where the two agree.
+ *
+ * Returns WARM_NEEDED if the entry is there, WARM_DELETED if not, and WARM_UNDECIDED if
+ * the chain has become suspect meanwhile.
  */
 static WarmVerdict
 look_up_again(WarmFetch *fetch, HeapTuple version, bool vetted)
@@ -180,6 +204,8 @@ look_up_again(WarmFetch *fetch, HeapTuple version, bool vetted)
 	WarmVerdict verdict = WARM_DELETED;
 	IndexTuple entry;
 	BtreeProbe probe;
+
+	Assert(buffer_is_pinned_but_not_locked(fetch->heap.xs_cbuf));
 
 	if (!btree_orders_by_tid(index))
 		return WARM_NEEDED;
@@ -207,12 +233,22 @@ index_is_vetted(WarmFetch *fetch)
 	return fetch->vetted;
 }
 
-/* For a marked version on the fetch's page, found through a capable index. */
+/*
+ * Should the scan return this version through its current entry?
+ *
+ * The index allows stale entries.  The version is on the fetch's page, which is pinned
+ * and not locked.
+ */
 static bool
 passes_recheck(WarmFetch *fetch, HeapTuple version)
 {
 	bool vetted = index_is_vetted(fetch);
 	WarmVerdict verdict;
+
+	Assert(fetch->scan != NULL && fetch->allows_stale);
+	Assert(buffer_is_pinned_but_not_locked(fetch->heap.xs_cbuf));
+	Assert(ItemPointerGetBlockNumber(&version->t_self) ==
+		   BufferGetBlockNumber(fetch->heap.xs_cbuf));
 
 	if (warm_certified_before(fetch->heap.xs_base.rel, fetch->heap.xs_cbuf,
 							  version->t_data, vetted, fetch->read_after))
@@ -228,10 +264,11 @@ passes_recheck(WarmFetch *fetch, HeapTuple version)
 		return true;
 	verdict = compare_with_entry(fetch, version);
 	if (verdict == WARM_STALE)
-		tidy_stale_entry(fetch, ItemPointerGetOffsetNumber(&version->t_self));
+		collect_stale_entry(fetch, ItemPointerGetOffsetNumber(&version->t_self));
 	return verdict == WARM_NEEDED;
 }
 
+/* Pin this page in place of the last, and prune it as heap would. */
 static void
 read_page(WarmFetch *fetch, BlockNumber block)
 {
@@ -244,8 +281,10 @@ read_page(WarmFetch *fetch, BlockNumber block)
 }
 
 /*
- * Heap prunes a page only as it pins it.  A scan that goes on to other pages may
- * update many rows on each, so only its first is spared.
+ * Pin the scan's first page, and put off pruning it if that can wait.
+ *
+ * Heap prunes a page only as it pins it.  A scan that goes on to other pages may update
+ * many rows on each, so those are pruned as usual.
  */
 static void
 read_first_page(WarmFetch *fetch, ItemPointer tid)
@@ -279,6 +318,7 @@ warm_entry_leads_to_its_row(WarmFetch *fetch)
 		   (!warm_is_marked(version.t_data) || passes_recheck(fetch, &version));
 }
 
+/* This and the next two make the WarmReach of an index scan. */
 static bool
 entry_reaches(void *state, Buffer buffer, HeapTuple version)
 {
@@ -301,6 +341,7 @@ entries_alike(void *state, HeapTuple a, HeapTuple b)
 	return warm_same_inputs(eval_of(fetch), fetch->scan->indexRelation, a, b);
 }
 
+/* Fetch under SERIALIZABLE, where heap's search would take the wrong locks. */
 static bool
 fetch_serializable(WarmFetch *fetch, ItemPointer tid, Snapshot snapshot,
 				   TupleTableSlot *slot, bool *all_dead)
@@ -326,6 +367,13 @@ fetch_serializable(WarmFetch *fetch, ItemPointer tid, Snapshot snapshot,
 	return true;
 }
 
+/*
+ * The index_fetch_tuple callback: find the version of the chain at tid that the
+ * snapshot sees, unless the scan's entry is stale for it.
+ *
+ * The unique check calls this under a leaf's lock, with no scan.  Nothing on that path
+ * may read a catalog.
+ */
 bool
 warm_index_fetch_tuple(IndexFetchTableData *base, ItemPointer tid, Snapshot snapshot,
 					   TupleTableSlot *slot, bool *call_again, bool *all_dead)
@@ -344,7 +392,7 @@ warm_index_fetch_tuple(IndexFetchTableData *base, ItemPointer tid, Snapshot snap
 			return thermos_routine.index_fetch_tuple(base, tid, snapshot, slot,
 													 call_again, all_dead);
 	}
-	/* Heap would prune the next page by itself, and not tell us the horizon. */
+	/* Heap would prune the next page by itself, and not tell us the horizon (W10). */
 	else if (unlikely(TransactionIdIsValid(warm_awaited_horizon)))
 		read_page(fetch, ItemPointerGetBlockNumber(tid));
 	if (fetch->allows_stale && unlikely(direct_updates_exist(base->rel)))
@@ -357,7 +405,7 @@ warm_index_fetch_tuple(IndexFetchTableData *base, ItemPointer tid, Snapshot snap
 		IsMVCCSnapshot(snapshot))
 		return fetch_serializable(fetch, tid, snapshot, slot, all_dead);
 
-	/* Having found a version, heap leaves all_dead false, as a stale entry needs. */
+	/* Once heap has found a version, all_dead is false: no stale entry is hinted (W7). */
 	while (heap_routine->index_fetch_tuple(base, tid, snapshot, slot, call_again,
 										   all_dead))
 	{

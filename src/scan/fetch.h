@@ -16,15 +16,15 @@ typedef struct WarmFetch
 	MemoryContext memory;
 	bool has_read_page;
 
-	/* Set by the index's wrapper.  NULL for a unique check, which is no scan. */
+	/* Set by wrap.c.  scan is NULL for a unique check, which is no scan. */
 	IndexScanDesc scan;
 	bool allows_stale;
 	amgettuple_function own_next_entry; /* of an index that is no btree */
 
-	/* WAL up to here had been applied before the index was read, if valid. */
+	/* If valid, WAL up to here had been applied before the index was read. */
 	XLogRecPtr read_after;
 	bool on_standby;
-	bool checks_index_only; /* the executor's look at the map is not enough */
+	bool checks_index_only; /* a set visibility map bit is not enough */
 	Buffer map;
 
 	/* Made when the first mark is met. */

@@ -37,6 +37,7 @@ keep_elements(KeyArray *array, const Datum *values, const bool *nulls, int count
 			array->elements[array->count++] = values[i];
 }
 
+/* Collect the elements that the index was searched for, without the nulls. */
 static void
 read_elements(KeyArray *array, BitmapIndexScanState *source, ScanKey key)
 {
@@ -126,7 +127,10 @@ arrange(KeyArray *array, Oid family, Oid opno)
 	array->count = 1;
 }
 
-/* key is the source's for this clause.  Good until the source is rescanned. */
+/*
+ * Prepare the array of a clause, whose scan key in source is key.  The result is valid
+ * until source is rescanned.
+ */
 KeyArray *
 key_array_create(BitmapIndexScanState *source, ScanKey key, ScalarArrayOpExpr *clause)
 {
@@ -135,7 +139,10 @@ key_array_create(BitmapIndexScanState *source, ScanKey key, ScalarArrayOpExpr *c
 
 	array->collation = clause->inputcollid;
 	read_elements(array, source, key);
-	/* Local times around a change of clocks are not in the order of their instants. */
+	/*
+	 * Sort only for an immutable operator.  Compared with timestamptz, local times
+	 * around a change of clocks are not in the order in which they sort.
+	 */
 	if (array->count > SHORT_ARRAY &&
 		func_volatile(clause->opfuncid) == PROVOLATILE_IMMUTABLE)
 		family = ordering_family(source->biss_RelationDesc, key, clause);
@@ -170,7 +177,7 @@ search_sorted(KeyArray *array, Datum value)
 	return false;
 }
 
-/* value is not null. */
+/* Does the operator hold for value, which is not null, and any element? */
 bool
 key_array_matches(KeyArray *array, Datum value)
 {

@@ -1,23 +1,29 @@
 /*
- * Searching a marked chain under SERIALIZABLE.
+ * Searching a marked chain under SERIALIZABLE (W6).
  *
- * Heap's search would lock a visible version that the scan then drops, and would
- * stop short of later versions that, on heap, have index entries of their own.
+ * Heap's search would take a predicate lock on the visible version even if the scan
+ * then drops it, which causes needless serialization failures.  And it stops at that
+ * version.  On a heap table a later version with another key has an entry of its own,
+ * through which a scan notices the conflict, so stopping would miss conflicts.
  */
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/xact.h"
 #include "storage/predicate.h"
 
+#include "common/asserts.h"
 #include "scan/serializable.h"
 #include "warm/chain.h"
 #include "warm/marks.h"
 
-/* Under a share lock.  Returns its position, or -1. */
+/* Return the position in the chain of the version that the snapshot sees, or -1. */
 static int
 find_visible(Relation table, Buffer buffer, const WarmChain *chain, Snapshot snapshot,
 			 bool *all_dead)
 {
+	Assert(buffer_is_locked(buffer));
+
 	*all_dead = true;
 	for (int i = 0; i < chain->length; i++)
 	{
@@ -35,12 +41,20 @@ find_visible(Relation table, Buffer buffer, const WarmChain *chain, Snapshot sna
 	return -1;
 }
 
-/* With no lock.  A version that cannot be tested counts: a conflict too many is safe. */
+/*
+ * Set reached for each version from the visible one on, or for all if none is visible.
+ *
+ * The tests may run expressions, so the buffer is not locked.  A version that cannot be
+ * tested counts as reached, unless it is like a visible one that was not: a conflict
+ * too many is safe.
+ */
 static void
 test_versions(Relation table, Buffer buffer, const WarmChain *chain, int visible,
 			  const WarmReach *reach, bool *reached)
 {
 	HeapTupleData seen;
+
+	Assert(buffer_is_pinned_but_not_locked(buffer));
 
 	if (visible >= 0)
 		warm_version_at(table, buffer, chain->offsets[visible], &seen);
@@ -59,6 +73,7 @@ test_versions(Relation table, Buffer buffer, const WarmChain *chain, int visible
 	}
 }
 
+/* Check the reached versions for conflicts, and predicate-lock the visible one. */
 static void
 record_reads(Relation table, Buffer buffer, const WarmChain *chain, int visible,
 			 Snapshot snapshot, const bool *reached)
@@ -81,8 +96,9 @@ record_reads(Relation table, Buffer buffer, const WarmChain *chain, int visible,
 }
 
 /*
- * Returns the version that the scan should return, or InvalidOffsetNumber.  The
- * buffer is pinned and not locked.  reach is NULL if the scan reaches every version.
+ * Return the offset of the version that the scan should return from the chain at root,
+ * or InvalidOffsetNumber.  The buffer is pinned and not locked.  reach is NULL if the
+ * scan reaches every version.
  */
 OffsetNumber
 warm_search_serializable(Relation table, Buffer buffer, OffsetNumber root,
@@ -91,6 +107,9 @@ warm_search_serializable(Relation table, Buffer buffer, OffsetNumber root,
 	bool reached[MaxHeapTuplesPerPage];
 	WarmChain chain;
 	int visible;
+
+	Assert(IsolationIsSerializable());
+	Assert(buffer_is_pinned_but_not_locked(buffer));
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	warm_chain_read(BufferGetPage(buffer), root, &chain);

@@ -9,9 +9,12 @@
 #include "utils/rel.h"
 #include "utils/snapshot.h"
 
-/* Would the scan have reached this version in a heap table?  No lock is held. */
+/*
+ * Tests that the scan supplies.  They are called with the buffer pinned and not locked.
+ */
 typedef struct WarmReach
 {
+	/* Would the scan have reached this version in a heap table? */
 	bool (*reaches)(void *state, Buffer buffer, HeapTuple version);
 	/* Is reaches() safe for a version that the snapshot cannot see? */
 	bool (*can_test)(void *state, HeapTuple version);

@@ -49,6 +49,7 @@ header_in(TupleTableSlot *slot)
 	return tuple != NULL ? tuple->t_data : NULL;
 }
 
+/* Replaces the node's ExecProcNode. */
 static TupleTableSlot *
 next_row_without_marks(PlanState *node)
 {
@@ -57,7 +58,7 @@ next_row_without_marks(PlanState *node)
 
 	if (header != NULL && warm_is_marked(header))
 	{
-		/* From here on the slot has a copy of its own. */
+		/* Clear the marks in a copy, never on the page. */
 		ExecMaterializeSlot(slot);
 		warm_clear_marks(header_in(slot));
 	}

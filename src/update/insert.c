@@ -1,11 +1,17 @@
 /*
- * Giving a chain one more entry in an index.
+ * Giving a chain one more entry in a btree (W3).
+ *
+ * The entry may be there already, from an earlier version or from an update that rolled
+ * back.  nbtree would take a second one, and scans would then return the row twice.  So
+ * we descend to the entry's place ourselves, and insert only if it is absent.
  */
 #include "postgres.h"
 
+#include "storage/lmgr.h"
 #include "storage/predicate.h"
 
 #include "btree/probe.h"
+#include "common/asserts.h"
 #include "compat/btree.h"
 #include "stale/before_split.h"
 #include "stale/reuse_counts.h"
@@ -17,11 +23,17 @@ form_tuple(WarmIndex *index, ItemPointer root)
 	IndexTuple tuple = index_form_tuple(RelationGetDescr(index->relation),
 										index->entry.values, index->entry.isnull);
 
+	Assert(index->entry.present);
+	Assert(warm_index_allows_stale(index->relation));
+
 	tuple->t_tid = *root;
 	return tuple;
 }
 
-/* Compares two index tuples, which are never TOASTed, so a lock may be held. */
+/*
+ * Did the probe find an entry that is equal to tuple but not identical?  Index tuples
+ * are never TOASTed, so this is safe under the leaf's lock.
+ */
 static bool
 found_other_bytes(WarmIndex *index, const BtreeProbe *probe, IndexTuple tuple)
 {
@@ -36,7 +48,10 @@ found_other_bytes(WarmIndex *index, const BtreeProbe *probe, IndexTuple tuple)
 		   WARM_IDENTICAL;
 }
 
-/* Has the chain an entry with an equal key and other bytes? */
+/*
+ * Does the chain have an entry with an equal key and other bytes?  A btree cannot hold
+ * both, so the update must then take heap's path.  No buffer lock may be held.
+ */
 bool
 warm_place_is_taken(WarmTable *table, WarmIndex *index, ItemPointer root)
 {
@@ -44,44 +59,59 @@ warm_place_is_taken(WarmTable *table, WarmIndex *index, ItemPointer root)
 	BtreeProbe probe;
 	bool taken;
 
+	Assert(no_buffer_is_locked());
+
 	btree_probe(index->relation, table->relation, tuple, BT_READ, &probe);
 	taken = found_other_bytes(index, &probe, tuple);
 	btree_probe_end(index->relation, &probe);
 	return taken;
 }
 
-/* Under the leaf's lock.  False if the insert is left to nbtree. */
+/*
+ * See to it that the probed leaf has the entry.  The caller holds the leaf's exclusive
+ * lock.  Returns false if the insert is left to nbtree.
+ */
 static bool
-settle_on_leaf(WarmTable *table, WarmIndex *index, BtreeProbe *probe, IndexTuple tuple)
+insert_on_leaf(WarmTable *table, WarmIndex *index, BtreeProbe *probe, IndexTuple tuple)
 {
+	Assert(buffer_is_locked_exclusively(probe->leaf));
+
 	/* A reader of this key conflicts with us even if its entry is already there. */
 	CheckForSerializableConflictIn(index->relation, NULL,
 								   BufferGetBlockNumber(probe->leaf));
 
 	if (probe->found == NULL)
 		return btree_probe_insert(index->relation, probe, tuple);
-	/* What was found may be compressed, and this too long.  nbtree then refuses it. */
+	/* The entry in place may be compressed and ours too long: let nbtree refuse it. */
 	if (!compat_btree_item_fits(tuple))
 		return false;
+	/* Vacuum may have found the entry stale, and be about to delete it (W10). */
 	if (reuse_count_is_wanted(index->relation))
 		reuse_count_increment(index->relation, &tuple->t_tid);
 
-	/* Splitting a posting list can give an entry that is needed a neighbour's bytes. */
+	/*
+	 * The entry in place serves, unless it is hinted dead or has other bytes.  Other
+	 * bytes prove nothing where nbtree deduplicates: splitting a posting list can give
+	 * an entry that is needed the bytes of its neighbour.
+	 */
 	if (!probe->killed &&
 		(index->deduplicates || !found_other_bytes(index, probe, tuple)))
 		return true;
 
 	/*
-	 * The place was free when the update was planned, and the row is ours.  So this
-	 * is from an update that has aborted since, and no snapshot ever needed it.
+	 * No such entry was here when the update was planned, and we have since locked the
+	 * row.  So it is from an update that has aborted, and no snapshot needs it.
 	 */
 	return btree_probe_replace(index->relation, table->relation, probe, tuple);
 }
 
 /*
- * The new version is on its page and the chain is marked.  Nobody else can add an
- * entry for this chain until we finish, and nobody deletes one that the new version
- * matches, so what the probe finds stays true after the leaf is unlocked.
+ * Give the chain at root the new version's entry, unless it has it already.
+ *
+ * The caller has written the new version and marked the chain, and holds no buffer
+ * lock.  Nobody else can add an entry for this chain until our transaction ends, and
+ * nobody deletes one that the new version matches.  So what the probe finds stays true
+ * after the leaf is unlocked.
  */
 void
 warm_insert_entry(WarmTable *table, WarmIndex *index, ItemPointer root)
@@ -91,8 +121,11 @@ warm_insert_entry(WarmTable *table, WarmIndex *index, ItemPointer root)
 	FullLeaf *full = NULL;
 	bool done;
 
+	Assert(no_buffer_is_locked());
+	Assert(CheckRelationLockedByMe(index->relation, RowExclusiveLock, true));
+
 	btree_probe(index->relation, table->relation, tuple, BT_WRITE, &probe);
-	done = settle_on_leaf(table, index, &probe, tuple);
+	done = insert_on_leaf(table, index, &probe, tuple);
 	if (!done && !btree_probe_has_room(&probe, tuple))
 		full = stale_copy_full_leaf(probe.leaf);
 	btree_probe_end(index->relation, &probe);

@@ -1,12 +1,12 @@
 /*
- * Giving a chain one more entry in an index.
+ * Giving a chain one more entry in a btree.
  */
 #ifndef THERMOS_UPDATE_INSERT_H
 #define THERMOS_UPDATE_INSERT_H
 
 #include "update/table.h"
 
-/* Both are about the index's entry for the update in hand. */
+/* Both work on index->entry, the entry of the current update's new version. */
 extern bool warm_place_is_taken(WarmTable *table, WarmIndex *index, ItemPointer root);
 extern void warm_insert_entry(WarmTable *table, WarmIndex *index, ItemPointer root);
 

@@ -12,6 +12,7 @@
 #include "access/xact.h"
 #include "utils/snapmgr.h"
 
+#include "common/asserts.h"
 #include "compat/file_age.h"
 #include "update/insert.h"
 #include "update/plan.h"
@@ -23,6 +24,10 @@
 /* A scan walks the chain once for each of its entries, which is quadratic. */
 #define LONGEST_UNPRUNABLE_CHAIN 64
 
+/*
+ * Will the new version fit on the page?  WARM_PLAN_SAME_ENTRIES if it may, and
+ * otherwise the reason, for the statistics.  The caller has locked the page.
+ */
 static WarmOutcome
 room_on_page(Relation relation, Page page, HeapTuple version)
 {
@@ -40,7 +45,12 @@ room_on_page(Relation relation, Page page, HeapTuple version)
 	return WARM_PLAN_PAGE_FULL;
 }
 
-/* Starts a plan, which holds a pin on the old version's page. */
+/*
+ * Start a plan by looking at the old version and its page.
+ *
+ * The outcome is WARM_PLAN_SAME_ENTRIES if warm_plan_indexes is worth calling.  In any
+ * case the plan holds a pin on the page, which the caller releases.
+ */
 void
 warm_plan_look(Relation relation, ItemPointer old_tid, HeapTuple version,
 			   WarmPlan *plan)
@@ -63,8 +73,11 @@ warm_plan_look(Relation relation, ItemPointer old_tid, HeapTuple version,
 }
 
 /*
- * If somebody else replaces the row first, the executor makes a new version.  On
- * heap no expression would have run for this one, so none may fail for it here.
+ * Is it unlikely that another transaction replaces the row before we do?
+ *
+ * If one does, the executor discards our new version and makes another.  Heap would
+ * have run no index expression for the discarded one, so we must not raise their errors
+ * for it.
  */
 static bool
 update_is_likely_to_stand(WarmPlan *plan, CommandId command)
@@ -84,12 +97,14 @@ update_is_likely_to_stand(WarmPlan *plan, CommandId command)
 	return likely;
 }
 
-/* Finds the root, and says whether the chain may grow. */
+/* Find the old version's root, and say whether its chain may grow. */
 static WarmOutcome
 room_in_chain(Relation relation, WarmPlan *plan)
 {
 	WarmOutcome outcome = WARM_PLAN_NEW_ENTRIES;
 	WarmChain chain;
+
+	Assert(buffer_is_pinned_but_not_locked(plan->buffer));
 
 	LockBuffer(plan->buffer, BUFFER_LOCK_SHARE);
 	plan->root = warm_chain_find(BufferGetPage(plan->buffer),
@@ -112,7 +127,10 @@ room_in_chain(Relation relation, WarmPlan *plan)
 	return outcome;
 }
 
-/* Each version is taken apart once.  The whole row, column 0, always changes. */
+/*
+ * The indexed columns whose stored bytes differ.  The whole row, column 0, always does.
+ * Leaves the two versions deformed in the table's slots.
+ */
 static Bitmapset *
 changed_columns(WarmTable *table, HeapTuple old, HeapTuple version)
 {
@@ -137,9 +155,12 @@ changed_columns(WarmTable *table, HeapTuple old, HeapTuple version)
 	return changed;
 }
 
-/* What the columns alone tell. */
+/*
+ * Flag the indexes that read a changed column, and look for a reason to take heap's
+ * path that needs no entry computed.  Returns WARM_PLAN_SAME_ENTRIES if there is none.
+ */
 static WarmOutcome
-first_impression(WarmTable *table, CommandId command, WarmPlan *plan)
+check_changed_columns(WarmTable *table, CommandId command, WarmPlan *plan)
 {
 	bool computes = false;
 	int plain_touched = 0;
@@ -156,6 +177,7 @@ first_impression(WarmTable *table, CommandId command, WarmPlan *plan)
 		computes |= index->computes;
 		plain_touched += !index->computes;
 	}
+	/* If every index would get an entry anyway, WARM saves nothing. */
 	if (plain_touched == table->index_count)
 		return WARM_PLAN_INDEX_REFUSES;
 	if (computes && !update_is_likely_to_stand(plan, command))
@@ -195,7 +217,12 @@ reads_same_values(const WarmTable *table, const WarmIndex *index, const WarmPlan
 	return true;
 }
 
-/* Leaves the index open, and the new entry in it.  False if it refuses. */
+/*
+ * Does this index, which reads a changed column, let the update stay in its chain?
+ *
+ * Sets index->changes to whether it needs a new entry, and index->entry to that entry.
+ * May leave the index open, for the update's end to close.
+ */
 static bool
 ask_index(WarmTable *table, WarmIndex *index, HeapTuple version, WarmPlan *plan)
 {
@@ -203,6 +230,8 @@ ask_index(WarmTable *table, WarmIndex *index, HeapTuple version, WarmPlan *plan)
 	IndexEval *eval;
 	WarmEntry old_entry;
 	WarmMatch match;
+
+	Assert(index->changes && index->relation == NULL);
 
 	/*
 	 * An unvetted function may have given the old version another entry than it would
@@ -229,7 +258,7 @@ ask_index(WarmTable *table, WarmIndex *index, HeapTuple version, WarmPlan *plan)
 	return match == WARM_DIFFERENT && index->tolerance == WARM_ANY_ENTRY && trusted;
 }
 
-/* An earlier version may have left a key that equals the new one in other bytes. */
+/* Has an earlier version left an entry that equals a new one, but in other bytes? */
 static bool
 any_place_is_taken(WarmTable *table, WarmPlan *plan)
 {
@@ -249,6 +278,7 @@ any_place_is_taken(WarmTable *table, WarmPlan *plan)
 	return false;
 }
 
+/* Go through the reasons for taking heap's path, cheapest first. */
 static WarmOutcome
 decide(WarmTable *table, HeapTuple version, CommandId command, WarmPlan *plan)
 {
@@ -258,7 +288,7 @@ decide(WarmTable *table, HeapTuple version, CommandId command, WarmPlan *plan)
 	if (plan->changed_columns == NULL)
 		return WARM_PLAN_SAME_ENTRIES;
 
-	outcome = first_impression(table, command, plan);
+	outcome = check_changed_columns(table, command, plan);
 	if (outcome != WARM_PLAN_SAME_ENTRIES)
 		return outcome;
 
@@ -277,12 +307,18 @@ decide(WarmTable *table, HeapTuple version, CommandId command, WarmPlan *plan)
 	return outcome;
 }
 
-/* Finishes a plan for which there is room on the page.  No buffer lock may be held. */
+/*
+ * Finish a plan for which warm_plan_look found room on the page.  This opens indexes
+ * and runs their expressions, so no buffer lock may be held.
+ */
 void
 warm_plan_indexes(WarmTable *table, HeapTuple version, CommandId command,
 				  WarmPlan *plan)
 {
 	MemoryContext caller = MemoryContextSwitchTo(table->row_memory);
+
+	Assert(plan->outcome == WARM_PLAN_SAME_ENTRIES && plan->old.t_data != NULL);
+	Assert(no_buffer_is_locked());
 
 	plan->outcome = decide(table, version, command, plan);
 	MemoryContextSwitchTo(caller);

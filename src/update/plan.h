@@ -12,6 +12,8 @@ typedef enum WarmOutcome
 {
 	WARM_PLAN_SAME_ENTRIES, /* HOT */
 	WARM_PLAN_NEW_ENTRIES,	/* WARM */
+
+	/* The reasons for taking heap's path. */
 	WARM_PLAN_SWITCHED_OFF,
 	WARM_PLAN_INDEX_REFUSES,
 	WARM_PLAN_PAGE_FULL,

@@ -1,5 +1,8 @@
 /*
- * Updating a row: the table first, then the marks, then the indexes.
+ * Updating a row: the table first, then the marks, then the indexes (W3, W5).
+ *
+ * plan.c decides whether the update can stay in its chain, narrow.c makes heap_update
+ * keep it there, and insert.c adds the entries.
  */
 #include "postgres.h"
 
@@ -35,7 +38,10 @@ typedef struct Update
 	TM_Result result;
 } Update;
 
-/* Marks set now travel in the update's own record. */
+/*
+ * The marks to put on the new version before heap_update, whose WAL record then carries
+ * them at no cost.
+ */
 static uint16
 marks_for_new_version(const WarmPlan *plan, CommandId command)
 {
@@ -46,12 +52,16 @@ marks_for_new_version(const WarmPlan *plan, CommandId command)
 		return plan->suspicion | warm_suspicion(plan->old_marks);
 	if (warm_suspicion(plan->old_marks) != 0 && may_be_hot)
 		return plan->old_marks;
-	/* A scan that this transaction opened later can see it, and hold a stale entry. */
+	/*
+	 * This command is older than the current one.  A scan that this transaction opened
+	 * in between can see the new version, and may hold a stale entry of the chain.
+	 */
 	if (plan->old_marks != 0 && command < GetCurrentCommandId(false))
 		return WARM_CERTIFIED;
 	return 0;
 }
 
+/* Call heap_update, with the new version marked as the plan requires. */
 static void
 update_heap(Update *update, const WarmPlan *plan)
 {
@@ -69,7 +79,10 @@ update_heap(Update *update, const WarmPlan *plan)
 		direct_updates_discount(update->relation, HeapTupleIsHeapOnly(update->version));
 }
 
-/* For a HOT update: the old version may have become suspect while we waited for it. */
+/*
+ * After a HOT update, mark the new version if the old one became suspect while
+ * heap_update waited for its lock.
+ */
 static void
 pass_on_suspicion(Update *update, const WarmPlan *plan)
 {
@@ -77,6 +90,8 @@ pass_on_suspicion(Update *update, const WarmPlan *plan)
 	uint16 suspicion = warm_suspicion(plan->old.t_data->t_infomask2);
 	WarmChain chain;
 	OffsetNumber root;
+
+	Assert(update->result == TM_Ok && HeapTupleIsHeapOnly(update->version));
 
 	if (suspicion == 0 || suspicion == marks_for_new_version(plan, update->command))
 		return;
@@ -88,14 +103,48 @@ pass_on_suspicion(Update *update, const WarmPlan *plan)
 	warm_mark_chain(update->relation, plan->buffer, root, suspicion);
 }
 
+#ifdef USE_ASSERT_CHECKING
+/* Does the plan's chain end in this version, with the plan's mark on every member? */
+static bool
+chain_is_marked(const WarmPlan *plan, HeapTuple version)
+{
+	Page page = BufferGetPage(plan->buffer);
+	WarmChain chain;
+	bool marked;
+
+	LockBuffer(plan->buffer, BUFFER_LOCK_SHARE);
+	warm_chain_read(page, plan->root, &chain);
+	marked = chain.length > 1 && chain.offsets[chain.length - 1] ==
+									 ItemPointerGetOffsetNumber(&version->t_self);
+	for (int i = 0; i < chain.length; i++)
+		marked &= warm_is_suspect_in(warm_header_at(page, chain.offsets[i]),
+									 plan->suspicion == WARM_SUSPECT);
+	LockBuffer(plan->buffer, BUFFER_LOCK_UNLOCK);
+	return marked;
+}
+#endif
+
+/*
+ * Finish a WARM update whose new version is on the page: mark the chain, and only then
+ * add the entries.  In the other order, a scan could follow a new entry to an unmarked
+ * old version, and return it.
+ */
 static void
-add_entries(WarmTable *table, const WarmPlan *plan)
+add_entries(WarmTable *table, const WarmPlan *plan, HeapTuple version)
 {
 	MemoryContext caller = MemoryContextSwitchTo(table->row_memory);
 	ItemPointerData root;
 
+	Assert(ItemPointerGetBlockNumber(&version->t_self) ==
+		   BufferGetBlockNumber(plan->buffer));
+
 	warm_mark_chain(table->relation, plan->buffer, plan->root, plan->suspicion);
-	/* Pruning takes back heap's count of one, and only vacuum should. */
+	Assert(chain_is_marked(plan, version));
+
+	/*
+	 * Heap has counted the old version as dead, and pruning will take that back.  But
+	 * its stale entry stays until vacuum comes, so count one more.
+	 */
 	pgstat_update_heap_dead_tuples(table->relation, -1);
 	STOP_EVENT("update-after-marks");
 
@@ -147,7 +196,10 @@ entries_avoided(const WarmTable *table, HeapTuple version)
 	return count;
 }
 
-/* What heap_update did decides the rest.  table is NULL if no index was asked. */
+/*
+ * Mark the chain, add the entries and count, according to what heap_update did: it may
+ * have left the page though the plan was to stay.  table is NULL if no index was asked.
+ */
 static void
 finish_update(Update *update, WarmTable *table, const WarmPlan *plan)
 {
@@ -164,7 +216,7 @@ finish_update(Update *update, WarmTable *table, const WarmPlan *plan)
 	STOP_EVENT("update-after-heap");
 	if (table != NULL && plan->outcome == WARM_PLAN_NEW_ENTRIES)
 	{
-		add_entries(table, plan);
+		add_entries(table, plan, update->version);
 		counters_add(relation, COUNT_WARM_UPDATES, 1);
 	}
 	else
@@ -177,37 +229,12 @@ finish_update(Update *update, WarmTable *table, const WarmPlan *plan)
 					 entries_avoided(table, update->version));
 }
 
+/*
+ * Close the indexes that the plan opened.  After an error the abort does that, and we
+ * only forget them.
+ */
 static void
-note_changing_indexes(const WarmTable *table)
-{
-	(void) GetCurrentTransactionId();
-	for (int i = 0; i < table->index_count; i++)
-		if (table->indexes[i].changes)
-			clean_index_note_change(table->indexes[i].relation);
-}
-
-static void
-plan_and_update(Update *update, WarmTable *table, WarmPlan *plan)
-{
-	warm_plan_indexes(table, update->version, update->command, plan);
-	if (plan->outcome == WARM_PLAN_NEW_ENTRIES)
-		note_changing_indexes(table);
-	STOP_EVENT("update-before-heap");
-
-	/* Overlooking the unchanged columns too saves heap from comparing them again. */
-	if (warm_plan_stays_in_chain(plan))
-		warm_narrow(update->relation, table->column_set);
-	else
-		late_indexes_open(update->relation, update->command);
-	update_heap(update, plan);
-	warm_widen(update->relation, false);
-
-	finish_update(update, table, plan);
-}
-
-/* After an error the abort closes the indexes. */
-static void
-let_go_of_indexes(WarmTable *table, bool failed)
+close_indexes(WarmTable *table, bool failed)
 {
 	for (int i = 0; i < table->index_count; i++)
 	{
@@ -224,6 +251,12 @@ let_go_of_indexes(WarmTable *table, bool failed)
 	}
 }
 
+/*
+ * Plan and make an update that may stay in its chain.  Releases table.
+ *
+ * The table's state and its relcache entry outlive an error, so both are put back
+ * before the error is passed on.
+ */
 static void
 update_with_indexes(Update *update, WarmTable *table, WarmPlan *plan)
 {
@@ -231,15 +264,34 @@ update_with_indexes(Update *update, WarmTable *table, WarmPlan *plan)
 
 	PG_TRY();
 	{
-		plan_and_update(update, table, plan);
+		warm_plan_indexes(table, update->version, update->command, plan);
+		if (plan->outcome == WARM_PLAN_NEW_ENTRIES)
+		{
+			/* Vacuum must know our xid and these indexes before the table changes (W13). */
+			(void) GetCurrentTransactionId();
+			for (int i = 0; i < table->index_count; i++)
+				if (table->indexes[i].changes)
+					clean_index_note_change(table->indexes[i].relation);
+		}
+		STOP_EVENT("update-before-heap");
+
+		/* Overlooking the unchanged columns too saves heap from comparing them again. */
+		if (warm_plan_stays_in_chain(plan))
+			warm_narrow(update->relation, table->column_set);
+		else
+			late_indexes_open(update->relation, update->command);
+		update_heap(update, plan);
+		warm_widen(update->relation, false);
+
+		finish_update(update, table, plan);
 		if (plan->changed_columns != NULL)
-			let_go_of_indexes(table, false);
+			close_indexes(table, false);
 	}
 	PG_CATCH();
 	{
 		MemoryContextSwitchTo(caller);
 		warm_widen(update->relation, true);
-		let_go_of_indexes(table, true);
+		close_indexes(table, true);
 		warm_table_release(table);
 		PG_RE_THROW();
 	}
@@ -247,34 +299,7 @@ update_with_indexes(Update *update, WarmTable *table, WarmPlan *plan)
 	warm_table_release(table);
 }
 
-static void
-run_update(Update *update)
-{
-	Relation relation = update->relation;
-	bool enabled = warm_updates && !warm_is_paused(relation);
-	WarmTable *table = NULL;
-	WarmPlan plan;
-
-	warm_plan_look(relation, &update->old_tid, update->version, &plan);
-	if (plan.outcome == WARM_PLAN_SAME_ENTRIES)
-	{
-		table = enabled ? warm_table_acquire(relation) : NULL;
-		if (table == NULL)
-			plan.outcome = WARM_PLAN_SWITCHED_OFF;
-	}
-
-	if (table != NULL)
-		update_with_indexes(update, table, &plan);
-	else
-	{
-		/* Better to wait for an index's lock now than with the row locked. */
-		late_indexes_open(relation, update->command);
-		update_heap(update, &plan);
-		finish_update(update, NULL, &plan);
-	}
-	ReleaseBuffer(plan.buffer);
-}
-
+/* The tuple_update callback. */
 TM_Result
 warm_tuple_update(Relation relation, ItemPointer old_tid, TupleTableSlot *slot,
 				  CommandId command, Snapshot snapshot, Snapshot crosscheck, bool wait,
@@ -293,9 +318,31 @@ warm_tuple_update(Relation relation, ItemPointer old_tid, TupleTableSlot *slot,
 		.lock_mode = lock_mode,
 		.update_indexes = update_indexes,
 	};
+	bool enabled = warm_updates && !warm_is_paused(relation);
+	WarmTable *table = NULL;
+	WarmPlan plan;
 
 	update.version->t_tableOid = slot->tts_tableOid = RelationGetRelid(relation);
-	run_update(&update);
+
+	warm_plan_look(relation, &update.old_tid, update.version, &plan);
+	if (plan.outcome == WARM_PLAN_SAME_ENTRIES)
+	{
+		table = enabled ? warm_table_acquire(relation) : NULL;
+		if (table == NULL)
+			plan.outcome = WARM_PLAN_SWITCHED_OFF;
+	}
+
+	if (table != NULL)
+		update_with_indexes(&update, table, &plan);
+	else
+	{
+		/* Better to wait for an index's lock now than with the row locked. */
+		late_indexes_open(relation, command);
+		update_heap(&update, &plan);
+		finish_update(&update, NULL, &plan);
+	}
+	ReleaseBuffer(plan.buffer);
+
 	if (update.result == TM_Ok && compat_executor_inserts(*update_indexes))
 		late_indexes_open(relation, command);
 	slot->tts_tid = update.version->t_self;

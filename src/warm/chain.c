@@ -7,11 +7,15 @@
 #include "access/xact.h"
 #include "utils/snapmgr.h"
 
+#include "common/asserts.h"
 #include "warm/chain.h"
 
 /*
- * The chain is empty if root is not the root of one.  It can end in a version
- * whose update has aborted.
+ * List the versions of the chain at root, oldest first.  The caller has locked the
+ * page.
+ *
+ * The list is empty if no chain starts at root.  It can end in a version whose update
+ * has aborted.
  */
 void
 warm_chain_read(Page page, OffsetNumber root, WarmChain *chain)
@@ -32,7 +36,7 @@ warm_chain_read(Page page, OffsetNumber root, WarmChain *chain)
 	{
 		HeapTupleHeader header = warm_header_at(page, offset);
 
-		/* An aborted successor's place may have gone to another row. */
+		/* If the update aborted, its line pointer may since have gone to another row. */
 		if (TransactionIdIsValid(updater) && updater != HeapTupleHeaderGetXmin(header))
 			return;
 		chain->offsets[chain->length++] = offset;
@@ -53,7 +57,10 @@ chain_holds(Page page, OffsetNumber root, OffsetNumber member, WarmChain *chain)
 	return false;
 }
 
-/* Reads the chain that holds member.  Returns its root, or InvalidOffsetNumber. */
+/*
+ * Read the chain that holds the version at member, and return its root, or
+ * InvalidOffsetNumber if it is in none.  The caller has locked the page.
+ */
 OffsetNumber
 warm_chain_find(Page page, OffsetNumber member, WarmChain *chain)
 {
@@ -62,7 +69,7 @@ warm_chain_find(Page page, OffsetNumber member, WarmChain *chain)
 	if (chain_holds(page, member, member, chain))
 		return member;
 
-	/* After pruning the line pointers alone tell, and no other row is touched. */
+	/* After pruning, the root redirects to it.  Finding that reads no other tuple. */
 	for (OffsetNumber root = FirstOffsetNumber; root <= last; root++)
 	{
 		ItemId item = PageGetItemId(page, root);
@@ -77,10 +84,13 @@ warm_chain_find(Page page, OffsetNumber member, WarmChain *chain)
 	return InvalidOffsetNumber;
 }
 
+/* Is the version dead, live, or in between?  The caller has locked the buffer. */
 WarmLife
 warm_version_life(Relation table, Buffer buffer, HeapTuple version)
 {
 	TransactionId dead_after;
+
+	Assert(buffer_is_locked(buffer));
 
 	switch (HeapTupleSatisfiesVacuumHorizon(version, buffer, &dead_after))
 	{
@@ -93,7 +103,10 @@ warm_version_life(Relation table, Buffer buffer, HeapTuple version)
 					   WARM_DEAD :
 					   WARM_PASSING;
 		case HEAPTUPLE_DELETE_IN_PROGRESS:
-			/* This transaction may have replaced it before it built an index. */
+			/*
+			 * If this transaction replaced it and then built an index, the index's
+			 * expressions may fail for it.  So it does not count as live.
+			 */
 			return TransactionIdIsCurrentTransactionId(
 					   HeapTupleHeaderGetUpdateXid(version->t_data)) ?
 					   WARM_PASSING :

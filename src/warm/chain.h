@@ -1,8 +1,8 @@
 /*
  * Walking the versions of one row on one page.
  *
- * All of this needs at least a share lock.  The offsets and versions that it
- * finds stay valid for as long as the pin is held.
+ * The caller holds at least a share lock on the page.  Pruning needs a cleanup lock, so
+ * the offsets and versions that it finds stay valid for as long as it keeps its pin.
  */
 #ifndef THERMOS_WARM_CHAIN_H
 #define THERMOS_WARM_CHAIN_H
@@ -37,6 +37,7 @@ warm_has_version_at(Page page, OffsetNumber offset)
 		   ItemIdIsNormal(PageGetItemId(page, offset));
 }
 
+/* Point version at the tuple at this offset.  A pin on the buffer is enough. */
 static inline void
 warm_version_at(Relation table, Buffer buffer, OffsetNumber offset, HeapTuple version)
 {
@@ -48,7 +49,7 @@ warm_version_at(Relation table, Buffer buffer, OffsetNumber offset, HeapTuple ve
 	ItemPointerSet(&version->t_self, BufferGetBlockNumber(buffer), offset);
 }
 
-/* Has any version any of these bits of t_infomask2? */
+/* Does any version in the chain have any of these bits of t_infomask2? */
 static inline bool
 warm_chain_has_bit(Page page, const WarmChain *chain, uint16 bits)
 {

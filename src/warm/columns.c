@@ -8,7 +8,7 @@
 #include "warm/columns.h"
 #include "warm/vetting.h"
 
-/* The whole row, column 0, always counts as changed. */
+/* Compare one column's stored bytes.  The whole row, column 0, always differs. */
 static bool
 same_column(TupleDesc desc, HeapTuple a, HeapTuple b, int attnum)
 {
@@ -26,6 +26,7 @@ same_column(TupleDesc desc, HeapTuple a, HeapTuple b, int attnum)
 	return warm_same_value(TupleDescAttr(desc, attnum - 1), a_value, b_value);
 }
 
+/* Do the two versions have the same stored bytes in all these columns? */
 bool
 warm_same_columns(TupleDesc desc, HeapTuple a, HeapTuple b, const Bitmapset *columns)
 {
@@ -64,9 +65,11 @@ warm_any_column_toasted(TupleDesc desc, HeapTuple version, const Bitmapset *colu
 }
 
 /*
- * The columns that an index's first attributes, its expressions and its predicate name.
- * The relcache's expressions will not do: it simplifies them first, which runs the
- * owner's functions as the current user.
+ * The table columns that an index names in its first attribute_count attributes, its
+ * expressions and its predicate.
+ *
+ * This reads the pg_index row, because the relcache simplifies expressions first, which
+ * runs the owner's functions as the current user.
  */
 Bitmapset *
 warm_definition_columns(HeapTuple pg_index_row, int attribute_count)

@@ -14,7 +14,7 @@
 #define COLUMN_MEMBER(attnum) ((attnum) - (FirstLowInvalidHeapAttributeNumber))
 #define MEMBER_COLUMN(member) ((member) + (FirstLowInvalidHeapAttributeNumber))
 
-/* Heap's own test for HOT. */
+/* The test that heap_update makes for HOT: the same stored bytes. */
 static inline bool
 warm_same_value(Form_pg_attribute column, Datum a, Datum b)
 {

@@ -14,6 +14,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "common/asserts.h"
 #include "warm/columns.h"
 #include "warm/entry.h"
 #include "warm/index_rules.h"
@@ -33,13 +34,13 @@ typedef struct EntryColumn
 struct IndexEval
 {
 	Relation table;
-	bool knows_inputs; /* finding an expression's means parsing it */
-	Bitmapset *inputs;
+	bool knows_inputs; /* found on first use, as that parses the expressions */
+	Bitmapset *inputs; /* the table columns that the index reads */
 	MemoryContext home;
 	MemoryContext scratch; /* made on first use; a plain integer key needs none */
 	bool all_by_value;
 
-	bool computes;
+	bool computes; /* it has an expression or a predicate */
 	bool vetted;
 	bool follows_settings;
 	bool predicate_follows_settings;
@@ -75,8 +76,11 @@ runs_owners_code(const IndexEval *eval)
 }
 
 /*
- * The relcache's copy has SQL functions inlined under the search_path of whoever
- * asked first, so it must never run with the owner's rights.
+ * Get the index's expressions and predicate, ready to compile.
+ *
+ * The relcache's copy has SQL functions inlined under the search_path of whoever asked
+ * for it first.  That user could so choose what runs with the owner's rights.  Code
+ * that will run as the owner is therefore planned afresh from the catalog.
  */
 static void
 read_definition(const IndexEval *eval, Relation index, List **expressions,
@@ -96,7 +100,10 @@ read_definition(const IndexEval *eval, Relation index, List **expressions,
 	*predicate = make_ands_implicit(expression_planner(condition));
 }
 
-/* EXECUTE is checked here, and not when the expressions run. */
+/*
+ * Compile the expressions and the predicate.  PostgreSQL checks the EXECUTE privilege
+ * now, and not when they run.
+ */
 static void
 prepare_expressions(IndexEval *eval)
 {
@@ -195,7 +202,7 @@ warm_eval_create(Relation table, Relation index, WarmRights rights)
 		eval->all_by_value &= column->by_value;
 	}
 
-	/* A writer's maker outlives its hold on the index. */
+	/* A writer keeps this state after it has closed the index, so compile now. */
 	if (eval->computes && rights == WARM_AS_CALLER)
 		prepare_expressions(eval);
 	return eval;
@@ -209,8 +216,8 @@ warm_eval_reset(IndexEval *eval)
 }
 
 /*
- * A by-value datum as it comes back from a page: an expression may leave its
- * upper bits otherwise.
+ * Give a by-value datum the form that it has when read from a page.  An expression may
+ * leave other upper bits, and entries are compared as whole datums.
  */
 static Datum
 as_stored(const EntryColumn *column, Datum value)
@@ -223,6 +230,7 @@ as_stored(const EntryColumn *column, Datum value)
 	return fetch_att(&stored, true, column->length);
 }
 
+/* Evaluate the predicate and then, if it holds, the keys. */
 static void
 compute_entry(IndexEval *eval, HeapTuple version, WarmEntry *entry)
 {
@@ -230,6 +238,9 @@ compute_entry(IndexEval *eval, HeapTuple version, WarmEntry *entry)
 	TupleTableSlot *slot = evaluator->ecxt_scantuple;
 	bool as_owner = runs_owners_code(eval);
 	SavedRights saved;
+
+	Assert(no_buffer_is_locked());
+	Assert(outside_critical_section());
 
 	if (as_owner)
 		warm_become_owner(eval->table->rd_rel->relowner, true, &saved);
@@ -275,6 +286,8 @@ warm_entry_of_index_tuple(Relation index, IndexTuple tuple, WarmEntry *entry)
 {
 	TupleDesc desc = RelationGetDescr(index);
 
+	Assert(index->rd_rel->relam == BTREE_AM_OID);
+
 	entry->present = true;
 	if (desc->natts == 1)
 		entry->values[0] = index_getattr(tuple, 1, desc, &entry->isnull[0]);
@@ -288,6 +301,7 @@ same_bytes(const EntryColumn *column, Datum a, Datum b)
 	return column->by_value ? a == b : datum_image_eq(a, b, false, column->length);
 }
 
+/* Does the btree's operator class find these two values of a column equal? */
 static bool
 same_key(IndexEval *eval, Relation index, int column, Datum a, Datum b)
 {
@@ -339,6 +353,8 @@ warm_entry_follows_settings(const IndexEval *eval)
 bool
 warm_column_follows_settings(const IndexEval *eval, int column)
 {
+	Assert(column >= 0 && column < eval->column_count);
+
 	return eval->columns[column].follows_settings;
 }
 
@@ -348,10 +364,17 @@ warm_entry_surely_differs(IndexEval *eval, Relation index, HeapTuple version,
 {
 	WarmEntry likeliest = *held;
 
+	Assert(eval->follows_settings);
+	Assert(held->present);
+
 	if (!own->present && !eval->predicate_follows_settings)
 		return true;
 
-	/* Outside the predicate an expression may fail, so only plain columns are known. */
+	/*
+	 * Take from the version each column that no setting affects, and suppose that the
+	 * others are as held has them.  Outside the predicate an expression may fail, so
+	 * there only plain columns are known.
+	 */
 	for (int i = 0; i < eval->column_count; i++)
 	{
 		const EntryColumn *column = &eval->columns[i];
@@ -372,6 +395,8 @@ warm_entry_surely_differs(IndexEval *eval, Relation index, HeapTuple version,
 bool
 warm_column_is_varlena(const IndexEval *eval, int column)
 {
+	Assert(column >= 0 && column < eval->column_count);
+
 	return eval->columns[column].length == -1;
 }
 

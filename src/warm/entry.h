@@ -32,24 +32,25 @@ typedef enum WarmRights
 	WARM_AS_OWNER
 } WarmRights;
 
-/* Makes and compares the entries of one index. */
+/* The evaluation state for computing and comparing the entries of one index. */
 typedef struct IndexEval IndexEval;
 
 /* May the index hold stale entries?  Reads no catalog and takes no lock. */
 extern bool warm_index_allows_stale(Relation index);
 
 /*
- * The maker lives in the current memory context and needs no clean-up.  If the
- * index computes, it must not outlive the transaction, nor, as the owner, the open index.
+ * The state lives in the current memory context and needs no clean-up.  If the index
+ * has an expression or a predicate, the state must not outlive the transaction, nor,
+ * with WARM_AS_OWNER, the open index.
  */
 extern IndexEval *warm_eval_create(Relation table, Relation index, WarmRights rights);
 
-/* Frees all that the entries made so far point to. */
+/* Frees the memory that the entries computed so far point into. */
 extern void warm_eval_reset(IndexEval *eval);
 
 /*
- * May run the index's expressions and fetch TOAST, so no buffer lock may be
- * held.  The entry can point into the version.
+ * Computes the version's entry, which can point into the version.  This may run the
+ * index's expressions and fetch TOAST, so no buffer lock may be held.
  */
 extern void warm_entry_of_version(IndexEval *eval, HeapTuple version, WarmEntry *entry);
 
@@ -66,8 +67,9 @@ extern bool warm_entry_follows_settings(const IndexEval *eval);
 extern bool warm_column_follows_settings(const IndexEval *eval, int column);
 
 /*
- * own is the version's entry as this session computes it.  Would held differ from it
- * whatever settings the writer had?
+ * For an index that follows a setting.  own is the version's entry as this session
+ * computes it, and held is one found in the index.  Would they differ whatever settings
+ * the writer had?
  */
 extern bool warm_entry_surely_differs(IndexEval *eval, Relation index,
 									  HeapTuple version, const WarmEntry *own,
@@ -76,17 +78,17 @@ extern bool warm_entry_surely_differs(IndexEval *eval, Relation index,
 /* Can the values in this column of an entry, counted from 0, be compressed? */
 extern bool warm_column_is_varlena(const IndexEval *eval, int column);
 
-/* The same for identical entries.  The entry must be present. */
+/* Identical entries have the same hash.  The entry must be present. */
 extern uint32 warm_entry_hash(IndexEval *eval, const WarmEntry *entry);
 
 /*
- * May the version's chain have stale entries in this index, if it is capable?  If
- * not, no reader and no vacuum may run the expressions of an unvetted index for it.
+ * For an index that allows stale entries: may the version's chain have any in it?  If
+ * not, no reader and no vacuum may run an unvetted index's expressions for the version.
  */
 extern bool warm_may_be_stale(const IndexEval *eval,
 							  const HeapTupleHeaderData *version);
 
-/* Can this version's entry be made with no expression and no TOAST? */
+/* Can this version's entry be computed without an expression or TOAST? */
 extern bool warm_entry_is_plain(IndexEval *eval, Relation index, HeapTuple version);
 
 /* Do two versions have the same bytes in every column that the index reads? */

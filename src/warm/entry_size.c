@@ -12,13 +12,14 @@
 #include "catalog/pg_am_d.h"
 #include "utils/datum.h"
 
+#include "common/asserts.h"
 #include "compat/btree.h"
 #include "warm/entry_size.h"
 
 /* The header of an index tuple that has nulls. */
 #define LONGEST_HEADER IndexInfoFindDataOffset(INDEX_NULL_MASK)
 
-/* No less than the tuple's size.  Reads no TOAST and compresses nothing. */
+/* An upper bound on the index tuple's size.  Reads no TOAST and compresses nothing. */
 static Size
 size_at_most(TupleDesc desc, const WarmEntry *entry)
 {
@@ -56,7 +57,10 @@ as_indexed(Form_pg_attribute column, Datum value)
 	return DatumGetPointer(compressed) != NULL ? compressed : PointerGetDatum(stored);
 }
 
-/* Forming the tuple would tell too, but raises an error if it is far too long. */
+/*
+ * Is the entry short enough for this btree?  Forming the tuple would tell too, but
+ * raises an error if it is far too long.
+ */
 bool
 warm_entry_fits_btree(Relation index, const WarmEntry *entry)
 {
@@ -65,6 +69,8 @@ warm_entry_fits_btree(Relation index, const WarmEntry *entry)
 	WarmEntry stored;
 
 	Assert(index->rd_rel->relam == BTREE_AM_OID);
+	Assert(no_buffer_is_locked());
+
 	if (!entry->present || size_at_most(desc, entry) <= compat_btree_longest_item())
 		return true;
 
@@ -97,6 +103,9 @@ warm_entry_is_as_acceptable(IndexEval *eval, Relation index, const WarmEntry *ac
 							const WarmEntry *entry)
 {
 	Oid kind = index->rd_rel->relam;
+
+	Assert(no_buffer_is_locked());
+	Assert(accepted->present == entry->present);
 
 	if (kind == BTREE_AM_OID)
 		return warm_entry_fits_btree(index, entry);

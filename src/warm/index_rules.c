@@ -10,6 +10,8 @@
 bool warm_trust_index_functions = false;
 
 /*
+ * Work out the rules for an index from its access method and its pg_index row.
+ *
  * The caller need hold no lock on the index, which may even be gone: this looks up only
  * built-in objects, and runs none of the index's expressions.
  */
@@ -39,8 +41,9 @@ warm_index_rules(Oid method, HeapTuple pg_index_row)
 	}
 
 	/*
-	 * A scan of such an index computes the entry of every suspect, and could find another
-	 * than the writer did.  So no update may make a suspect, as if it read the whole row.
+	 * A scan of such an index computes the entry of every suspect row, and could get
+	 * another result than the writer did.  So no update may make a row suspect,
+	 * whichever columns it changes.  Column 0, the whole row, says that.
 	 */
 	if (rules.follows_settings && of_kind == WARM_OBSTACLE_NONE)
 		rules.columns = bms_add_member(rules.columns, COLUMN_MEMBER(0));

@@ -36,7 +36,7 @@ typedef struct WarmIndexRules
 {
 	WarmTolerance tolerance;
 	WarmObstacle obstacle;
-	Bitmapset *columns; /* whose change concerns it; column 0 stands for any update */
+	Bitmapset *columns; /* those that it reads; column 0 stands for any update */
 	bool vetted;
 	bool follows_settings;
 } WarmIndexRules;

@@ -1,22 +1,31 @@
 /*
- * Changing marks on a page.
+ * Changing marks on a page (W5).
  */
 #include "postgres.h"
 
 #include "storage/bufmgr.h"
 
+#include "common/asserts.h"
 #include "compat/heap.h"
 #include "warm/chain.h"
 #include "warm/marks.h"
 
-/* This many suspect rows on end are taken for a pass through the page. */
+/* This many suspect rows in a row suggest that the page is being updated in order. */
 #define SHORTEST_RUN 4
 
-/* Gives these versions the mark, in place of any other.  Needs the exclusive lock. */
+/*
+ * Give these versions the mark, in place of any other, with one WAL record.  The caller
+ * holds the buffer's exclusive lock.
+ */
 void
 warm_set_marks(Relation table, Buffer buffer, const OffsetNumber *offsets, int count,
 			   uint16 mark)
 {
+	Assert(buffer_is_locked_exclusively(buffer));
+	Assert(mark != 0 && (mark & ~WARM_MARKS) == 0);
+	Assert(count == 0 || mark == WARM_CERTIFIED ||
+		   !PageIsAllVisible(BufferGetPage(buffer)));
+
 	if (count > 0)
 		compat_replace_infomask2(table, buffer, offsets, count, WARM_MARKS, mark);
 }
@@ -39,7 +48,7 @@ run_before(Page page, OffsetNumber root)
 	return run;
 }
 
-/* Nobody is writing it, so whoever does next will see a mark that it gets now. */
+/* Is nobody writing the version?  Then its next writer will see a mark set now. */
 static bool
 is_at_rest(HeapTupleHeader version)
 {
@@ -48,8 +57,11 @@ is_at_rest(HeapTupleHeader version)
 }
 
 /*
- * Where rows are updated in order, as in a queue, those next in line share this one's
- * record.  It guesses no more rows than it has seen; a wrong guess costs rechecks.
+ * Append the rows that follow root to offsets, and return the new count.
+ *
+ * Where rows are updated in order, as in a queue, the next ones can be marked by the
+ * same WAL record.  A wrong guess costs rechecks, so this adds no more rows than there
+ * are suspect ones just before root.
  */
 static int
 add_rows_next_in_line(Page page, OffsetNumber root, OffsetNumber *offsets, int count)
@@ -76,11 +88,12 @@ add_rows_next_in_line(Page page, OffsetNumber root, OffsetNumber *offsets, int c
 }
 
 /*
- * Makes every version in the chain at root as suspect as this, and as any of them is.
+ * Mark every version in the chain at root as suspect.  They become suspect in all if
+ * suspicion says so, or if one of them is already.
  *
- * The caller holds a pin and no lock, and has not yet touched any index.  If
- * its update rolls back, the older versions are all that is left to say that
- * its entries exist.
+ * The caller holds a pin and no lock, and has not yet added the chain's new entries to
+ * any index.  Older versions need the mark too: if the caller's update rolls back, they
+ * are all that is left to say that its entries exist.
  */
 void
 warm_mark_chain(Relation table, Buffer buffer, OffsetNumber root, uint16 suspicion)
@@ -88,6 +101,9 @@ warm_mark_chain(Relation table, Buffer buffer, OffsetNumber root, uint16 suspici
 	Page page = BufferGetPage(buffer);
 	WarmChain chain;
 	int unmarked = 0;
+
+	Assert(buffer_is_pinned_but_not_locked(buffer));
+	Assert(suspicion == WARM_SUSPECT || suspicion == WARM_SUSPECT_IN_ALL);
 
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	warm_chain_read(page, root, &chain);

@@ -1,5 +1,6 @@
 /*
- * The marks that a version can carry.  They are part of the disk format.
+ * The marks that a version can carry: two bits of t_infomask2.  They are part of the
+ * disk format.
  */
 #ifndef THERMOS_WARM_MARKS_H
 #define THERMOS_WARM_MARKS_H
@@ -10,7 +11,7 @@
 
 /* The chain may have stale index entries. */
 #define WARM_SUSPECT 0x0800
-/* It had some, and a running scan may still hold one. */
+/* Vacuum has deleted them, but a running scan may still hold one. */
 #define WARM_CERTIFIED 0x1000
 #define WARM_MARKS (WARM_SUSPECT | WARM_CERTIFIED)
 /* Both bits: suspect, and in indexes that are not vetted too (vetting.h). */
@@ -25,7 +26,7 @@ warm_is_suspect(const HeapTupleHeaderData *version)
 	return (version->t_infomask2 & WARM_SUSPECT) != 0;
 }
 
-/* May its chain have stale entries in a capable index of this kind? */
+/* May its chain have stale entries in a vetted, or in an unvetted, index? */
 static inline bool
 warm_is_suspect_in(const HeapTupleHeaderData *version, bool vetted)
 {
@@ -34,7 +35,10 @@ warm_is_suspect_in(const HeapTupleHeaderData *version, bool vetted)
 	return (version->t_infomask2 & mark) == mark;
 }
 
-/* WARM_SUSPECT, WARM_SUSPECT_IN_ALL or 0.  Two of these combine by OR. */
+/*
+ * The marks other than certified: WARM_SUSPECT, WARM_SUSPECT_IN_ALL or 0.  ORing two of
+ * these gives the stronger.
+ */
 static inline uint16
 warm_suspicion(uint16 infomask2)
 {

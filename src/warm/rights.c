@@ -12,8 +12,11 @@
 #include "warm/rights.h"
 
 /*
- * The caller's search_path must not choose what runs as the owner.  After an
- * error, the abort puts everything back.
+ * Switch to the owner until warm_restore_rights.  After an error, the abort switches
+ * back.
+ *
+ * If user-defined code is to run, this also fixes search_path, so that the caller's
+ * cannot choose what runs as the owner.
  */
 void
 warm_become_owner(Oid owner, bool runs_user_code, SavedRights *saved)
@@ -33,6 +36,8 @@ warm_become_owner(Oid owner, bool runs_user_code, SavedRights *saved)
 void
 warm_restore_rights(const SavedRights *saved)
 {
+	Assert(InSecurityRestrictedOperation());
+
 	if (saved->settings_level != 0)
 		AtEOXact_GUC(false, saved->settings_level);
 	SetUserIdAndSecContext(saved->user, saved->security_context);
