@@ -4,43 +4,48 @@
 #include "postgres.h"
 
 #include "access/multixact.h"
-#include "access/table.h"
 #include "access/transam.h"
-#include "access/xact.h"
 #include "utils/memutils.h"
 
-#include "certify/state.h"
+#include "certify/certification.h"
+#include "certify/index.h"
 #include "common/stop_event.h"
-#include "compat/attempt.h"
 #include "compat/block_stream.h"
 #include "stale/clean_indexes.h"
 #include "stats/counters.h"
 #include "warm/chain.h"
 #include "warm/columns.h"
 #include "warm/marks.h"
-#include "warm/vetting.h"
 
-/* Vetted functions cannot fail on a row that a valid index already holds. */
-static bool
-may_fail(Relation index)
+/* An index that allows stale entries, and is not known to be clean. */
+typedef struct SweptIndex
 {
-	return warm_index_computes(index) &&
-		   (!index->rd_index->indisvalid || !warm_index_is_vetted(index));
-}
+	Relation relation;
+	bool swept;					/* in this round */
+	bool may_be_declared_clean; /* it is tracked, and no round has spoken against it */
+} SweptIndex;
 
-static bool
-may_read_toast(Relation table, Relation index)
+struct Certification
 {
-	Bitmapset *columns = warm_index_columns(index);
-	int member = -1;
+	Relation table;
+	TransactionId oldest_xmin;
+	BufferAccessStrategy strategy;
+	MemoryContext memory;
+	Evaluator *evaluator;
 
-	while ((member = bms_next_member(columns, member)) >= 0)
-		if (MEMBER_COLUMN(member) <= 0 ||
-			TupleDescAttr(RelationGetDescr(table), MEMBER_COLUMN(member) - 1)->attlen ==
-				-1)
-			return OidIsValid(table->rd_rel->reltoastrelid);
-	return false;
-}
+	int *swept_position; /* for each of the table's indexes, or -1 */
+	SweptIndex *swept;
+	int swept_count;
+
+	SuspectStore suspects;
+	CertificationCounts counts;
+
+	/* A copy of the page that is noted and not yet digested. */
+	BlockNumber noted_block;
+	PGAlignedBlock noted_page;
+
+	BlockNumber next_to_certify;
+};
 
 /* Returns the index's position among those to be swept, or -1 if it need not be. */
 static int
@@ -56,9 +61,7 @@ enlist(Certification *certification, Relation index)
 
 	certification->swept[certification->swept_count] = (SweptIndex){
 		.relation = index, .may_be_declared_clean = cleanness == INDEX_TRACKED};
-	certification->any_computes |= warm_index_computes(index);
-	certification->runs_user_code |= may_fail(index);
-	certification->may_read_toast |= may_read_toast(certification->table, index);
+	evaluator_add_index(certification->evaluator, index);
 	return certification->swept_count++;
 }
 
@@ -67,7 +70,7 @@ certification_begin(Relation table, Relation *indexes, int index_count,
 					TransactionId oldest_xmin, BufferAccessStrategy strategy)
 {
 	MemoryContext memory = AllocSetContextCreate(
-		CurrentMemoryContext, "thermos conversion", ALLOCSET_DEFAULT_SIZES);
+		CurrentMemoryContext, "thermos certification", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 	Certification *certification = palloc0(sizeof(Certification));
 
@@ -76,8 +79,7 @@ certification_begin(Relation table, Relation *indexes, int index_count,
 	/* Vacuum's own ring would lose a leaf's table pages between verdict and deletion. */
 	certification->strategy = strategy != NULL ? block_stream_large_ring() : NULL;
 	certification->memory = memory;
-	certification->evals =
-		AllocSetContextCreate(memory, "thermos makers", ALLOCSET_DEFAULT_SIZES);
+	certification->evaluator = evaluator_create(table, index_count);
 	certification->noted_block = InvalidBlockNumber;
 	certification->swept_position = palloc(index_count * sizeof(int));
 	certification->swept = palloc0(index_count * sizeof(SweptIndex));
@@ -119,31 +121,10 @@ certification_reset(Certification *certification)
 	certification->next_to_certify = 0;
 }
 
-static bool
-has_toasted_values(Relation table)
-{
-	Relation toast = table_open(table->rd_rel->reltoastrelid, AccessShareLock);
-	BlockNumber blocks = RelationGetNumberOfBlocks(toast);
-
-	table_close(toast, AccessShareLock);
-	return blocks > 0;
-}
-
 bool
 certification_needs_subtransactions(const Certification *certification)
 {
-	return certification->runs_user_code ||
-		   (certification->may_read_toast && has_toasted_values(certification->table));
-}
-
-/*
- * Parallel mode allows no subtransaction.  Any TOAST is then newer than this vacuum,
- * so its row is no candidate, and nothing is lost by leaving it alone.
- */
-bool
-certification_avoids_toast(const Certification *certification)
-{
-	return certification->may_read_toast && IsInParallelMode();
+	return evaluator_needs_subtransactions(certification->evaluator);
 }
 
 const CertificationCounts *
@@ -158,80 +139,6 @@ certification_bytes(const Certification *certification)
 	if (certification->counts.suspects == 0)
 		return 0;
 	return MemoryContextMemAllocated(certification->suspects.memory, false);
-}
-
-IndexEval *
-certification_eval(Certification *certification, int position)
-{
-	SweptIndex *index = &certification->swept[position];
-
-	if (index->eval == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(certification->evals);
-
-		index->eval =
-			warm_eval_create(certification->table, index->relation, WARM_AS_OWNER);
-		MemoryContextSwitchTo(caller);
-	}
-	return index->eval;
-}
-
-uint32
-certification_hash(IndexEval *eval, const WarmEntry *entry)
-{
-	uint32 hash;
-
-	if (!entry->present)
-		return SUSPECT_NO_ENTRY;
-	hash = warm_entry_hash(eval, entry);
-	return Max(hash, SUSPECT_FIRST_HASH);
-}
-
-/* An expression that was interrupted may have left its state in any shape. */
-static void
-recover(Certification *certification, ErrorData *error)
-{
-	for (int i = 0; i < certification->swept_count; i++)
-		certification->swept[i].eval = NULL;
-	MemoryContextReset(certification->evals);
-
-	if (!certification->warned)
-		ereport(
-			WARNING,
-			(errcode(error->sqlerrcode),
-			 errmsg("could not compute an index entry for table \"%s\": %s",
-					RelationGetRelationName(certification->table), error->message),
-			 errdetail("Some stale index entries remain, and their rows' pages "
-					   "cannot become all-visible."),
-			 errhint("If this recurs, mend the index's functions or drop the index.")));
-	certification->warned = true;
-	FreeErrorData(error);
-}
-
-/*
- * Runs a step that makes entries, and says whether it got through.
- *
- * Heap's vacuum runs no expression, so a broken one must not stop ours and lead
- * to wraparound.  And as vacuum holds back no horizon, a row can die and lose its
- * TOAST while it is being read.
- */
-bool
-certification_try(Certification *certification, bool any_toasted, void (*step)(void *),
-				  void *argument)
-{
-	ErrorData *error = NULL;
-
-	if ((certification->any_computes ||
-		 (any_toasted && certification->may_read_toast)) &&
-		!IsInParallelMode())
-		error = attempt(step, argument);
-	else
-		step(argument);
-
-	if (error == NULL)
-		return true;
-	recover(certification, error);
-	return false;
 }
 
 /*
@@ -358,11 +265,12 @@ hash_entries(void *argument)
 
 		if (!noted_version(certification, suspect, &version))
 			continue;
-		if (HeapTupleHasExternal(&version) && certification_avoids_toast(certification))
+		if (HeapTupleHasExternal(&version) &&
+			evaluator_avoids_toast(certification->evaluator))
 			continue;
 		for (int i = 0; i < certification->swept_count; i++)
 		{
-			IndexEval *eval = certification_eval(certification, i);
+			IndexEval *eval = evaluator_get(certification->evaluator, i);
 			WarmEntry entry;
 
 			if (!warm_may_be_stale(eval, version.t_data))
@@ -371,7 +279,7 @@ hash_entries(void *argument)
 				continue;
 			}
 			warm_entry_of_version(eval, &version, &entry);
-			suspect->hashes[i] = certification_hash(eval, &entry);
+			suspect->hashes[i] = suspects_hash_entry(eval, &entry);
 			warm_eval_reset(eval);
 		}
 	}
@@ -399,8 +307,37 @@ certification_digest_page(Certification *certification)
 			toasted |= HeapTupleHasExternal(&version);
 	}
 	STOP_EVENT("vacuum-before-digest");
-	(void) certification_try(certification, toasted, hash_entries, certification);
+	(void) evaluator_try(certification->evaluator, toasted, hash_entries,
+						 certification);
 	certification->noted_block = InvalidBlockNumber;
+}
+
+bool
+certification_sweeps(const Certification *certification, int index)
+{
+	return certification->counts.suspects > 0 &&
+		   certification->swept_position[index] >= 0;
+}
+
+IndexBulkDeleteResult *
+certification_sweep(Certification *certification, int index, IndexVacuumInfo *info,
+					IndexBulkDeleteCallback is_dead, void *is_dead_state, Size memory)
+{
+	StaleRemoval removal = {.table = certification->table,
+							.strategy = certification->strategy,
+							.suspects = &certification->suspects,
+							.evaluator = certification->evaluator,
+							.position = certification->swept_position[index],
+							.memory = memory};
+	IndexBulkDeleteResult *stats;
+
+	Assert(certification_sweeps(certification, index));
+	stats = index_remove_stale(&removal, info, is_dead, is_dead_state);
+	certification->swept[removal.position].swept = true;
+	if (removal.may_have_left_stale)
+		certification->swept[removal.position].may_be_declared_clean = false;
+	certification->counts.stale_removed += removal.removed;
+	return stats;
 }
 
 BlockNumber

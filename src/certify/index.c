@@ -8,16 +8,15 @@
 
 #include "btree/leaf.h"
 #include "btree/sweep.h"
+#include "certify/index.h"
 #include "certify/stale_batch.h"
-#include "certify/state.h"
 #include "common/stop_event.h"
 #include "compat/block_stream.h"
 #include "compat/vacuum_api.h"
 
 typedef struct IndexSweep
 {
-	Certification *certification;
-	int position;
+	StaleRemoval *removal;
 	StaleTest test;
 	StaleBatch batch;
 	BufferAccessStrategy leaf_strategy;
@@ -27,20 +26,20 @@ typedef struct IndexSweep
 } IndexSweep;
 
 /* The arguments of stale_batch_test(). */
-typedef struct Hearing
+typedef struct TestStep
 {
 	IndexSweep *sweep;
 	TestedEntry *cases;
 	int count;
 	bool (*wanted)(const StaleTest *, const TestedEntry *);
-} Hearing;
+} TestStep;
 
 /* A chain with no live version is dying, or its writer is still running. */
 static void
 may_leave_stale_entry(IndexSweep *sweep, const Suspect *suspect)
 {
 	if (suspect->offset != InvalidOffsetNumber)
-		sweep->certification->swept[sweep->position].may_be_declared_clean = false;
+		sweep->removal->may_have_left_stale = true;
 }
 
 /*
@@ -50,7 +49,7 @@ may_leave_stale_entry(IndexSweep *sweep, const Suspect *suspect)
 static void
 saw_own_entry(IndexSweep *sweep, Suspect *suspect)
 {
-	uint32 stamp = sweep->position + 1;
+	uint32 stamp = sweep->removal->position + 1;
 
 	if (suspect->seen_in == stamp)
 	{
@@ -63,8 +62,9 @@ saw_own_entry(IndexSweep *sweep, Suspect *suspect)
 static bool
 looks_like_own_entry(IndexSweep *sweep, const Suspect *suspect, IndexTuple tuple)
 {
-	IndexEval *eval = sweep->certification->swept[sweep->position].eval;
-	uint32 hash = suspect->hashes[sweep->position];
+	IndexEval *eval =
+		evaluator_get_if_ready(sweep->removal->evaluator, sweep->removal->position);
+	uint32 hash = suspect->hashes[sweep->removal->position];
 	WarmEntry entry;
 
 	if (hash == SUSPECT_ANY_ENTRY)
@@ -74,14 +74,14 @@ looks_like_own_entry(IndexSweep *sweep, const Suspect *suspect, IndexTuple tuple
 		!sweep->test.index->rd_index->indisvalid)
 		return false;
 	warm_entry_of_index_tuple(sweep->test.index, tuple, &entry);
-	return certification_hash(eval, &entry) == hash;
+	return suspects_hash_entry(eval, &entry) == hash;
 }
 
 static void
 see_entry(void *state, BlockNumber leaf, IndexTuple tuple, ItemPointer tid)
 {
 	IndexSweep *sweep = state;
-	Suspect *suspect = suspects_find(&sweep->certification->suspects, tid);
+	Suspect *suspect = suspects_find(sweep->removal->suspects, tid);
 
 	if (suspect == NULL)
 		return;
@@ -98,23 +98,23 @@ must_catch_up(void *state)
 }
 
 static void
-hear(void *state)
+run_test_step(void *state)
 {
-	Hearing *hearing = state;
-	IndexSweep *sweep = hearing->sweep;
+	TestStep *step = state;
+	IndexSweep *sweep = step->sweep;
 
-	sweep->test.eval = certification_eval(sweep->certification, sweep->position);
-	stale_batch_test(&sweep->test, hearing->cases, hearing->count, hearing->wanted);
+	sweep->test.eval =
+		evaluator_get(sweep->removal->evaluator, sweep->removal->position);
+	stale_batch_test(&sweep->test, step->cases, step->count, step->wanted);
 }
 
 static void
 test_entries(IndexSweep *sweep, TestedEntry *cases, int count,
 			 bool (*wanted)(const StaleTest *, const TestedEntry *))
 {
-	Certification *certification = sweep->certification;
-	Hearing hearing = {sweep, cases, count, wanted};
+	TestStep step = {sweep, cases, count, wanted};
 
-	(void) certification_try(certification, true, hear, &hearing);
+	(void) evaluator_try(sweep->removal->evaluator, true, run_test_step, &step);
 	/* An error would have freed it. */
 	sweep->test.eval = NULL;
 }
@@ -156,8 +156,7 @@ note_verdicts(IndexSweep *sweep, TestedEntry *cases, int count)
 {
 	for (int n = 0; n < count; n++)
 	{
-		Suspect *suspect =
-			suspects_find(&sweep->certification->suspects, &cases[n].root);
+		Suspect *suspect = suspects_find(sweep->removal->suspects, &cases[n].root);
 
 		if (cases[n].verdict == WARM_DELETED)
 			continue;
@@ -184,7 +183,7 @@ finish_leaf(IndexSweep *sweep, BtreeSweep *scan, int n, Buffer leaf)
 	MemoryContextReset(sweep->leaf_memory);
 	btree_sweep_leave_leaf(scan, leaf, deleted);
 	note_verdicts(sweep, &sweep->batch.cases[first], count);
-	sweep->certification->counts.stale_removed += deleted;
+	sweep->removal->removed += deleted;
 }
 
 static BlockNumber
@@ -244,35 +243,31 @@ catch_up(void *state, BtreeSweep *scan)
 	stale_batch_reset(batch);
 }
 
-bool
-certification_sweeps(const Certification *certification, int index)
-{
-	return certification->counts.suspects > 0 &&
-		   certification->swept_position[index] >= 0;
-}
-
+/*
+ * Do the work of index_bulk_delete(), and also delete the suspects' stale entries.
+ *
+ * Any suspect that may be left with an entry other than its own stops being a
+ * candidate.  is_dead may be NULL.  The caller holds no buffer lock.
+ */
 IndexBulkDeleteResult *
-certification_sweep(Certification *certification, int index, IndexVacuumInfo *info,
-					IndexBulkDeleteCallback is_dead, void *is_dead_state, Size memory)
+index_remove_stale(StaleRemoval *removal, IndexVacuumInfo *info,
+				   IndexBulkDeleteCallback is_dead, void *is_dead_state)
 {
 	IndexSweep sweep = {
-		.certification = certification,
-		.position = certification->swept_position[index],
-		.test = {.table = certification->table,
+		.removal = removal,
+		.test = {.table = removal->table,
 				 .index = info->index,
-				 .strategy = certification->strategy,
+				 .strategy = removal->strategy,
 				 .is_sweep = true,
-				 .avoids_toast = certification_avoids_toast(certification)},
+				 .avoids_toast = evaluator_avoids_toast(removal->evaluator)},
 		.leaf_strategy = info->strategy};
 	BtreeSweeper sweeper = {see_entry, must_catch_up, catch_up, &sweep};
 	IndexBulkDeleteResult *stats;
 
-	Assert(certification_sweeps(certification, index));
 	sweep.leaf_memory = AllocSetContextCreate(CurrentMemoryContext, "thermos leaf",
 											  ALLOCSET_DEFAULT_SIZES);
-	stale_batch_init(&sweep.batch, memory);
+	stale_batch_init(&sweep.batch, removal->memory);
 	stats = btree_sweep(info, is_dead, is_dead_state, &sweeper);
-	certification->swept[sweep.position].swept = true;
 	stale_batch_free(&sweep.batch);
 	MemoryContextDelete(sweep.leaf_memory);
 	return stats;

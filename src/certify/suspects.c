@@ -80,3 +80,15 @@ suspects_next_block(const SuspectStore *store, BlockNumber from)
 			return (BlockNumber) block;
 	return InvalidBlockNumber;
 }
+
+/* The value that Suspect.hashes holds for this entry. */
+uint32
+suspects_hash_entry(IndexEval *eval, const WarmEntry *entry)
+{
+	uint32 hash;
+
+	if (!entry->present)
+		return SUSPECT_NO_ENTRY;
+	hash = warm_entry_hash(eval, entry);
+	return Max(hash, SUSPECT_FIRST_HASH);
+}

@@ -6,6 +6,8 @@
 
 #include "storage/itemptr.h"
 
+#include "warm/entry.h"
+
 /* Stand-ins for a hash.  A real hash is moved off these values. */
 #define SUSPECT_NO_ENTRY 0
 #define SUSPECT_UNKNOWN_ENTRY 1
@@ -85,5 +87,6 @@ extern void suspects_reset(SuspectStore *store);
 extern SuspectPage *suspects_add_page(SuspectStore *store, BlockNumber block,
 									  int count);
 extern BlockNumber suspects_next_block(const SuspectStore *store, BlockNumber from);
+extern uint32 suspects_hash_entry(IndexEval *eval, const WarmEntry *entry);
 
 #endif

@@ -11,41 +11,81 @@
 #include "storage/freespace.h"
 
 #include "common/stop_event.h"
+#include "freeze/compact.h"
 #include "freeze/freeze.h"
 #include "freeze/map_format.h"
 #include "freeze/refreeze.h"
-#include "vacuum/state.h"
+#include "vacuum/batch.h"
 
 /* A batch pins no more than this part of shared buffers. */
 #define BUFFERS_PART 32
 
+typedef struct BatchPage
+{
+	Buffer buffer;
+	BlockNumber block;
+	XLogRecPtr lsn; /* when it was surveyed */
+	Size space;
+	TransactionId newest_xmin;
+	uint8 map_bits;
+	bool is_frozen;
+} BatchPage;
+
+struct Batch
+{
+	VacuumRun *vacuum;
+	Skipper *skipper;
+	Buffer *map;
+	XLogRecPtr raised_at; /* valid once this vacuum has set the refreeze flag */
+	int count;
+	BatchPage pages[RECORD_MAX_PAGES];
+};
+
+/* map is the first pass's pin on the visibility map, which the batch may move. */
+Batch *
+batch_begin(VacuumRun *vacuum, Skipper *skipper, Buffer *map)
+{
+	Batch *batch = palloc0(sizeof(Batch));
+
+	batch->vacuum = vacuum;
+	batch->skipper = skipper;
+	batch->map = map;
+	return batch;
+}
+
+bool
+batch_has_set_refreeze_flag(const Batch *batch)
+{
+	return batch->raised_at != InvalidXLogRecPtr;
+}
+
 /* Takes over the pin of a page that suits, and gives up its lock. */
 void
-batch_add(Vacuum *vacuum, Buffer buffer, const PageSurvey *survey)
+batch_add(Batch *batch, Buffer buffer, const PageSurvey *survey)
 {
-	Batch *batch = &vacuum->batch;
-	BatchPage page = {
-		.buffer = buffer,
-		.block = BufferGetBlockNumber(buffer),
-		.lsn = PageGetLSN(BufferGetPage(buffer)),
-		.space = PageGetHeapFreeSpace(BufferGetPage(buffer)),
-		.newest_xmin = survey->newest_xmin,
-		.map_bits = freeze_check_map(vacuum->table, buffer, &vacuum->map, survey)};
+	VacuumRun *vacuum = batch->vacuum;
+	BatchPage page = {.buffer = buffer,
+					  .block = BufferGetBlockNumber(buffer),
+					  .lsn = PageGetLSN(BufferGetPage(buffer)),
+					  .space = PageGetHeapFreeSpace(BufferGetPage(buffer)),
+					  .newest_xmin = survey->newest_xmin,
+					  .map_bits =
+						  freeze_check_map(vacuum->table, buffer, batch->map, survey)};
 
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 	if (batch->count > 0 && !map_page_is_shared(batch->pages[0].block, page.block))
-		batch_finish(vacuum);
+		batch_finish(batch);
 
 	batch->pages[batch->count++] = page;
 	if (batch->count >= Min(RECORD_MAX_PAGES, NBuffers / BUFFERS_PART))
-		batch_finish(vacuum);
+		batch_finish(batch);
 }
 
 /* Locks in ascending order, as an update that needs two pages does. */
 static void
-freeze_unchanged_pages(Vacuum *vacuum)
+freeze_unchanged_pages(Batch *batch)
 {
-	Batch *batch = &vacuum->batch;
+	VacuumRun *vacuum = batch->vacuum;
 	TransactionId newest_xmin = InvalidTransactionId;
 	Buffer buffers[RECORD_MAX_PAGES];
 	int count = 0;
@@ -66,30 +106,34 @@ freeze_unchanged_pages(Vacuum *vacuum)
 
 	if (count > 0)
 		vacuum->tally.frozen += compact_freeze_pages(
-			vacuum->table, buffers, count, vacuum->map, newest_xmin, batch->raised_at);
+			vacuum->table, buffers, count, *batch->map, newest_xmin, batch->raised_at);
 	for (int i = 0; i < count; i++)
 		UnlockReleaseBuffer(buffers[i]);
 }
 
 /* Its new dead items and suspects are left for the next vacuum. */
 static void
-finish_changed_page(Vacuum *vacuum, Buffer buffer)
+finish_changed_page(Batch *batch, Buffer buffer)
 {
+	VacuumRun *vacuum = batch->vacuum;
+	MapChange change;
 	PageSurvey survey;
 
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	survey_page(vacuum->table, buffer, &vacuum->cutoffs, &survey,
 				&vacuum->position.offset);
-	page_freeze_and_set_map(vacuum, buffer, &survey, survey.removable == 0);
+	change = page_freeze_and_set_map(vacuum, buffer, batch->map, &survey,
+									 survey.removable == 0);
+	skipper_note_page(batch->skipper, change);
 	remains_add(&vacuum->remains, survey.oldest, 0);
 	page_release(vacuum, buffer, true);
 }
 
 /* Needs no buffer lock to be held. */
 void
-batch_finish(Vacuum *vacuum)
+batch_finish(Batch *batch)
 {
-	Batch *batch = &vacuum->batch;
+	VacuumRun *vacuum = batch->vacuum;
 
 	if (batch->count == 0)
 		return;
@@ -97,20 +141,22 @@ batch_finish(Vacuum *vacuum)
 		batch->raised_at = refreeze_set_flag(vacuum->table);
 
 	STOP_EVENT("vacuum-before-batch");
-	visibilitymap_pin(vacuum->table, batch->pages[0].block, &vacuum->map);
-	freeze_unchanged_pages(vacuum);
+	visibilitymap_pin(vacuum->table, batch->pages[0].block, batch->map);
+	freeze_unchanged_pages(batch);
 	STOP_EVENT("vacuum-after-batch");
 
 	for (BatchPage *page = batch->pages; page < batch->pages + batch->count; page++)
 	{
+		MapChange change = {page->map_bits, VISIBILITYMAP_VALID_BITS & ~page->map_bits};
+
 		if (!page->is_frozen)
 		{
-			finish_changed_page(vacuum, page->buffer);
+			finish_changed_page(batch, page->buffer);
 			continue;
 		}
 		vacuum->tally.frozen_pages++;
-		page_count_map_bits(vacuum, page->map_bits,
-							VISIBILITYMAP_VALID_BITS & ~page->map_bits);
+		page_count_map_bits(vacuum, change.gained);
+		skipper_note_page(batch->skipper, change);
 		RecordPageWithFreeSpace(vacuum->table, page->block, page->space);
 	}
 	batch->count = 0;

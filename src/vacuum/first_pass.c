@@ -6,27 +6,52 @@
 #include "access/visibilitymap.h"
 #include "commands/progress.h"
 #include "pgstat.h"
-#include "storage/freespace.h"
 
 #include "common/stop_event.h"
 #include "compat/block_stream.h"
 #include "compat/vacuum_page.h"
+#include "freeze/compact.h"
 #include "freeze/freeze.h"
 #include "freeze/refreeze.h"
-#include "vacuum/state.h"
+#include "vacuum/batch.h"
+#include "vacuum/first_pass.h"
 
 /* After reading this much, look at the failsafe and publish the free space. */
 #define STRETCH_PAGES ((BlockNumber) (UINT64CONST(4) * 1024 * 1024 * 1024 / BLCKSZ))
 
+struct FirstPass
+{
+	VacuumRun *vacuum;
+	Round *round;
+	SkippedPages *skipped;
+	Skipper *skipper;
+	Batch *batch; /* NULL unless the compact freeze record is in use */
+	Buffer map;
+};
+
+FirstPass *
+first_pass_begin(VacuumRun *vacuum, Round *round, SkippedPages *skipped)
+{
+	FirstPass *pass = palloc0(sizeof(FirstPass));
+
+	pass->vacuum = vacuum;
+	pass->round = round;
+	pass->skipped = skipped;
+	pass->skipper = skipper_begin(vacuum);
+	if (compact_is_usable(vacuum->table))
+		pass->batch = batch_begin(vacuum, pass->skipper, &pass->map);
+	return pass;
+}
+
 static void
-take_survey(Vacuum *vacuum, Buffer buffer, PageSurvey *survey)
+take_survey(VacuumRun *vacuum, Buffer buffer, PageSurvey *survey)
 {
 	survey_page(vacuum->table, buffer, &vacuum->cutoffs, survey,
 				&vacuum->position.offset);
 }
 
 static void
-prune(Vacuum *vacuum, Buffer buffer)
+prune(VacuumRun *vacuum, Buffer buffer)
 {
 	vacuum->tally.removed +=
 		compat_prune_page(vacuum->table, buffer, &vacuum->cutoffs, vacuum->visibility,
@@ -39,7 +64,7 @@ prune(Vacuum *vacuum, Buffer buffer)
  * between any pruning and the survey.
  */
 static void
-prune_and_survey(Vacuum *vacuum, Buffer buffer, PageSurvey *survey)
+prune_and_survey(VacuumRun *vacuum, Buffer buffer, PageSurvey *survey)
 {
 	Page page = BufferGetPage(buffer);
 
@@ -62,7 +87,7 @@ prune_and_survey(Vacuum *vacuum, Buffer buffer, PageSurvey *survey)
  * aggressive vacuum waits for others to unpin it, and only for overdue ids.
  */
 static bool
-lock_and_survey(Vacuum *vacuum, Buffer buffer, PageSurvey *survey)
+lock_and_survey(VacuumRun *vacuum, Buffer buffer, PageSurvey *survey)
 {
 	if (!ConditionalLockBufferForCleanup(buffer))
 	{
@@ -78,7 +103,7 @@ lock_and_survey(Vacuum *vacuum, Buffer buffer, PageSurvey *survey)
 }
 
 static void
-count_page(Vacuum *vacuum, BlockNumber block, const PageSurvey *survey)
+count_page(VacuumRun *vacuum, BlockNumber block, const PageSurvey *survey)
 {
 	Tally *tally = &vacuum->tally;
 
@@ -90,37 +115,20 @@ count_page(Vacuum *vacuum, BlockNumber block, const PageSurvey *survey)
 	tally->dead_items += survey->dead_count;
 	tally->dead_item_pages += survey->dead_count > 0;
 	if (survey->in_use)
-		vacuum->used_pages = Max(vacuum->used_pages, block + 1);
-}
-
-/* Releases the page.  Returns whether the third pass has work on it. */
-static bool
-gather(Vacuum *vacuum, Buffer buffer, PageSurvey *survey)
-{
-	BlockNumber block = BufferGetBlockNumber(buffer);
-	int64 candidates = certification_counts(vacuum->certification)->candidates;
-
-	if (survey->suspects > 0)
-		certification_note_page(vacuum->certification, buffer);
-	page_release(vacuum, buffer, survey->dead_count == 0);
-	if (survey->suspects > 0)
-		certification_digest_page(vacuum->certification);
-
-	if (survey->dead_count > 0)
-		dead_set_add(vacuum->round.dead, block, survey->dead, survey->dead_count);
-	return survey->dead_count > 0 ||
-		   certification_counts(vacuum->certification)->candidates > candidates;
+		vacuum->tally.used_pages = Max(vacuum->tally.used_pages, block + 1);
 }
 
 /* Takes over the caller's pin. */
 static void
-visit(Vacuum *vacuum, Buffer buffer)
+visit(FirstPass *pass, Buffer buffer)
 {
+	VacuumRun *vacuum = pass->vacuum;
 	BlockNumber block = BufferGetBlockNumber(buffer);
 	PageSurvey survey;
+	MapChange change;
 	bool is_pruned;
 
-	visibilitymap_pin(vacuum->table, block, &vacuum->map);
+	visibilitymap_pin(vacuum->table, block, &pass->map);
 	is_pruned = lock_and_survey(vacuum, buffer, &survey);
 
 	/* Whoever is extending the table may be about to initialise this page. */
@@ -131,28 +139,26 @@ visit(Vacuum *vacuum, Buffer buffer)
 	}
 
 	count_page(vacuum, block, &survey);
-	if (vacuum->needs_refreeze && !VM_ALL_FROZEN(vacuum->table, block, &vacuum->map))
+	if (vacuum->needs_refreeze && !VM_ALL_FROZEN(vacuum->table, block, &pass->map))
 		refreeze_page(vacuum->table, buffer, &vacuum->cutoffs);
 	if (vacuum->index_count == 0 && survey.dead_count > 0)
 	{
-		(void) freeze_check_map(vacuum->table, buffer, &vacuum->map, &survey);
+		(void) freeze_check_map(vacuum->table, buffer, &pass->map, &survey);
 		compat_free_items(vacuum->table, buffer, survey.dead, survey.dead_count);
 		survey.dead_count = 0;
 	}
-	if (vacuum->batch.is_used && compact_suits(&survey))
+	if (pass->batch != NULL && compact_suits(&survey))
 	{
-		batch_add(vacuum, buffer, &survey);
+		batch_add(pass->batch, buffer, &survey);
 		return;
 	}
-	page_freeze_and_set_map(vacuum, buffer, &survey, is_pruned);
+	change = page_freeze_and_set_map(vacuum, buffer, &pass->map, &survey, is_pruned);
+	skipper_note_page(pass->skipper, change);
 
-	if (!vacuum->gathers)
+	if (!vacuum->vacuums_indexes)
 		page_release(vacuum, buffer, true);
-	else if (gather(vacuum, buffer, &survey))
-	{
-		round_add_block(vacuum, block, &survey);
+	else if (round_gather_page(pass->round, buffer, &survey))
 		return;
-	}
 	remains_add(&vacuum->remains, survey.oldest, survey.suspects);
 }
 
@@ -160,65 +166,45 @@ visit(Vacuum *vacuum, Buffer buffer)
  * Read on from a block until the round is full or the stretch is over.
  * Returns where to go on, and leaves nothing pinned.
  */
-static BlockNumber
-scan_stretch(Vacuum *vacuum, BlockNumber from)
+BlockNumber
+first_pass_scan(FirstPass *pass, BlockNumber from)
 {
-	BlockStream *stream =
-		block_stream_begin(vacuum->table, vacuum->strategy, skipper_next_block, vacuum);
+	VacuumRun *vacuum = pass->vacuum;
+	BlockStream *stream = block_stream_begin(vacuum->table, vacuum->strategy,
+											 skipper_next_block, pass->skipper);
 	BlockNumber next = from;
 
-	report_phase(vacuum, PROGRESS_VACUUM_PHASE_SCAN_HEAP);
+	run_enter_phase(vacuum, PROGRESS_VACUUM_PHASE_SCAN_HEAP);
 	for (BlockNumber read = 0; read < STRETCH_PAGES && next < vacuum->pages; read++)
 	{
 		Buffer buffer;
 
 		compat_vacuum_delay();
 		buffer = block_stream_read(stream);
-		skipped_pages_add(vacuum, next, BufferGetBlockNumber(buffer));
+		skipped_pages_add(pass->skipped, next, BufferGetBlockNumber(buffer));
 		vacuum->position.block = BufferGetBlockNumber(buffer);
 		next = vacuum->position.block + 1;
-		visit(vacuum, buffer);
+		visit(pass, buffer);
 
 		vacuum->tally.scanned_pages++;
 		pgstat_progress_update_param(PROGRESS_VACUUM_HEAP_BLKS_SCANNED, next);
 		STOP_EVENT("vacuum-in-scan");
-		if (round_is_full(vacuum))
+		if (round_is_full(pass->round))
 			break;
 	}
 	block_stream_end(stream);
-	batch_finish(vacuum);
-	skipper_resume_at(&vacuum->skipper, next);
-	page_release_map(&vacuum->map);
+	if (pass->batch != NULL)
+		batch_finish(pass->batch);
+	skipper_resume_at(pass->skipper, next);
+	page_release_map(&pass->map);
 	return next;
 }
 
-/* Runs the other two passes too, whenever a round is full and at the end. */
+/* Every page has been read or skipped, so none needs freezing again (F3). */
 void
-first_pass_run(Vacuum *vacuum)
+first_pass_end(FirstPass *pass)
 {
-	BlockNumber next = 0;
-	BlockNumber round_start = 0;
-
-	pgstat_progress_update_param(PROGRESS_VACUUM_TOTAL_HEAP_BLKS, vacuum->pages);
-	vacuum->needs_refreeze = refreeze_is_needed(vacuum->table);
-	vacuum->batch.is_used = compact_is_usable(vacuum->table);
-	skipper_begin(vacuum);
-	skipped_pages_begin(vacuum);
-	round_begin(vacuum);
-
-	while (next < vacuum->pages)
-	{
-		next = scan_stretch(vacuum, next);
-		if (next < vacuum->pages && !failsafe_check(vacuum) && !round_is_full(vacuum) &&
-			vacuum->index_count > 0)
-			continue;
-
-		STOP_EVENT("vacuum-after-scan");
-		round_finish(vacuum, round_start == 0, next == vacuum->pages);
-		FreeSpaceMapVacuumRange(vacuum->table, round_start, next);
-		round_start = next;
-	}
-	if (vacuum->needs_refreeze || vacuum->batch.raised_at != InvalidXLogRecPtr)
-		refreeze_clear_flag(vacuum->table);
-	pgstat_progress_update_param(PROGRESS_VACUUM_HEAP_BLKS_VACUUMED, vacuum->pages);
+	if (pass->vacuum->needs_refreeze ||
+		(pass->batch != NULL && batch_has_set_refreeze_flag(pass->batch)))
+		refreeze_clear_flag(pass->vacuum->table);
 }

@@ -18,25 +18,25 @@
 #include "commands/progress.h"
 #include "pgstat.h"
 
-#include "vacuum/state.h"
+#include "vacuum/indexes.h"
 
-void
-indexes_open(Vacuum *vacuum)
+struct IndexPass
 {
-	vac_open_indexes(vacuum->table, RowExclusiveLock, &vacuum->index_count,
-					 &vacuum->index_relations);
-	vacuum->indexes = palloc0(vacuum->index_count * sizeof(VacuumIndex));
-	for (int i = 0; i < vacuum->index_count; i++)
-		vacuum->indexes[i].name =
-			pstrdup(RelationGetRelationName(vacuum->index_relations[i]));
-}
+	VacuumRun *vacuum;
+	Certification *certification;
+	DeadSet *dead; /* in shared memory if there are workers */
+	ParallelVacuumState *parallel;
+	bool workers_have_scanned;	   /* in this parallel context */
+	IndexBulkDeleteResult **stats; /* for each index, or NULL until it is scanned */
+};
 
 static bool
-may_use_workers(const Vacuum *vacuum)
+may_use_workers(const IndexPass *pass)
 {
+	const VacuumRun *vacuum = pass->vacuum;
 	int requested = vacuum->params->nworkers;
 
-	if (requested < 0 || vacuum->index_count < 2 || !vacuum->gathers)
+	if (requested < 0 || vacuum->index_count < 2 || !vacuum->vacuums_indexes)
 		return false;
 	if (RelationUsesLocalBuffers(vacuum->table))
 	{
@@ -47,28 +47,43 @@ may_use_workers(const Vacuum *vacuum)
 						RelationGetRelationName(vacuum->table))));
 		return false;
 	}
-	return !certification_needs_subtransactions(vacuum->certification);
+	return !certification_needs_subtransactions(pass->certification);
 }
 
-static DeadSet *
-create_private_set(const Vacuum *vacuum)
+/* Enter parallel mode if workers would help, and make an empty set of dead items. */
+static void
+plan_workers(IndexPass *pass)
 {
-	bool is_used = vacuum->gathers && vacuum->index_count > 0;
+	VacuumRun *vacuum = pass->vacuum;
+	bool is_used = vacuum->vacuums_indexes && vacuum->index_count > 0;
 
-	return dead_set_create(vacuum->kilobytes, is_used ? vacuum->pages : 0);
-}
-
-/* Also makes the set of dead items, which workers have to share. */
-void
-indexes_plan_workers(Vacuum *vacuum)
-{
-	if (may_use_workers(vacuum))
-		vacuum->round.dead = dead_set_create_shared(
+	if (may_use_workers(pass))
+		pass->dead = dead_set_create_shared(
 			vacuum->kilobytes, vacuum->pages, vacuum->table, vacuum->index_relations,
 			vacuum->index_count, vacuum->params->nworkers, vacuum->log_level,
-			vacuum->strategy, &vacuum->parallel);
-	if (vacuum->parallel == NULL)
-		vacuum->round.dead = create_private_set(vacuum);
+			vacuum->strategy, &pass->parallel);
+	if (pass->parallel == NULL)
+		pass->dead = dead_set_create(vacuum->kilobytes, is_used ? vacuum->pages : 0);
+}
+
+/* May enter parallel mode, which lasts until indexes_close(). */
+IndexPass *
+indexes_begin(VacuumRun *vacuum, Certification *certification)
+{
+	IndexPass *pass = palloc0(sizeof(IndexPass));
+
+	pass->vacuum = vacuum;
+	pass->certification = certification;
+	pass->stats = palloc0(vacuum->index_count * sizeof(IndexBulkDeleteResult *));
+	plan_workers(pass);
+	return pass;
+}
+
+/* The dead items whose entries are to go.  indexes_end_round() may replace the set. */
+DeadSet *
+indexes_dead_items(const IndexPass *pass)
+{
+	return pass->dead;
 }
 
 /*
@@ -76,13 +91,13 @@ indexes_plan_workers(Vacuum *vacuum)
  * the index as it is now, and only what was removed adds up over the rounds.
  */
 static void
-keep_statistics(VacuumIndex *index, IndexBulkDeleteResult *latest)
+keep_statistics(IndexBulkDeleteResult **kept, IndexBulkDeleteResult *latest)
 {
-	IndexBulkDeleteResult *earlier = index->stats;
+	IndexBulkDeleteResult *earlier = *kept;
 
 	if (latest == NULL)
 		return;
-	index->stats = latest;
+	*kept = latest;
 	if (earlier == NULL)
 		return;
 
@@ -96,34 +111,35 @@ keep_statistics(VacuumIndex *index, IndexBulkDeleteResult *latest)
 
 /* Leave parallel mode, which frees the shared set of dead items. */
 static void
-dismiss_workers(Vacuum *vacuum)
+dismiss_workers(IndexPass *pass)
 {
+	VacuumRun *vacuum = pass->vacuum;
 	IndexBulkDeleteResult **stats =
 		palloc(vacuum->index_count * sizeof(IndexBulkDeleteResult *));
 
-	parallel_vacuum_end(vacuum->parallel, stats);
-	vacuum->parallel = NULL;
-	vacuum->workers_have_scanned = false;
-	pfree(vacuum->round.dead);
-	vacuum->round.dead = NULL;
+	parallel_vacuum_end(pass->parallel, stats);
+	pass->parallel = NULL;
+	pass->workers_have_scanned = false;
+	pfree(pass->dead);
+	pass->dead = NULL;
 
 	for (int i = 0; i < vacuum->index_count; i++)
-		keep_statistics(&vacuum->indexes[i], stats[i]);
+		keep_statistics(&pass->stats[i], stats[i]);
 	pfree(stats);
 }
 
 static bool
-any_needs_sweep(const Vacuum *vacuum)
+any_needs_sweep(const IndexPass *pass)
 {
-	for (int i = 0; i < vacuum->index_count; i++)
-		if (certification_sweeps(vacuum->certification, i))
+	for (int i = 0; i < pass->vacuum->index_count; i++)
+		if (certification_sweeps(pass->certification, i))
 			return true;
 	return false;
 }
 
 /* To remove entries from.  BRIN has none. */
 bool
-indexes_any_costly(const Vacuum *vacuum)
+indexes_any_costly(const VacuumRun *vacuum)
 {
 	for (int i = 0; i < vacuum->index_count; i++)
 	{
@@ -136,14 +152,14 @@ indexes_any_costly(const Vacuum *vacuum)
 }
 
 bool
-indexes_have_work(const Vacuum *vacuum)
+indexes_have_work(const IndexPass *pass)
 {
-	return dead_set_count(vacuum->round.dead) > 0 || any_needs_sweep(vacuum);
+	return dead_set_count(pass->dead) > 0 || any_needs_sweep(pass);
 }
 
 /* Turn to an index, and describe the job to its access method. */
 static IndexVacuumInfo
-turn_to(Vacuum *vacuum, int index, double rows, bool is_estimate)
+turn_to(VacuumRun *vacuum, int index, double rows, bool is_estimate)
 {
 	IndexVacuumInfo info = {.index = vacuum->index_relations[index],
 							.estimated_count = is_estimate,
@@ -158,108 +174,114 @@ turn_to(Vacuum *vacuum, int index, double rows, bool is_estimate)
 }
 
 static void
-remove_from_index(Vacuum *vacuum, int index)
+remove_from_index(IndexPass *pass, int index, Size spare_bytes)
 {
+	VacuumRun *vacuum = pass->vacuum;
 	IndexVacuumInfo info =
 		turn_to(vacuum, index, vacuum->table->rd_rel->reltuples, true);
 	IndexBulkDeleteResult *stats = NULL;
-	DeadSet *dead = vacuum->round.dead;
+	DeadSet *dead = pass->dead;
 	IndexBulkDeleteCallback is_dead =
 		dead_set_count(dead) > 0 ? dead_set_contains : NULL;
 
-	if (certification_sweeps(vacuum->certification, index))
-		stats = certification_sweep(vacuum->certification, index, &info, is_dead, dead,
-									round_spare_bytes(vacuum));
+	if (certification_sweeps(pass->certification, index))
+		stats = certification_sweep(pass->certification, index, &info, is_dead, dead,
+									spare_bytes);
 	else if (is_dead != NULL)
 		stats = index_bulk_delete(&info, NULL, is_dead, dead);
-	keep_statistics(&vacuum->indexes[index], stats);
+	keep_statistics(&pass->stats[index], stats);
 }
 
 /* Returns false if the failsafe cut it short. */
 bool
-indexes_remove_entries(Vacuum *vacuum)
+indexes_remove_entries(IndexPass *pass, Size spare_bytes)
 {
-	if (!indexes_have_work(vacuum))
+	VacuumRun *vacuum = pass->vacuum;
+
+	if (!indexes_have_work(pass))
 		return true;
-	if (failsafe_check(vacuum))
+	if (run_check_failsafe(vacuum))
 		return false;
 
-	report_phase(vacuum, PROGRESS_VACUUM_PHASE_VACUUM_INDEX);
+	run_enter_phase(vacuum, PROGRESS_VACUUM_PHASE_VACUUM_INDEX);
 	compat_report_index_progress(0, vacuum->index_count);
-	if (vacuum->parallel != NULL && !any_needs_sweep(vacuum))
+	if (pass->parallel != NULL && !any_needs_sweep(pass))
 	{
-		parallel_vacuum_bulkdel_all_indexes(vacuum->parallel,
+		parallel_vacuum_bulkdel_all_indexes(pass->parallel,
 											(long) vacuum->table->rd_rel->reltuples, 0);
-		vacuum->workers_have_scanned = true;
+		pass->workers_have_scanned = true;
 	}
 	else
-		for (int i = 0; i < vacuum->index_count && !failsafe_check(vacuum); i++)
-			remove_from_index(vacuum, i);
+		for (int i = 0; i < vacuum->index_count && !run_check_failsafe(vacuum); i++)
+			remove_from_index(pass, i, spare_bytes);
 
 	compat_report_index_progress(0, 0);
 	pgstat_progress_update_param(PROGRESS_VACUUM_NUM_INDEX_VACUUMS,
 								 ++vacuum->tally.index_scans);
-	return !failsafe_check(vacuum);
+	return !run_check_failsafe(vacuum);
 }
 
 /* Empties the set of dead items.  The last round's workers stay for the clean-up. */
 void
-indexes_end_round(Vacuum *vacuum, bool is_last_round)
+indexes_end_round(IndexPass *pass, bool is_last_round)
 {
-	if (vacuum->workers_have_scanned && !is_last_round)
+	if (pass->workers_have_scanned && !is_last_round)
 	{
-		dismiss_workers(vacuum);
-		indexes_plan_workers(vacuum);
+		dismiss_workers(pass);
+		plan_workers(pass);
 	}
 	else
-		dead_set_clear(vacuum->round.dead);
+		dead_set_clear(pass->dead);
 }
 
 static void
-clean_up(Vacuum *vacuum, double rows)
+clean_up(IndexPass *pass, double rows)
 {
+	VacuumRun *vacuum = pass->vacuum;
 	bool is_estimate = vacuum->tally.scanned_pages < vacuum->pages;
 
 	/* An index's clean-up needs the statistics of its last scan. */
-	if (vacuum->parallel != NULL && vacuum->tally.index_scans > 0 &&
-		!vacuum->workers_have_scanned)
-		dismiss_workers(vacuum);
+	if (pass->parallel != NULL && vacuum->tally.index_scans > 0 &&
+		!pass->workers_have_scanned)
+		dismiss_workers(pass);
 
-	report_phase(vacuum, PROGRESS_VACUUM_PHASE_INDEX_CLEANUP);
+	run_enter_phase(vacuum, PROGRESS_VACUUM_PHASE_INDEX_CLEANUP);
 	compat_report_index_progress(0, vacuum->index_count);
-	if (vacuum->parallel != NULL)
-		parallel_vacuum_cleanup_all_indexes(vacuum->parallel, (long) rows,
-											vacuum->workers_have_scanned ? 1 : 0,
+	if (pass->parallel != NULL)
+		parallel_vacuum_cleanup_all_indexes(pass->parallel, (long) rows,
+											pass->workers_have_scanned ? 1 : 0,
 											is_estimate);
 	else
 		for (int i = 0; i < vacuum->index_count; i++)
 		{
 			IndexVacuumInfo info = turn_to(vacuum, i, rows, is_estimate);
 
-			vacuum->indexes[i].stats =
-				vac_cleanup_one_index(&info, vacuum->indexes[i].stats);
+			pass->stats[i] = vac_cleanup_one_index(&info, pass->stats[i]);
 		}
 	compat_report_index_progress(0, 0);
 	vacuum->position.index = -1;
 }
 
 /* rows is how many versions the table still has. */
-void
-indexes_close(Vacuum *vacuum, double rows)
+IndexBulkDeleteResult **
+indexes_close(IndexPass *pass, double rows)
 {
-	if (vacuum->gathers && vacuum->index_count > 0)
-		clean_up(vacuum, rows);
+	VacuumRun *vacuum = pass->vacuum;
+
+	if (vacuum->vacuums_indexes && vacuum->index_count > 0)
+		clean_up(pass, rows);
 
 	/* pg_class cannot be written in parallel mode. */
-	if (vacuum->parallel != NULL)
-		dismiss_workers(vacuum);
+	if (pass->parallel != NULL)
+		dismiss_workers(pass);
 
-	for (int i = 0; i < vacuum->index_count && vacuum->gathers; i++)
+	for (int i = 0; i < vacuum->index_count && vacuum->vacuums_indexes; i++)
 	{
-		const IndexBulkDeleteResult *stats = vacuum->indexes[i].stats;
+		const IndexBulkDeleteResult *stats = pass->stats[i];
 
 		if (stats != NULL && !stats->estimated_count)
 			compat_store_index_totals(vacuum->index_relations[i], stats);
 	}
 	vac_close_indexes(vacuum->index_count, vacuum->index_relations, NoLock);
+	return pass->stats;
 }

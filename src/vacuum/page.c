@@ -8,16 +8,17 @@
 
 #include "common/standby_exposure.h"
 #include "freeze/freeze.h"
-#include "vacuum/state.h"
+#include "vacuum/page.h"
 
 static int
-freeze_as_due(Vacuum *vacuum, Buffer buffer, PageSurvey *survey, uint8 map_bits,
+freeze_as_due(VacuumRun *vacuum, Buffer buffer, PageSurvey *survey, uint8 map_bits,
 			  bool is_pruned)
 {
 	bool must = survey->overdue && is_pruned;
 
 	/* A page that waits to be certified may well change again before that. */
-	bool eager = thermos_eager_freeze && (survey->suspects == 0 || !vacuum->gathers);
+	bool eager =
+		thermos_eager_freeze && (survey->suspects == 0 || !vacuum->vacuums_indexes);
 
 	/*
 	 * Freezing a page cancels the same standby queries as marking it all-visible.  So
@@ -38,35 +39,33 @@ freeze_as_due(Vacuum *vacuum, Buffer buffer, PageSurvey *survey, uint8 map_bits,
  * Needs the exclusive lock, held since the survey, and the page's map pinned.
  * Overdue ids are frozen only on a page that is pruned, under a cleanup lock.
  */
-void
-page_freeze_and_set_map(Vacuum *vacuum, Buffer buffer, PageSurvey *survey,
-						bool is_pruned)
+MapChange
+page_freeze_and_set_map(VacuumRun *vacuum, Buffer buffer, Buffer *map,
+						PageSurvey *survey, bool is_pruned)
 {
 	Tally *tally = &vacuum->tally;
-	uint8 had = freeze_check_map(vacuum->table, buffer, &vacuum->map, survey);
+	uint8 had = freeze_check_map(vacuum->table, buffer, map, survey);
 	int frozen = freeze_as_due(vacuum, buffer, survey, had, is_pruned);
-	uint8 gained = freeze_set_map(vacuum->table, buffer, vacuum->map, survey, had);
+	uint8 gained = freeze_set_map(vacuum->table, buffer, *map, survey, had);
 
 	tally->frozen += frozen;
 	tally->frozen_pages += frozen > 0;
-	page_count_map_bits(vacuum, had, gained);
+	page_count_map_bits(vacuum, gained);
+	return (MapChange){had, gained};
 }
 
-/* had and gained are bits of the map. */
 void
-page_count_map_bits(Vacuum *vacuum, uint8 had, uint8 gained)
+page_count_map_bits(VacuumRun *vacuum, uint8 gained)
 {
 	Tally *tally = &vacuum->tally;
 
 	tally->newly_visible_pages += (gained & VISIBILITYMAP_ALL_VISIBLE) != 0;
 	tally->newly_frozen_pages += (gained & VISIBILITYMAP_ALL_FROZEN) != 0;
-	if (had == VISIBILITYMAP_ALL_VISIBLE)
-		skipper_note_attempt(&vacuum->skipper, gained != 0);
 }
 
 /* Gives up the lock and the pin. */
 void
-page_release(Vacuum *vacuum, Buffer buffer, bool record_space)
+page_release(VacuumRun *vacuum, Buffer buffer, bool record_space)
 {
 	Page page = BufferGetPage(buffer);
 	BlockNumber block = BufferGetBlockNumber(buffer);

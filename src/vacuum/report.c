@@ -1,42 +1,32 @@
 /*
- * What vacuum tells: its phase, the context of errors, and its summary.
+ * Vacuum's messages for VERBOSE and for autovacuum's log.
  *
  * Log analysers parse the summary, so the lines that heap also has keep heap's
  * format.
  */
 #include "postgres.h"
 
-#include "commands/dbcommands.h"
-#include "commands/progress.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "vacuum/state.h"
+#include "vacuum/report.h"
 
 static bool
-is_verbose(const Vacuum *vacuum)
+is_verbose(const VacuumRun *vacuum)
 {
 	return (vacuum->params->options & VACOPT_VERBOSE) != 0;
 }
 
 void
-report_begin(Vacuum *vacuum)
+report_begin(const VacuumRun *vacuum, Usage *start)
 {
-	Relation table = vacuum->table;
-
-	vacuum->name = psprintf("%s.%s", get_namespace_name(RelationGetNamespace(table)),
-							RelationGetRelationName(table));
-	vacuum->full_name =
-		psprintf("%s.%s", get_database_name(MyDatabaseId), vacuum->name);
-	vacuum->log_level = is_verbose(vacuum) ? INFO : DEBUG2;
-	vacuum->start = (Usage){.time = GetCurrentTimestamp(),
-							.wal = pgWalUsage,
-							.buffers = pgBufferUsage,
-							.read_microseconds = pgStatBlockReadTime,
-							.write_microseconds = pgStatBlockWriteTime};
-	pg_rusage_init(&vacuum->start.cpu);
+	*start = (Usage){.time = GetCurrentTimestamp(),
+					 .wal = pgWalUsage,
+					 .buffers = pgBufferUsage,
+					 .read_microseconds = pgStatBlockReadTime,
+					 .write_microseconds = pgStatBlockWriteTime};
+	pg_rusage_init(&start->cpu);
 
 	if (is_verbose(vacuum))
 		ereport(INFO,
@@ -44,56 +34,14 @@ report_begin(Vacuum *vacuum)
 						vacuum->full_name)));
 }
 
-void
-report_phase(Vacuum *vacuum, int phase)
-{
-	vacuum->position =
-		(Position){.phase = phase, .block = InvalidBlockNumber, .index = -1};
-	pgstat_progress_update_param(PROGRESS_VACUUM_PHASE, phase);
-}
-
-static void
-page_context(const Vacuum *vacuum, const char *doing)
-{
-	const Position *at = &vacuum->position;
-
-	if (at->block == InvalidBlockNumber)
-		errcontext("while %s relation \"%s\"", doing, vacuum->name);
-	else if (at->offset == InvalidOffsetNumber)
-		errcontext("while %s block %u of relation \"%s\"", doing, at->block,
-				   vacuum->name);
-	else
-		errcontext("while %s block %u offset %u of relation \"%s\"", doing, at->block,
-				   at->offset, vacuum->name);
-}
-
-void
-report_error_context(void *state)
-{
-	const Vacuum *vacuum = state;
-	const Position *at = &vacuum->position;
-
-	if (at->phase == PROGRESS_VACUUM_PHASE_SCAN_HEAP)
-		page_context(vacuum, "scanning");
-	else if (at->phase == PROGRESS_VACUUM_PHASE_VACUUM_HEAP)
-		page_context(vacuum, "vacuuming");
-	else if (at->phase == PROGRESS_VACUUM_PHASE_TRUNCATE)
-		errcontext("while truncating relation \"%s\"", vacuum->name);
-	else if (at->phase != 0 && at->index >= 0)
-		errcontext("while %s index \"%s\" of relation \"%s\"",
-				   at->phase == PROGRESS_VACUUM_PHASE_VACUUM_INDEX ? "vacuuming" :
-																	 "cleaning up",
-				   vacuum->indexes[at->index].name, vacuum->name);
-}
-
 static double
-percent_of_table(const Vacuum *vacuum, BlockNumber pages)
+percent_of_table(const VacuumRun *vacuum, BlockNumber pages)
 {
 	return vacuum->pages > 0 ? 100.0 * pages / vacuum->pages : 100.0;
 }
 
 static void
-add_heading(StringInfo text, const Vacuum *vacuum)
+add_heading(StringInfo text, const VacuumRun *vacuum)
 {
 	if (is_verbose(vacuum))
 		appendStringInfoString(text, "finished vacuuming");
@@ -106,7 +54,7 @@ add_heading(StringInfo text, const Vacuum *vacuum)
 }
 
 static void
-add_rows(StringInfo text, const Vacuum *vacuum, double rows)
+add_rows(StringInfo text, const VacuumRun *vacuum, double rows)
 {
 	const Tally *tally = &vacuum->tally;
 
@@ -126,13 +74,12 @@ add_rows(StringInfo text, const Vacuum *vacuum, double rows)
 	appendStringInfo(
 		text,
 		"chains: %lld certified, %lld still suspect, %lld stale index entries removed\n",
-		(long long) vacuum->certification_counts.certified,
-		(long long) vacuum->remains.suspects,
-		(long long) vacuum->certification_counts.stale_removed);
+		(long long) tally->certified, (long long) vacuum->remains.suspects,
+		(long long) tally->stale_removed);
 }
 
 static void
-add_freezing(StringInfo text, const Vacuum *vacuum, IdPair stored)
+add_freezing(StringInfo text, const VacuumRun *vacuum, IdPair stored)
 {
 	const Tally *tally = &vacuum->tally;
 	const Cutoffs *cutoffs = &vacuum->cutoffs;
@@ -158,10 +105,10 @@ add_freezing(StringInfo text, const Vacuum *vacuum, IdPair stored)
 }
 
 static void
-add_indexes(StringInfo text, const Vacuum *vacuum)
+add_indexes(StringInfo text, const VacuumRun *vacuum, IndexBulkDeleteResult **stats)
 {
 	const Tally *tally = &vacuum->tally;
-	bool removed = vacuum->gathers && !vacuum->bypassed;
+	bool removed = vacuum->vacuums_indexes && !vacuum->tally.bypassed;
 	const char *outcome = tally->index_scans > 0 ? "needed" : "not needed";
 
 	if (!removed)
@@ -178,14 +125,14 @@ add_indexes(StringInfo text, const Vacuum *vacuum)
 		percent_of_table(vacuum, tally->dead_item_pages), removed ? "had" : "have",
 		(long long) tally->dead_items, removed ? " removed" : "");
 
-	for (const VacuumIndex *index = vacuum->indexes;
-		 index < vacuum->indexes + vacuum->index_count; index++)
-		if (index->stats != NULL)
+	for (int i = 0; i < vacuum->index_count; i++)
+		if (stats[i] != NULL)
 			appendStringInfo(
 				text,
 				"index \"%s\": pages: %u in total, %u newly deleted, %u currently deleted, %u reusable\n",
-				index->name, index->stats->num_pages, index->stats->pages_newly_deleted,
-				index->stats->pages_deleted, index->stats->pages_free);
+				vacuum->index_names[i], stats[i]->num_pages,
+				stats[i]->pages_newly_deleted, stats[i]->pages_deleted,
+				stats[i]->pages_free);
 }
 
 static void
@@ -224,30 +171,30 @@ add_usage(StringInfo text, const Usage *start)
 }
 
 static bool
-is_logged(const Vacuum *vacuum)
+is_logged(const VacuumRun *vacuum, const Usage *start)
 {
 	int threshold = vacuum->params->log_min_duration;
 
-	return MyBackendType == B_AUTOVAC_WORKER && threshold >= 0 &&
-		   TimestampDifferenceExceeds(vacuum->start.time, GetCurrentTimestamp(),
-									  threshold);
+	return vacuum_is_automatic() && threshold >= 0 &&
+		   TimestampDifferenceExceeds(start->time, GetCurrentTimestamp(), threshold);
 }
 
 /* stored holds the table's new relfrozenxid and relminmxid, where they moved. */
 void
-report_end(const Vacuum *vacuum, double rows, IdPair stored)
+report_end(const VacuumRun *vacuum, const Usage *start,
+		   IndexBulkDeleteResult **index_stats, double rows, IdPair stored)
 {
 	StringInfoData text;
 
-	if (!is_verbose(vacuum) && !is_logged(vacuum))
+	if (!is_verbose(vacuum) && !is_logged(vacuum, start))
 		return;
 
 	initStringInfo(&text);
 	add_heading(&text, vacuum);
 	add_rows(&text, vacuum, rows);
 	add_freezing(&text, vacuum, stored);
-	add_indexes(&text, vacuum);
-	add_usage(&text, &vacuum->start);
+	add_indexes(&text, vacuum, index_stats);
+	add_usage(&text, start);
 	ereport(is_verbose(vacuum) ? INFO : LOG, (errmsg_internal("%s", text.data)));
 	pfree(text.data);
 }

@@ -16,7 +16,8 @@
 #include "compat/block_stream.h"
 #include "compat/vacuum_page.h"
 #include "stale/backlog.h"
-#include "vacuum/state.h"
+#include "vacuum/page.h"
+#include "vacuum/round.h"
 #include "warm/chain.h"
 #include "warm/marks.h"
 
@@ -26,23 +27,70 @@
 #define BYPASS_ENTRY_SHARE 0.02 /* of the table's rows */
 #define BYPASS_ENTRIES 500
 
-void
-round_begin(Vacuum *vacuum)
+struct Round
 {
-	Round *round = &vacuum->round;
+	VacuumRun *vacuum;
+	Certification *certification; /* holds the round's suspects */
+	IndexPass *indexes;			  /* holds its dead items */
+	BlockNumber *blocks;		  /* those with dead items or candidates, ascending */
+	Size block_count;
+	Size block_capacity;
+	Remains if_given_up; /* what the first pass left on those blocks */
+	bool leaves_hot_pages;
+};
 
-	if (round->blocks != NULL)
-		pfree(round->blocks);
+static DeadSet *
+dead_items(const Round *round)
+{
+	return indexes_dead_items(round->indexes);
+}
+
+static void
+start_round(Round *round)
+{
 	round->block_capacity = 256;
 	round->blocks = palloc(round->block_capacity * sizeof(BlockNumber));
 	round->block_count = 0;
-	round->if_given_up = (Remains){.oldest = vacuum->cutoffs.running};
+	round->if_given_up = (Remains){.oldest = round->vacuum->cutoffs.running};
 }
 
-void
-round_add_block(Vacuum *vacuum, BlockNumber block, const PageSurvey *survey)
+/* One Round serves for all the rounds of a run. */
+Round *
+round_create(VacuumRun *vacuum, Certification *certification, IndexPass *indexes)
 {
-	Round *round = &vacuum->round;
+	Round *round = palloc0(sizeof(Round));
+
+	round->vacuum = vacuum;
+	round->certification = certification;
+	round->indexes = indexes;
+	start_round(round);
+	return round;
+}
+
+/*
+ * Note a page's dead items and suspects, and return whether the third pass will have
+ * work on it.  If so, the round accounts for what remains on the page.
+ *
+ * The caller has held the buffer's exclusive lock since the survey, and has done any
+ * freezing.  This gives up the lock and the pin.  Pages come in ascending order.
+ */
+bool
+round_gather_page(Round *round, Buffer buffer, PageSurvey *survey)
+{
+	Certification *certification = round->certification;
+	BlockNumber block = BufferGetBlockNumber(buffer);
+	int64 candidates = certification_counts(certification)->candidates;
+
+	if (survey->suspects > 0)
+		certification_note_page(certification, buffer);
+	page_release(round->vacuum, buffer, survey->dead_count == 0);
+	if (survey->suspects > 0)
+		certification_digest_page(certification);
+
+	if (survey->dead_count > 0)
+		dead_set_add(dead_items(round), block, survey->dead, survey->dead_count);
+	else if (certification_counts(certification)->candidates == candidates)
+		return false;
 
 	if (round->block_count == round->block_capacity)
 	{
@@ -52,58 +100,54 @@ round_add_block(Vacuum *vacuum, BlockNumber block, const PageSurvey *survey)
 	}
 	round->blocks[round->block_count++] = block;
 	remains_add(&round->if_given_up, survey->oldest, survey->suspects);
+	return true;
 }
 
 static bool
-is_empty(const Vacuum *vacuum)
+is_empty(const Round *round)
 {
-	return vacuum->round.block_count == 0 &&
-		   certification_counts(vacuum->certification)->suspects == 0;
+	return round->block_count == 0 &&
+		   certification_counts(round->certification)->suspects == 0;
 }
 
+/* What the round leaves of vacuum's memory. */
 static Size
-bytes_held(const Vacuum *vacuum)
+spare_bytes(const Round *round)
 {
-	const Round *round = &vacuum->round;
+	Size limit = (Size) round->vacuum->kilobytes * 1024;
+	Size held = dead_set_bytes(dead_items(round));
 
-	return dead_set_bytes(round->dead) + certification_bytes(vacuum->certification) +
-		   round->block_capacity * sizeof(BlockNumber);
-}
-
-Size
-round_spare_bytes(const Vacuum *vacuum)
-{
-	Size limit = (Size) vacuum->kilobytes * 1024;
-
-	return limit - Min(bytes_held(vacuum), limit);
+	held += certification_bytes(round->certification);
+	held += round->block_capacity * sizeof(BlockNumber);
+	return limit - Min(held, limit);
 }
 
 /* The sweeps are left half as much as the suspects take. */
 bool
-round_is_full(const Vacuum *vacuum)
+round_is_full(const Round *round)
 {
-	if (is_empty(vacuum))
+	if (is_empty(round))
 		return false;
-	if (TEST_ENDS_ROUND(vacuum->round.block_count))
+	if (TEST_ENDS_ROUND(round->block_count))
 		return true;
-	return round_spare_bytes(vacuum) <=
-			   certification_bytes(vacuum->certification) / 2 ||
-		   !dead_set_has_room_for_page(vacuum->round.dead);
+	return spare_bytes(round) <= certification_bytes(round->certification) / 2 ||
+		   !dead_set_has_room_for_page(dead_items(round));
 }
 
 static bool
-is_negligible(const Vacuum *vacuum, Size pages)
+is_negligible(const Round *round, Size pages)
 {
-	return pages < Max((Size) (BYPASS_PAGE_SHARE * vacuum->pages), 1) &&
-		   dead_set_bytes(vacuum->round.dead) < BYPASS_BYTES;
+	return pages < Max((Size) (BYPASS_PAGE_SHARE * round->vacuum->pages), 1) &&
+		   dead_set_bytes(dead_items(round)) < BYPASS_BYTES;
 }
 
 /* A few rows that are updated again and again can have any number of stale entries. */
 static bool
-indexes_have_backlog(const Vacuum *vacuum)
+indexes_have_backlog(const Round *round)
 {
+	const VacuumRun *vacuum = round->vacuum;
 	double entries = warm_backlog_in_rows(vacuum->table, vacuum->strategy) -
-					 (double) dead_set_count(vacuum->round.dead);
+					 (double) dead_set_count(dead_items(round));
 
 	return entries >
 		   Max(BYPASS_ENTRY_SHARE * vacuum->table->rd_rel->reltuples, BYPASS_ENTRIES);
@@ -114,17 +158,15 @@ indexes_have_backlog(const Vacuum *vacuum)
  * them so, every vacuum would read every index for nothing.
  */
 static bool
-is_worth_running(const Vacuum *vacuum, bool is_only_round)
+is_worth_running(const Round *round, bool is_only_round)
 {
-	const Round *round = &vacuum->round;
-
-	if (vacuum->params->index_cleanup == VACOPTVALUE_ENABLED ||
-		!indexes_have_work(vacuum))
+	if (round->vacuum->params->index_cleanup == VACOPTVALUE_ENABLED ||
+		!indexes_have_work(round->indexes))
 		return true;
-	if (is_only_round ? !is_negligible(vacuum, round->block_count) :
+	if (is_only_round ? !is_negligible(round, round->block_count) :
 						round->block_count > 0)
 		return true;
-	return indexes_have_backlog(vacuum);
+	return indexes_have_backlog(round);
 }
 
 /*
@@ -135,26 +177,19 @@ is_worth_running(const Vacuum *vacuum, bool is_only_round)
  * left only while all fit into one round, and never where they keep many items waiting.
  */
 static void
-put_off_what_can_wait(Vacuum *vacuum)
+put_off_what_can_wait(Round *round)
 {
-	Round *round = &vacuum->round;
-	bool are_few = is_negligible(vacuum, vacuum->tally.dead_item_pages);
+	VacuumRun *vacuum = round->vacuum;
+	bool are_few = is_negligible(round, vacuum->tally.dead_item_pages);
 
-	if (dead_set_count(round->dead) <
-			certification_counts(vacuum->certification)->candidates &&
+	if (dead_set_count(dead_items(round)) <
+			certification_counts(round->certification)->candidates &&
 		(are_few || indexes_any_costly(vacuum)))
 	{
-		vacuum->tally.dead_items_left = dead_set_count(round->dead);
-		dead_set_clear(round->dead);
+		vacuum->tally.dead_items_left = dead_set_count(dead_items(round));
+		dead_set_clear(dead_items(round));
 	}
 	round->leaves_hot_pages = are_few || vacuum->tally.dead_items_left == 0;
-}
-
-static bool
-is_routine(const Vacuum *vacuum)
-{
-	return vacuum_is_automatic() && !vacuum->aggressive &&
-		   vacuum->params->index_cleanup != VACOPTVALUE_ENABLED;
 }
 
 /* Of a page's rows.  As many in the whole table bring autovacuum, by default. */
@@ -178,7 +213,7 @@ next_gathered_block(void *state)
 
 /* An item that died after the first pass still has its index entries. */
 static void
-free_gathered_items(Vacuum *vacuum, Buffer buffer)
+free_gathered_items(Round *round, Buffer buffer)
 {
 	Page page = BufferGetPage(buffer);
 	BlockNumber block = BufferGetBlockNumber(buffer);
@@ -193,11 +228,11 @@ free_gathered_items(Vacuum *vacuum, Buffer buffer)
 		if (!ItemIdIsDead(PageGetItemId(page, offset)))
 			continue;
 		ItemPointerSet(&tid, block, offset);
-		if (dead_set_contains(&tid, vacuum->round.dead))
+		if (dead_set_contains(&tid, dead_items(round)))
 			offsets[count++] = offset;
 	}
 	if (count > 0)
-		compat_free_items(vacuum->table, buffer, offsets, count);
+		compat_free_items(round->vacuum->table, buffer, offsets, count);
 }
 
 /*
@@ -205,7 +240,7 @@ free_gathered_items(Vacuum *vacuum, Buffer buffer)
  * soon have one?  Each would then need a record to undo its certification.
  */
 static bool
-is_hot(const Vacuum *vacuum, Page page, int *suspects)
+is_hot(const VacuumRun *vacuum, Page page, int *suspects)
 {
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
 	int rows = 0;
@@ -233,97 +268,102 @@ is_hot(const Vacuum *vacuum, Page page, int *suspects)
 
 /* Takes over the caller's pin. */
 static void
-finish_page(Vacuum *vacuum, Buffer buffer, bool has_candidates)
+finish_page(Round *round, Buffer buffer, Buffer *map, bool has_candidates)
 {
+	VacuumRun *vacuum = round->vacuum;
 	PageSurvey survey;
 	int suspects;
 
-	visibilitymap_pin(vacuum->table, BufferGetBlockNumber(buffer), &vacuum->map);
+	visibilitymap_pin(vacuum->table, BufferGetBlockNumber(buffer), map);
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
-	free_gathered_items(vacuum, buffer);
+	free_gathered_items(round, buffer);
 
 	/* Even a survey would dirty it, for hints.  The first pass has seen its old ids. */
-	if (vacuum->round.leaves_hot_pages &&
-		is_hot(vacuum, BufferGetPage(buffer), &suspects))
+	if (round->leaves_hot_pages && is_hot(vacuum, BufferGetPage(buffer), &suspects))
 	{
-		remains_add(&vacuum->remains, vacuum->round.if_given_up.oldest, suspects);
+		remains_add(&vacuum->remains, round->if_given_up.oldest, suspects);
 		page_release(vacuum, buffer, true);
 		return;
 	}
 
 	/* Freezing would erase the xmax that shows a candidate to have changed. */
 	if (has_candidates)
-		(void) certification_certify_page(vacuum->certification, buffer);
+		(void) certification_certify_page(round->certification, buffer);
 
 	survey_page(vacuum->table, buffer, &vacuum->cutoffs, &survey,
 				&vacuum->position.offset);
-	page_freeze_and_set_map(vacuum, buffer, &survey, false);
+	(void) page_freeze_and_set_map(vacuum, buffer, map, &survey, false);
 	remains_add(&vacuum->remains, survey.oldest, survey.suspects);
 	page_release(vacuum, buffer, true);
 }
 
-void
-third_pass_run(Vacuum *vacuum)
+static void
+run_third_pass(Round *round)
 {
-	RoundCursor cursor = {.round = &vacuum->round};
+	VacuumRun *vacuum = round->vacuum;
+	Buffer map = InvalidBuffer;
+	RoundCursor cursor = {.round = round};
 	BlockStream *stream = block_stream_begin(vacuum->table, vacuum->strategy,
 											 next_gathered_block, &cursor);
-	BlockNumber with_candidates = certification_next_block(vacuum->certification);
+	BlockNumber with_candidates = certification_next_block(round->certification);
 
-	report_phase(vacuum, PROGRESS_VACUUM_PHASE_VACUUM_HEAP);
-	for (Size i = 0; i < vacuum->round.block_count; i++)
+	run_enter_phase(vacuum, PROGRESS_VACUUM_PHASE_VACUUM_HEAP);
+	for (Size i = 0; i < round->block_count; i++)
 	{
-		BlockNumber block = vacuum->round.blocks[i];
+		BlockNumber block = round->blocks[i];
 
 		while (with_candidates < block)
-			with_candidates = certification_next_block(vacuum->certification);
+			with_candidates = certification_next_block(round->certification);
 
 		compat_vacuum_delay();
 		vacuum->position.block = block;
-		finish_page(vacuum, block_stream_read(stream), block == with_candidates);
+		finish_page(round, block_stream_read(stream), &map, block == with_candidates);
 		pgstat_progress_update_param(PROGRESS_VACUUM_HEAP_BLKS_VACUUMED, block);
 		STOP_EVENT("vacuum-in-finish");
 	}
 	block_stream_end(stream);
-	page_release_map(&vacuum->map);
+	page_release_map(&map);
 }
 
-/* Returns false if the round was given up. */
-static bool
-run_passes(Vacuum *vacuum, bool is_only_round)
-{
-	if (!vacuum->gathers)
-		return false;
-	if (!is_worth_running(vacuum, is_only_round))
-	{
-		vacuum->bypassed = is_only_round;
-		return false;
-	}
-	if (is_only_round && is_routine(vacuum))
-		put_off_what_can_wait(vacuum);
-	if (!indexes_remove_entries(vacuum))
-		return false;
-
-	STOP_EVENT("vacuum-after-indexes");
-	third_pass_run(vacuum);
-	return true;
-}
-
+/*
+ * Run the second and third passes if they are due, and start an empty round.
+ *
+ * The caller holds no buffer lock and no pin.
+ */
 void
-round_finish(Vacuum *vacuum, bool is_first_round, bool is_last_round)
+round_finish(Round *round, bool is_first_round, bool is_last_round)
 {
-	Round *round = &vacuum->round;
+	VacuumRun *vacuum = round->vacuum;
+	bool is_only_round = is_first_round && is_last_round;
+	bool is_routine = vacuum_is_automatic() && !vacuum->aggressive &&
+					  vacuum->params->index_cleanup != VACOPTVALUE_ENABLED;
+	bool is_due = vacuum->vacuums_indexes;
 
-	if (is_empty(vacuum))
+	if (is_empty(round))
 		return;
-	if (!run_passes(vacuum, is_first_round && is_last_round))
+	if (is_due && !is_worth_running(round, is_only_round))
+	{
+		vacuum->tally.bypassed = is_only_round;
+		is_due = false;
+	}
+	if (is_due && is_only_round && is_routine)
+		put_off_what_can_wait(round);
+
+	/* No item is freed, and no chain certified, before every index has been done. */
+	if (is_due && indexes_remove_entries(round->indexes, spare_bytes(round)))
+	{
+		STOP_EVENT("vacuum-after-indexes");
+		run_third_pass(round);
+	}
+	else
 		remains_add(&vacuum->remains, round->if_given_up.oldest,
 					round->if_given_up.suspects);
 	if (!vacuum->failsafe)
 		vacuum->tally.candidates +=
-			certification_counts(vacuum->certification)->candidates;
+			certification_counts(round->certification)->candidates;
 
-	certification_reset(vacuum->certification);
-	indexes_end_round(vacuum, is_last_round);
-	round_begin(vacuum);
+	certification_reset(round->certification);
+	indexes_end_round(round->indexes, is_last_round);
+	pfree(round->blocks);
+	start_round(round);
 }

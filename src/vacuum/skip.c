@@ -5,7 +5,7 @@
 
 #include "access/visibilitymap.h"
 
-#include "vacuum/state.h"
+#include "vacuum/skip.h"
 
 /* A shorter gap is cheaper to read than to break the kernel's read-ahead for. */
 #define SHORTEST_SKIP 32
@@ -14,13 +14,29 @@
 #define REGION_PAGES 4096
 #define SUCCESS_SHARE 0.2
 
+struct Skipper
+{
+	VacuumRun *vacuum;
+	BlockNumber next;
+	BlockNumber read_until; /* blocks before this one are read without asking */
+	Buffer map;
+	bool disabled;
+
+	/* Allowances for reading all-visible pages in the hope of freezing them. */
+	BlockNumber successes_left;
+	BlockNumber failures_left;
+	BlockNumber failures_per_region;
+	BlockNumber region;
+};
+
 /*
  * From PostgreSQL 18, an ordinary vacuum of a table with overdue ids takes on
  * some of the all-visible pages that would wait for the next aggressive one.
  */
 static void
-allow_early_freezing(Vacuum *vacuum)
+allow_early_freezing(Skipper *skipper)
 {
+	const VacuumRun *vacuum = skipper->vacuum;
 	const Cutoffs *cutoffs = &vacuum->cutoffs;
 	double failure_rate = compat_early_freeze_failure_rate(vacuum->params);
 	BlockNumber visible;
@@ -33,17 +49,21 @@ allow_early_freezing(Vacuum *vacuum)
 		return;
 
 	visibilitymap_count(vacuum->table, &visible, &frozen);
-	vacuum->skipper.successes_left = (BlockNumber) (SUCCESS_SHARE * (visible - frozen));
-	vacuum->skipper.failures_per_region = (BlockNumber) (failure_rate * REGION_PAGES);
+	skipper->successes_left = (BlockNumber) (SUCCESS_SHARE * (visible - frozen));
+	skipper->failures_per_region = (BlockNumber) (failure_rate * REGION_PAGES);
 }
 
-void
-skipper_begin(Vacuum *vacuum)
+Skipper *
+skipper_begin(VacuumRun *vacuum)
 {
-	vacuum->skipper = (Skipper){
+	Skipper *skipper = palloc(sizeof(Skipper));
+
+	*skipper = (Skipper){
+		.vacuum = vacuum,
 		.disabled = (vacuum->params->options & VACOPT_DISABLE_PAGE_SKIPPING) != 0,
 		.region = InvalidBlockNumber};
-	allow_early_freezing(vacuum);
+	allow_early_freezing(skipper);
+	return skipper;
 }
 
 /* Forget the blocks that were chosen ahead of need. */
@@ -54,13 +74,14 @@ skipper_resume_at(Skipper *skipper, BlockNumber block)
 	page_release_map(&skipper->map);
 }
 
-/* The first pass has read a page that was all-visible and not frozen. */
+/* Charge a page that was all-visible and not frozen to early freezing's allowances. */
 void
-skipper_note_attempt(Skipper *skipper, bool froze)
+skipper_note_page(Skipper *skipper, MapChange change)
 {
-	BlockNumber *allowance = froze ? &skipper->successes_left : &skipper->failures_left;
+	BlockNumber *allowance =
+		change.gained != 0 ? &skipper->successes_left : &skipper->failures_left;
 
-	if (*allowance > 0)
+	if (change.had == VISIBILITYMAP_ALL_VISIBLE && *allowance > 0)
 		(*allowance)--;
 }
 
@@ -80,9 +101,9 @@ tries_early_freezing(Skipper *skipper, BlockNumber block)
  * every vacuum would lock the table to see whether it can be truncated.
  */
 static BlockNumber
-first_needed_block(Vacuum *vacuum, bool *passed_unfrozen)
+first_needed_block(Skipper *skipper, bool *passed_unfrozen)
 {
-	Skipper *skipper = &vacuum->skipper;
+	const VacuumRun *vacuum = skipper->vacuum;
 	BlockNumber block = skipper->next;
 
 	for (; block < vacuum->pages - 1 && !skipper->disabled; block++)
@@ -99,12 +120,12 @@ first_needed_block(Vacuum *vacuum, bool *passed_unfrozen)
 	return block;
 }
 
-/* A BlockStreamNext, whose state is the vacuum. */
+/* A BlockStreamNext, whose state is the skipper. */
 BlockNumber
 skipper_next_block(void *state)
 {
-	Vacuum *vacuum = state;
-	Skipper *skipper = &vacuum->skipper;
+	Skipper *skipper = state;
+	VacuumRun *vacuum = skipper->vacuum;
 
 	if (skipper->next >= vacuum->pages)
 		return InvalidBlockNumber;
@@ -112,13 +133,13 @@ skipper_next_block(void *state)
 	if (skipper->next >= skipper->read_until)
 	{
 		bool passed_unfrozen = false;
-		BlockNumber needed = first_needed_block(vacuum, &passed_unfrozen);
+		BlockNumber needed = first_needed_block(skipper, &passed_unfrozen);
 
 		skipper->read_until = needed + 1;
 		if (needed - skipper->next >= SHORTEST_SKIP)
 		{
 			skipper->next = needed;
-			skipper->skipped_unfrozen |= passed_unfrozen;
+			vacuum->tally.skipped_unfrozen |= passed_unfrozen;
 		}
 	}
 	return skipper->next++;

@@ -16,7 +16,10 @@
 #include "storage/freespace.h"
 #include "utils/fmgrprotos.h"
 
-#include "vacuum/state.h"
+#include "vacuum/page.h"
+#include "vacuum/skipped_pages.h"
+
+#define SAMPLE_PAGES 300
 
 /* A first look reads this part of the sample.  It must agree this well with a guess. */
 #define FIRST_LOOK_PAGES 25
@@ -31,6 +34,15 @@
 /* Less room for new rows than this is not worth reading the neighbouring pages for. */
 #define USEFUL_SPACE (BLCKSZ / 16)
 
+/* The pages that the first pass skips, and an even sample of them. */
+struct SkippedPages
+{
+	BlockNumber count;
+	BlockNumber stride; /* one in so many is sampled */
+	int sampled;
+	BlockNumber sample[SAMPLE_PAGES]; /* ascending */
+};
+
 /* The rows on the sample's pages. */
 typedef struct SampledRows
 {
@@ -39,13 +51,15 @@ typedef struct SampledRows
 	int most;
 } SampledRows;
 
-void
-skipped_pages_begin(Vacuum *vacuum)
+SkippedPages *
+skipped_pages_begin(const VacuumRun *vacuum)
 {
+	SkippedPages *skipped = palloc0(sizeof(SkippedPages));
 	BlockNumber visible;
 
 	visibilitymap_count(vacuum->table, &visible, NULL);
-	vacuum->skipped.stride = visible / SAMPLE_PAGES + 1;
+	skipped->stride = visible / SAMPLE_PAGES + 1;
+	return skipped;
 }
 
 /*
@@ -53,9 +67,8 @@ skipped_pages_begin(Vacuum *vacuum)
  * each stride, at a place that no pattern in the table will follow.
  */
 void
-skipped_pages_add(Vacuum *vacuum, BlockNumber first, BlockNumber end)
+skipped_pages_add(SkippedPages *skipped, BlockNumber first, BlockNumber end)
 {
-	SkippedPages *skipped = &vacuum->skipped;
 	uint64 stride = skipped->stride;
 
 	while (skipped->sampled < SAMPLE_PAGES)
@@ -76,7 +89,8 @@ skipped_pages_add(Vacuum *vacuum, BlockNumber first, BlockNumber end)
  * does not show.  Needs no buffer lock to be held.
  */
 static int
-read_page(Vacuum *vacuum, BlockNumber block, bool record_space, bool *has_unknown_room)
+read_page(VacuumRun *vacuum, BlockNumber block, bool record_space,
+		  bool *has_unknown_room)
 {
 	Relation table = vacuum->table;
 	Size reserved = RelationGetTargetPageFreeSpace(table, HEAP_DEFAULT_FILLFACTOR);
@@ -106,9 +120,8 @@ read_page(Vacuum *vacuum, BlockNumber block, bool record_space, bool *has_unknow
 
 /* Do a few pages bear out this number of skipped rows, and the free space map? */
 static bool
-first_look_confirms(Vacuum *vacuum, double guess)
+first_look_confirms(VacuumRun *vacuum, const SkippedPages *skipped, double guess)
 {
-	const SkippedPages *skipped = &vacuum->skipped;
 	bool has_unknown_room = false;
 	double rows = 0;
 
@@ -129,21 +142,21 @@ first_look_confirms(Vacuum *vacuum, double guess)
  * that of the all-visible pages from first up to end.  The next vacuum finds it recorded.
  */
 static void
-record_space_between(Vacuum *vacuum, BlockNumber first, BlockNumber end)
+record_space_between(VacuumRun *vacuum, BlockNumber first, BlockNumber end)
 {
+	Buffer map = InvalidBuffer;
 	bool has_unknown_room;
 
 	for (BlockNumber block = first; block < end; block++)
-		if (VM_ALL_VISIBLE(vacuum->table, block, &vacuum->map))
+		if (VM_ALL_VISIBLE(vacuum->table, block, &map))
 			(void) read_page(vacuum, block, true, &has_unknown_room);
-	page_release_map(&vacuum->map);
+	page_release_map(&map);
 }
 
 /* Count the rows of the whole sample, and record free space on the way. */
 static SampledRows
-read_sample(Vacuum *vacuum)
+read_sample(VacuumRun *vacuum, const SkippedPages *skipped)
 {
-	const SkippedPages *skipped = &vacuum->skipped;
 	SampledRows result = {0};
 	BlockNumber unread = 0;
 	bool follows_room = false;
@@ -180,10 +193,11 @@ read_sample(Vacuum *vacuum)
  * is for full pages that lie between empty sampled ones.
  */
 static double
-choose_by_sample(Vacuum *vacuum, double smaller, double larger)
+choose_by_sample(VacuumRun *vacuum, const SkippedPages *skipped, double smaller,
+				 double larger)
 {
-	SampledRows rows = read_sample(vacuum);
-	double stride = vacuum->skipped.stride;
+	SampledRows rows = read_sample(vacuum, skipped);
+	double stride = skipped->stride;
 	double counted = (double) vacuum->tally.live;
 	double estimate = counted + rows.total * stride;
 	int full_page = rows.most > 0 ? rows.most : MaxHeapTuplesPerPage;
@@ -215,7 +229,7 @@ rows_in_statistics(Relation table)
  * The failsafe reads none of it, so that a damaged page cannot stop it.
  */
 double
-skipped_pages_estimate_live_rows(Vacuum *vacuum)
+skipped_pages_estimate_live_rows(VacuumRun *vacuum, const SkippedPages *skipped)
 {
 	double counted = (double) vacuum->tally.live;
 	double as_heap = vac_estimate_reltuples(vacuum->table, vacuum->pages,
@@ -223,12 +237,12 @@ skipped_pages_estimate_live_rows(Vacuum *vacuum)
 	double by_statistics;
 	double best;
 
-	if (vacuum->skipped.count == 0)
+	if (skipped->count == 0)
 		return counted;
 
 	by_statistics = rows_in_statistics(vacuum->table);
 	best = Max(as_heap, by_statistics);
-	if (!vacuum->failsafe && !first_look_confirms(vacuum, best - counted))
-		best = choose_by_sample(vacuum, Min(as_heap, by_statistics), best);
+	if (!vacuum->failsafe && !first_look_confirms(vacuum, skipped, best - counted))
+		best = choose_by_sample(vacuum, skipped, Min(as_heap, by_statistics), best);
 	return fabs(as_heap - best) <= NEGLIGIBLE_ERROR * best ? as_heap : best;
 }

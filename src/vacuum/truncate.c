@@ -15,7 +15,7 @@
 #include "utils/wait_event.h"
 
 #include "common/stop_event.h"
-#include "vacuum/state.h"
+#include "vacuum/truncate.h"
 
 /* The tail must be this long, or this part of the table, to be worth the lock. */
 #define WORTHWHILE_PAGES 1000
@@ -45,7 +45,7 @@ try_to_lock(Relation table)
 
 /* Even a dead item keeps its page: an index may point to it. */
 static bool
-has_items(Vacuum *vacuum, BlockNumber block)
+has_items(VacuumRun *vacuum, BlockNumber block)
 {
 	Buffer buffer = ReadBufferExtended(vacuum->table, MAIN_FORKNUM, block, RBM_NORMAL,
 									   vacuum->strategy);
@@ -65,13 +65,13 @@ has_items(Vacuum *vacuum, BlockNumber block)
  * Stops early, and says so, if somebody waits for the table.
  */
 static BlockNumber
-find_tail(Vacuum *vacuum, BlockNumber size, bool *gave_way)
+find_tail(VacuumRun *vacuum, BlockNumber size, bool *is_contended)
 {
 	TimestampTz locked_at = GetCurrentTimestamp();
 
-	while (size > vacuum->used_pages && !*gave_way)
+	while (size > vacuum->tally.used_pages && !*is_contended)
 	{
-		BlockNumber chunk = size - Min(size - vacuum->used_pages, CHUNK_PAGES);
+		BlockNumber chunk = size - Min(size - vacuum->tally.used_pages, CHUNK_PAGES);
 
 		CHECK_FOR_INTERRUPTS();
 		for (BlockNumber block = chunk; block < size; block++)
@@ -80,20 +80,20 @@ find_tail(Vacuum *vacuum, BlockNumber size, bool *gave_way)
 			if (has_items(vacuum, size - 1))
 				return size;
 
-		*gave_way = TimestampDifferenceExceeds(locked_at, GetCurrentTimestamp(),
-											   LOCK_HOLD_MS) &&
-					LockHasWaitersRelation(vacuum->table, AccessExclusiveLock);
+		*is_contended = TimestampDifferenceExceeds(locked_at, GetCurrentTimestamp(),
+												   LOCK_HOLD_MS) &&
+						LockHasWaitersRelation(vacuum->table, AccessExclusiveLock);
 	}
 	return size;
 }
 
 /* Returns whether there is more to do. */
 static bool
-truncate_once(Vacuum *vacuum)
+truncate_once(VacuumRun *vacuum)
 {
 	BlockNumber size = vacuum->pages - vacuum->tally.truncated_pages;
 	BlockNumber tail = size;
-	bool gave_way = false;
+	bool is_contended = false;
 
 	if (!try_to_lock(vacuum->table))
 	{
@@ -105,7 +105,7 @@ truncate_once(Vacuum *vacuum)
 
 	/* If the table has grown, its end is in use again. */
 	if (RelationGetNumberOfBlocks(vacuum->table) == size)
-		tail = find_tail(vacuum, size, &gave_way);
+		tail = find_tail(vacuum, size, &is_contended);
 	vacuum->position.block = tail;
 	if (tail < size)
 		RelationTruncate(vacuum->table, tail);
@@ -116,13 +116,13 @@ truncate_once(Vacuum *vacuum)
 		ereport(vacuum->log_level,
 				(errmsg("table \"%s\": truncated %u to %u pages",
 						RelationGetRelationName(vacuum->table), size, tail)));
-	return gave_way && tail > vacuum->used_pages;
+	return is_contended && tail > vacuum->tally.used_pages;
 }
 
 void
-truncate_empty_tail(Vacuum *vacuum)
+truncate_empty_tail(VacuumRun *vacuum)
 {
-	BlockNumber empty = vacuum->pages - vacuum->used_pages;
+	BlockNumber empty = vacuum->pages - vacuum->tally.used_pages;
 
 	if (vacuum->params->truncate == VACOPTVALUE_DISABLED || vacuum->failsafe ||
 		!compat_truncation_is_allowed())
@@ -130,7 +130,7 @@ truncate_empty_tail(Vacuum *vacuum)
 	if (empty == 0 || empty < Min(WORTHWHILE_PAGES, vacuum->pages / WORTHWHILE_PART))
 		return;
 
-	report_phase(vacuum, PROGRESS_VACUUM_PHASE_TRUNCATE);
+	run_enter_phase(vacuum, PROGRESS_VACUUM_PHASE_TRUNCATE);
 	STOP_EVENT("vacuum-before-truncate");
 	while (truncate_once(vacuum))
 		CHECK_FOR_INTERRUPTS();

@@ -6,32 +6,15 @@
 #include "commands/progress.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "postmaster/autovacuum.h"
+#include "storage/freespace.h"
 
+#include "common/stop_event.h"
 #include "freeze/stamp.h"
 #include "stats/counters.h"
-#include "vacuum/state.h"
+#include "vacuum/first_pass.h"
+#include "vacuum/report.h"
+#include "vacuum/truncate.h"
 #include "vacuum/vacuum.h"
-
-/*
- * The size is read after the cutoffs, so that a page added later can hold no
- * id older than they are.
- */
-static void
-fix_bounds(Vacuum *vacuum, VacuumParams *params)
-{
-	vacuum->aggressive =
-		compat_vacuum_cutoffs(vacuum->table, params, &vacuum->cutoffs) ||
-		(params->options & VACOPT_DISABLE_PAGE_SKIPPING) != 0;
-	vacuum->pages = RelationGetNumberOfBlocks(vacuum->table);
-	vacuum->next_xid = ReadNextTransactionId();
-	vacuum->visibility = GlobalVisTestFor(vacuum->table);
-	vacuum->remains.oldest = vacuum->cutoffs.running;
-	vacuum->gathers = params->index_cleanup != VACOPTVALUE_DISABLED;
-	vacuum->kilobytes = vacuum_is_automatic() && autovacuum_work_mem >= 0 ?
-							autovacuum_work_mem :
-							maintenance_work_mem;
-}
 
 /*
  * Suspects count as dead so that autovacuum comes back for them (W15).  A candidate that
@@ -40,7 +23,7 @@ fix_bounds(Vacuum *vacuum, VacuumParams *params)
  * without a pause.
  */
 static int64
-dead_rows_to_report(const Vacuum *vacuum)
+dead_rows_to_report(const VacuumRun *vacuum)
 {
 	const Tally *tally = &vacuum->tally;
 	int64 suspects = Max(tally->suspects - tally->candidates, 0);
@@ -49,13 +32,13 @@ dead_rows_to_report(const Vacuum *vacuum)
 	if (vacuum_is_automatic() && vacuum->params->index_cleanup == VACOPTVALUE_DISABLED)
 		suspects = 0;
 	/* Beside candidates that keep failing, the next vacuum would leave them again. */
-	if (vacuum->certification_counts.certified == 0)
+	if (vacuum->tally.certified == 0)
 		items = 0;
 	return tally->recently_dead + tally->missed + items + suspects;
 }
 
 static IdPair
-store_totals(const Vacuum *vacuum, double live_rows)
+store_totals(const VacuumRun *vacuum, double live_rows, TimestampTz started)
 {
 	TableTotals totals = {.pages = vacuum->pages - vacuum->tally.truncated_pages,
 						  .live_rows = live_rows,
@@ -63,47 +46,85 @@ store_totals(const Vacuum *vacuum, double live_rows)
 						  .has_indexes = vacuum->index_count > 0};
 
 	/* A page that was skipped unfrozen can hold any id since the table's. */
-	if (!vacuum->skipper.skipped_unfrozen)
+	if (!vacuum->tally.skipped_unfrozen)
 		totals.oldest = vacuum->remains.oldest;
-	return compat_store_table_totals(vacuum->table, &totals, vacuum->start.time);
+	return compat_store_table_totals(vacuum->table, &totals, started);
 }
 
+/*
+ * Run the three passes (W13).
+ *
+ * The first gathers work for the other two in a round.  They run whenever the round
+ * has filled its memory, and at the end of the table.
+ */
+static void
+run_passes(VacuumRun *vacuum, Round *round, SkippedPages *skipped)
+{
+	FirstPass *first_pass = first_pass_begin(vacuum, round, skipped);
+	BlockNumber next = 0;
+	BlockNumber round_start = 0;
+
+	pgstat_progress_update_param(PROGRESS_VACUUM_TOTAL_HEAP_BLKS, vacuum->pages);
+	while (next < vacuum->pages)
+	{
+		next = first_pass_scan(first_pass, next);
+		if (next < vacuum->pages && !run_check_failsafe(vacuum) &&
+			!round_is_full(round) && vacuum->index_count > 0)
+			continue;
+
+		STOP_EVENT("vacuum-after-scan");
+		round_finish(round, round_start == 0, next == vacuum->pages);
+		FreeSpaceMapVacuumRange(vacuum->table, round_start, next);
+		round_start = next;
+	}
+	first_pass_end(first_pass);
+	pgstat_progress_update_param(PROGRESS_VACUUM_HEAP_BLKS_VACUUMED, vacuum->pages);
+}
+
+/* The caller holds ShareUpdateExclusiveLock, which also keeps the settle worker out. */
 void
 thermos_vacuum(Relation table, VacuumParams *params, BufferAccessStrategy strategy)
 {
-	Vacuum vacuum = {.table = table, .params = params, .strategy = strategy};
-	ErrorContextCallback context = {.callback = report_error_context,
-									.arg = &vacuum,
-									.previous = error_context_stack};
+	VacuumRun vacuum;
+	ErrorContextCallback context = {
+		.callback = run_error_context, .arg = &vacuum, .previous = error_context_stack};
+	Certification *certification;
+	IndexPass *indexes;
+	SkippedPages *skipped;
+	IndexBulkDeleteResult **index_stats;
+	Usage start;
+	IdPair stored;
 	double live_rows;
 	double rows;
 
 	compat_announce_failsafe(false);
 	pgstat_progress_start_command(PROGRESS_COMMAND_VACUUM, RelationGetRelid(table));
-	indexes_open(&vacuum);
-	fix_bounds(&vacuum, params);
+	run_begin(&vacuum, table, params, strategy);
 	stamp_expire(table, vacuum.cutoffs.running.xid);
-	report_begin(&vacuum);
+	report_begin(&vacuum, &start);
 	error_context_stack = &context;
 
-	(void) failsafe_check(&vacuum);
-	vacuum.certification =
+	(void) run_check_failsafe(&vacuum);
+	certification =
 		certification_begin(table, vacuum.index_relations, vacuum.index_count,
 							vacuum.cutoffs.running.xid, vacuum.strategy);
-	indexes_plan_workers(&vacuum);
-	first_pass_run(&vacuum);
-	vacuum.certification_counts = *certification_counts(vacuum.certification);
-	certification_end(vacuum.certification, vacuum.gathers);
+	indexes = indexes_begin(&vacuum, certification);
+	skipped = skipped_pages_begin(&vacuum);
+	run_passes(&vacuum, round_create(&vacuum, certification, indexes), skipped);
+	vacuum.tally.certified = certification_counts(certification)->certified;
+	vacuum.tally.stale_removed = certification_counts(certification)->stale_removed;
+	certification_end(certification, vacuum.vacuums_indexes);
 
-	live_rows = skipped_pages_estimate_live_rows(&vacuum);
+	live_rows = skipped_pages_estimate_live_rows(&vacuum, skipped);
 	rows =
 		Max(live_rows, 0) + (double) (vacuum.tally.recently_dead + vacuum.tally.missed);
-	indexes_close(&vacuum, rows);
+	index_stats = indexes_close(indexes, rows);
 	truncate_empty_tail(&vacuum);
 
 	error_context_stack = context.previous;
-	report_phase(&vacuum, PROGRESS_VACUUM_PHASE_FINAL_CLEANUP);
+	run_enter_phase(&vacuum, PROGRESS_VACUUM_PHASE_FINAL_CLEANUP);
 	counters_add(table, COUNT_PAGES_FROZEN_BY_VACUUM, vacuum.tally.frozen_pages);
-	report_end(&vacuum, rows, store_totals(&vacuum, live_rows));
+	stored = store_totals(&vacuum, live_rows, start.time);
+	report_end(&vacuum, &start, index_stats, rows, stored);
 	pgstat_progress_end_command();
 }
