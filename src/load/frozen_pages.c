@@ -8,7 +8,6 @@
 #include "access/xloginsert.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
-#include "storage/freespace.h"
 #include "utils/lsyscache.h"
 
 #include "common/stop_event.h"
@@ -125,28 +124,6 @@ set_map_if_frozen(MapPatch *patch, Buffer buffer, Buffer map_buffer)
 	return frozen;
 }
 
-/* Vacuum will skip such a page, so it must be in the free space map already. */
-static void
-set_map_for_spare_page(MapPatch *patch, Buffer buffer)
-{
-	Page page = BufferGetPage(buffer);
-	BlockNumber block = BufferGetBlockNumber(buffer);
-
-	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
-	START_CRIT_SECTION();
-	PageInit(page, BLCKSZ, 0);
-	PageSetAllVisible(page);
-	MarkBufferDirty(buffer);
-	if (RelationNeedsWAL(patch->table))
-		log_newpage_buffer(buffer, true);
-	END_CRIT_SECTION();
-	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-
-	add_to_patch(patch, block);
-	RecordPageWithFreeSpace(patch->table, block, MaxHeapTupleSize);
-	FreeSpaceMapVacuumRange(patch->table, block, block + 1);
-}
-
 /* A chunk is seen only through its row, so freezing it shows nobody anything. */
 static void
 freeze_chunks(Relation toast, Buffer buffer)
@@ -188,9 +165,7 @@ visit_and_set_map(Relation table, BlockNumber first, BlockNumber end, bool freez
 		buffer = ReadBufferExtended(table, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
 		if (freeze_first)
 			freeze_chunks(table, buffer);
-		if (PageIsNew(BufferGetPage(buffer)))
-			set_map_for_spare_page(&patch, buffer);
-		else if (set_map_if_frozen(&patch, buffer, map_buffer))
+		if (set_map_if_frozen(&patch, buffer, map_buffer))
 			marked++;
 		ReleaseBuffer(buffer);
 	}

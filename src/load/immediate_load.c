@@ -48,8 +48,6 @@ build_pages(Relation table, TupleTableSlot **slots, int count, CommandId command
 					  bistate != NULL ? bistate->strategy : NULL,
 					  Min(count, QUEUE_PAGES));
 	page_builder_listen(&builder, give_tid_to_slot, (void *) &next_slot);
-	if (bistate != NULL && count > 1)
-		page_builder_expect_more(&builder);
 	for (int i = 0; i < count; i++)
 	{
 		slots[i]->tts_tableOid = RelationGetRelid(table);

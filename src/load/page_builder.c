@@ -23,9 +23,6 @@
 /* A page with this much free holds little but unused line pointers. */
 #define AS_GOOD_AS_EMPTY (MaxHeapTupleSize - BLCKSZ / 64)
 
-/* Spare pages are at most this fraction of a table. */
-#define PAGES_FOR_EACH_SPARE 256
-
 bool thermos_batch_loads = true;
 
 /* A catalog's rows need a record each, with their command id, for decoding. */
@@ -60,19 +57,6 @@ page_builder_listen(PageBuilder *builder, RowWritten row_written, void *listener
 	builder->row_written = row_written;
 	builder->listener = listener;
 	builder->tids = palloc(most_rows * sizeof(ItemPointerData));
-}
-
-/*
- * The caller will come back with more rows.  Adding only the few pages that each
- * call needs would take many more system calls than heap does.
- */
-void
-page_builder_expect_more(PageBuilder *builder)
-{
-	BlockNumber block = RelationGetTargetBlock(builder->table);
-
-	if (block != InvalidBlockNumber)
-		builder->spare_pages = (int) (block / PAGES_FOR_EACH_SPARE);
 }
 
 /* NULL if the rows' own record will serve decoding.  The space has no rows yet. */
@@ -151,16 +135,12 @@ space_wanted(const PageBuilder *builder)
 	return Max(length, Min(length + reserve, AS_GOOD_AS_EMPTY));
 }
 
-/*
- * Give rows to the page if it has room.  Returns the page to try next, which
- * without the free space map is simply the following one, if that is before end.
- */
+/* Give rows to the page if it has room.  Returns the page to try next, if any. */
 static BlockNumber
-top_up_page(PageBuilder *builder, BlockNumber block, BlockNumber end)
+top_up_page(PageBuilder *builder, BlockNumber block)
 {
 	Relation table = builder->table;
 	Size wanted = space_wanted(builder);
-	BlockNumber following = block + 1 < end ? block + 1 : InvalidBlockNumber;
 	Buffer buffer =
 		ReadBufferExtended(table, MAIN_FORKNUM, block, RBM_NORMAL, builder->strategy);
 	Page page = BufferGetPage(buffer);
@@ -171,12 +151,12 @@ top_up_page(PageBuilder *builder, BlockNumber block, BlockNumber end)
 	if (free_space >= wanted && (builder->origin.frozen || !PageIsAllVisible(page)))
 	{
 		fill_and_release(builder, buffer);
-		return builder->reuse_space ? block : following;
+		return builder->reuse_space ? block : InvalidBlockNumber;
 	}
 	UnlockReleaseBuffer(buffer);
 
 	if (!builder->reuse_space)
-		return following;
+		return InvalidBlockNumber;
 	if (free_space < wanted)
 		return RecordAndGetPageWithFreeSpace(table, block, free_space, wanted);
 	insert_through_heap(builder, block);
@@ -199,34 +179,24 @@ first_page_to_try(const PageBuilder *builder)
 	return size > 0 ? size - 1 : InvalidBlockNumber;
 }
 
-/* Takes pins on consecutive new pages. */
-static void
-leave_spare_pages(const PageBuilder *builder, const Buffer *buffers, int count)
-{
-	BlockNumber first = BufferGetBlockNumber(buffers[0]);
-
-	for (int i = 0; i < count; i++)
-		ReleaseBuffer(buffers[i]);
-	if (!builder->reuse_space)
-		return;
-	for (int i = 0; i < count; i++)
-		RecordPageWithFreeSpace(builder->table, first + i, MaxHeapTupleSize);
-	FreeSpaceMapVacuumRange(builder->table, first, first + count);
-}
-
+/*
+ * Extend the table and fill the new pages.  No page takes more than page_room of the
+ * queue, so there are rows for every page that is added.
+ */
 static void
 fill_new_pages(PageBuilder *builder, Size room_to_keep)
 {
 	const RowQueue *queue = &builder->queue;
 	Size needed = (queue->room_needed - room_to_keep - 1) / queue->page_room + 1;
-	int wanted = (int) Min(needed + builder->spare_pages, PAGE_BUILDER_MAX_PAGES);
+	int wanted = (int) Min(needed, PAGE_BUILDER_MAX_PAGES);
 	Buffer buffers[PAGE_BUILDER_MAX_PAGES];
 	int added = compat_extend_table(builder->table, builder->strategy, wanted, buffers);
-	int used = 0;
 
 	STOP_EVENT("load-extended");
-	for (; used < added && queue->room_needed > room_to_keep; used++)
+	for (int used = 0; used < added; used++)
 	{
+		Assert(queue->room_needed > room_to_keep);
+
 		/* Any inserter may take a page as soon as it exists. */
 		LockBuffer(buffers[used], BUFFER_LOCK_EXCLUSIVE);
 		if (PageIsNew(BufferGetPage(buffers[used])))
@@ -234,8 +204,6 @@ fill_new_pages(PageBuilder *builder, Size room_to_keep)
 		else
 			UnlockReleaseBuffer(buffers[used]);
 	}
-	if (used < added)
-		leave_spare_pages(builder, buffers + used, added - used);
 }
 
 static void
@@ -262,15 +230,13 @@ static void
 place_queued_rows(PageBuilder *builder, Size room_to_keep)
 {
 	const RowQueue *queue = &builder->queue;
-	BlockNumber end = builder->reuse_space ? InvalidBlockNumber :
-											 RelationGetNumberOfBlocks(builder->table);
 	BlockNumber block = first_page_to_try(builder);
 
 	while (queue->room_needed > room_to_keep)
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (block != InvalidBlockNumber)
-			block = top_up_page(builder, block, end);
+			block = top_up_page(builder, block);
 		else
 			fill_new_pages(builder, room_to_keep);
 	}

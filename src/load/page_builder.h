@@ -21,7 +21,6 @@ typedef struct PageBuilder
 	Relation table;
 	RowOrigin origin;
 	bool reuse_space; /* ask the free space map */
-	int spare_pages;  /* to add beyond what the rows need, for a later builder */
 	BufferAccessStrategy strategy;
 	RowQueue queue;
 	int64 uncounted_rows; /* written, and not yet in the statistics */
@@ -40,7 +39,6 @@ extern void page_builder_init(PageBuilder *builder, Relation table, CommandId co
 							  int options, BufferAccessStrategy strategy, int pages);
 extern void page_builder_listen(PageBuilder *builder, RowWritten row_written,
 								void *listener);
-extern void page_builder_expect_more(PageBuilder *builder);
 extern void page_builder_add_toasted(PageBuilder *builder, TupleTableSlot *slot);
 extern void page_builder_write_full_pages(PageBuilder *builder);
 extern void page_builder_flush(PageBuilder *builder);

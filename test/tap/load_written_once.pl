@@ -95,22 +95,6 @@ all_are_frozen($node, 'primary');
 $node->wait_for_catchup($standby);
 all_are_frozen($standby, 'standby');
 
-# These are large enough to be given spare pages, which must be used or marked.
-sql(<<"SQL");
-CREATE TABLE unfrozen (LIKE source) USING thermos WITH (fillfactor = 10);
-COPY unfrozen FROM '$file';
-BEGIN;
-CREATE TABLE spared (LIKE source) USING thermos WITH (fillfactor = 10);
-COPY spared FROM '$file';
-COMMIT;
-SQL
-$node->wait_for_catchup($standby);
-is($_->safe_psql('postgres', <<'SQL'), "20000|t\n20000|t\nt", $_->name . ': spare pages leave no gaps, and are marked') for $node, $standby;
-SELECT count(*), count(DISTINCT page) = max(page) + 1 FROM (SELECT (ctid::text::point)[0] AS page FROM spared) s;
-SELECT count(*), count(DISTINCT page) = max(page) + 1 FROM (SELECT (ctid::text::point)[0] AS page FROM unfrozen) s;
-SELECT bool_and(all_frozen AND pd_all_visible) FROM pg_visibility('spared');
-SQL
-
 # Rows that are written from a subtransaction must not share its fate (L2).
 sql(<<'SQL');
 CREATE FUNCTION peek_and_undo() RETURNS int LANGUAGE plpgsql AS $$
