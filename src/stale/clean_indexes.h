@@ -1,6 +1,9 @@
 /*
  * Knowing that an index has no stale entry, so that vacuum need not sweep it (W13).
  *
+ * Most updates change the entries of only a few of a table's indexes.  Reading all the
+ * others for nothing would be most of vacuum's work.
+ *
  * The knowledge is in shared memory.  Whenever it is missing, as without preloading
  * or after a restart, the index is swept.
  */

@@ -1,6 +1,9 @@
 /*
  * Telling vacuum that an entry which it has seen was used again, or deleted (W10).
  *
+ * Otherwise vacuum has to read an entry's table page again just before it deletes the
+ * entry.  In a table larger than memory, that is a random read for each stale entry.
+ *
  * Either event adds to a shared count, which many entries share.  So a count that
  * has not moved proves that neither happened, and one that has proves nothing.
  */

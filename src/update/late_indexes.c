@@ -1,10 +1,10 @@
 /*
  * Keeping the executor from opening a table's indexes until it needs them.
  *
- * Each UPDATE statement opens and locks them all, which for twelve is a quarter of
- * its work.  A HOT or WARM update leaves the executor nothing to insert.  So it is
- * shown an empty list of indexes, and gets the real one from the first update that
- * does need it: it looks at the list only after the table's callback returns.
+ * Each UPDATE statement opens and locks them all, which for one row of a table with many
+ * indexes is much of its work.  A HOT or WARM update leaves the executor nothing to
+ * insert.  So it is shown an empty list of indexes, and gets the real one from the first
+ * update that does need it: it looks at the list only after the table's callback returns.
  */
 #include "postgres.h"
 
