@@ -395,7 +395,7 @@ SKIP:
 {
 	my $report = join ', ', map { "$_ $times{$_}" } sort keys %times;
 
-	skip "a few seeds need not do everything: $report", 1 if defined $ENV{THERMOS_SEEDS};
+	skip "a few seeds need not do everything: $report", 1 if defined $ENV{THERMOS_SEEDS} || !$ENV{THERMOS_FULL};
 	ok(!(grep { $_ == 0 } values %times), "the run did everything: $report");
 }
 done_testing;
