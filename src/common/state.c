@@ -74,7 +74,7 @@ holds_nothing(const RelationState *state)
 {
 	return !state->cached.is_unpaused && !state->cached.has_verdict &&
 		   state->cached.writer == NULL && state->tally == NULL &&
-		   state->rivals[0] == NIL && state->rivals[1] == NIL;
+		   state->foreign_callbacks[0] == NIL && state->foreign_callbacks[1] == NIL;
 }
 
 /* Makes the record if there is none. */

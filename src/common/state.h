@@ -52,7 +52,8 @@ typedef struct RelationState
 
 	/* No event ends these, and the record stays until their module has cleared them. */
 	struct Tally *tally; /* stats/counters.c: counts not yet published */
-	List *rivals[2];	 /* scan/rivals.c: for each ScanCallback, the latest first */
+	/* scan/foreign_callbacks.c: for each ScanCallback, the latest first */
+	List *foreign_callbacks[2];
 
 	/* Private to state.c. */
 	bool is_touched;

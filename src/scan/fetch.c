@@ -21,7 +21,7 @@
 #include "scan/certified.h"
 #include "scan/entry_choice.h"
 #include "scan/fetch.h"
-#include "scan/rivals.h"
+#include "scan/foreign_callbacks.h"
 #include "scan/serializable.h"
 #include "stale/pruning.h"
 #include "stats/counters.h"

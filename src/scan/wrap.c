@@ -5,7 +5,7 @@
  * copy of its access method's routine, so the scan callbacks are replaced there.
  * Indexes that need no recheck are wrapped as well: a scan that nothing vouches
  * for can then be refused.  Callbacks that another extension has put there are wrapped
- * like the access method's own (rivals.c).
+ * like the access method's own (foreign_callbacks.c).
  */
 #include "postgres.h"
 
@@ -28,7 +28,7 @@
 #include "freeze/stamp_filter.h"
 #include "scan/certified.h"
 #include "scan/fetch.h"
-#include "scan/rivals.h"
+#include "scan/foreign_callbacks.h"
 #include "scan/wrap.h"
 #include "warm/vetting.h"
 
@@ -229,12 +229,12 @@ other_next_entry(IndexScanDesc scan, ScanDirection direction)
 }
 
 static void
-rescan_through_rivals(IndexScanDesc scan, ScanKey keys, int key_count, ScanKey orders,
-					  int order_count)
+rescan_through_foreign(IndexScanDesc scan, ScanKey keys, int key_count, ScanKey orders,
+					   int order_count)
 {
 	WarmFetch *fetch = fetch_of(scan);
 
-	rivals_rescan(scan, keys, key_count, orders, order_count);
+	foreign_rescan(scan, keys, key_count, orders, order_count);
 	if (fetch != NULL && fetch->scan == NULL)
 		first_btree_rescan(fetch, scan);
 }
@@ -244,12 +244,12 @@ rescan_through_rivals(IndexScanDesc scan, ScanKey keys, int key_count, ScanKey o
  * counts as unwrapped for this entry.
  */
 static bool
-rivals_next_btree_entry(IndexScanDesc scan, ScanDirection direction)
+foreign_next_btree_entry(IndexScanDesc scan, ScanDirection direction)
 {
 	WarmFetch *fetch = fetch_of(scan);
 	bool is_known;
 
-	if (!rivals_next_entry(scan, direction))
+	if (!foreign_next_entry(scan, direction))
 		return false;
 	is_known = BTScanPosIsValid(((BTScanOpaque) scan->opaque)->currPos) &&
 			   ItemPointerEquals(btree_scan_root(scan), &scan->xs_heaptid);
@@ -260,7 +260,7 @@ rivals_next_btree_entry(IndexScanDesc scan, ScanDirection direction)
 }
 
 static bool
-next_entry_through_rivals(IndexScanDesc scan, ScanDirection direction)
+next_entry_through_foreign(IndexScanDesc scan, ScanDirection direction)
 {
 	WarmFetch *fetch = fetch_of(scan);
 
@@ -268,8 +268,8 @@ next_entry_through_rivals(IndexScanDesc scan, ScanDirection direction)
 		attach_scan(fetch, scan);
 	return next_wanted_entry(fetch, scan, direction,
 							 fetch != NULL && fetch->allows_stale ?
-								 rivals_next_btree_entry :
-								 rivals_next_entry);
+								 foreign_next_btree_entry :
+								 foreign_next_entry);
 }
 
 static void
@@ -279,14 +279,14 @@ wrap_rescan(Relation index)
 
 	if (*callback == btrescan)
 	{
-		rivals_forget(index, CALLBACK_RESCAN);
+		foreign_callbacks_forget(index, CALLBACK_RESCAN);
 		*callback = btree_rescan;
 	}
-	else if (*callback != btree_rescan && *callback != rescan_through_rivals)
+	else if (*callback != btree_rescan && *callback != rescan_through_foreign)
 	{
-		rivals_note(index, CALLBACK_RESCAN);
-		has_met_rival = true;
-		*callback = rescan_through_rivals;
+		foreign_callbacks_note(index, CALLBACK_RESCAN);
+		has_met_foreign_callback = true;
+		*callback = rescan_through_foreign;
 	}
 }
 
@@ -297,14 +297,14 @@ wrap_next_entry(Relation index, amgettuple_function own, amgettuple_function wra
 
 	if (*callback == own)
 	{
-		rivals_forget(index, CALLBACK_NEXT_ENTRY);
+		foreign_callbacks_forget(index, CALLBACK_NEXT_ENTRY);
 		*callback = wrapper;
 	}
-	else if (*callback != wrapper && *callback != next_entry_through_rivals)
+	else if (*callback != wrapper && *callback != next_entry_through_foreign)
 	{
-		rivals_note(index, CALLBACK_NEXT_ENTRY);
-		has_met_rival = true;
-		*callback = next_entry_through_rivals;
+		foreign_callbacks_note(index, CALLBACK_NEXT_ENTRY);
+		has_met_foreign_callback = true;
+		*callback = next_entry_through_foreign;
 	}
 }
 
@@ -368,7 +368,7 @@ wrap_indexes(Relation table)
 	ListCell *cell;
 	List *oids;
 
-	if (!has_met_rival && memo->relid == RelationGetRelid(table) &&
+	if (!has_met_foreign_callback && memo->relid == RelationGetRelid(table) &&
 		memo->epoch == epoch)
 		return;
 

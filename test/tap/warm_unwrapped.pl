@@ -14,13 +14,13 @@ plan skip_all => 'it needs caches that last' if discards_caches($node);
 
 my ($user, $other, $watcher) = map { new_session($node) } 1 .. 3;
 
-# A rival takes over the scans of t_k, and counts the entries that it is asked for.
+# Another extension takes over the scans of t_k, and counts the entries that it is asked for.
 #
 #   directly   goes to nbtree itself
 #   in_turn    calls the callbacks that it found, which may be thermos's
 #   each_run   does so anew for each query, once that has started
 #   by_itself  fetches the row that a TID leads to, with no scan of any index
-my $rival = build_library(q{}, prelude => <<'C');
+my $library = build_library(q{}, prelude => <<'C');
 #include "access/nbtree.h"
 #include "access/table.h"
 #include "catalog/namespace.h"
@@ -50,7 +50,7 @@ static void start(QueryDesc *query, int flags) { found_start(query, flags); take
 FUNCTION(directly) { take_over(false); return 0; }
 FUNCTION(in_turn) { take_over(true); return 0; }
 FUNCTION(each_run) { found_start = ExecutorStart_hook; ExecutorStart_hook = start; return 0; }
-FUNCTION(rival_calls) { int before = calls; calls = 0; PG_RETURN_INT32(before); }
+FUNCTION(foreign_calls) { int before = calls; calls = 0; PG_RETURN_INT32(before); }
 FUNCTION(by_itself)
 {
 	Relation table = table_open(RelnameGetRelid("t"), AccessShareLock);
@@ -63,8 +63,8 @@ FUNCTION(by_itself)
 	PG_RETURN_INT32(found);
 }
 C
-$other->query_safe("CREATE FUNCTION $_() RETURNS int LANGUAGE c AS '$rival'")
-  for qw(directly in_turn each_run rival_calls by_itself);
+$other->query_safe("CREATE FUNCTION $_() RETURNS int LANGUAGE c AS '$library'")
+  for qw(directly in_turn each_run foreign_calls by_itself);
 
 # The rows by one plan, or the error.
 sub outcome
@@ -80,7 +80,7 @@ sub start_afresh
 {
 	$user->quit;
 	$user = new_session($node);
-	return $user->query_safe("\\set VERBOSITY verbose\nSELECT FROM prefer('index'); SELECT rival_calls() FROM t WHERE k = 10");
+	return $user->query_safe("\\set VERBOSITY verbose\nSELECT FROM prefer('index'); SELECT foreign_calls() FROM t WHERE k = 10");
 }
 
 new_table($other);
@@ -96,7 +96,7 @@ for my $way (qw(directly in_turn))
 		$user->query_safe("SELECT $way()");
 		is(outcome($_, 'SELECT k FROM t WHERE k < 10'), '2', "$way, $time: an $_ scan returns the row once")
 		  for qw(index index-only);
-		is($user->query_safe('SELECT rival_calls() > 0'), 't', 'through the rival');
+		is($user->query_safe('SELECT foreign_calls() > 0'), 't', 'through the other extension');
 	}
 }
 

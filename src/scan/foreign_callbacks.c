@@ -11,7 +11,7 @@
 #include "utils/memutils.h"
 
 #include "common/state.h"
-#include "scan/rivals.h"
+#include "scan/foreign_callbacks.h"
 
 /* The innermost call under way, and how many of its rivals have been entered. */
 typedef struct Call
@@ -21,7 +21,7 @@ typedef struct Call
 	int depth;
 } Call;
 
-bool has_met_rival = false;
+bool has_met_foreign_callback = false;
 
 static Call call = {0};
 
@@ -34,26 +34,27 @@ callback_of(const IndexAmRoutine *routine, ScanCallback callback)
 
 /* An open index keeps its routine through an invalidation, so its rivals outlive one too. */
 void
-rivals_note(Relation index, ScanCallback callback)
+foreign_callbacks_note(Relation index, ScanCallback callback)
 {
-	List **rivals = &relation_state(RelationGetRelid(index))->rivals[callback];
+	List **noted =
+		&relation_state(RelationGetRelid(index))->foreign_callbacks[callback];
 	void *function = callback_of(index->rd_indam, callback);
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 
-	*rivals = list_delete_ptr(*rivals, function);
-	*rivals = lcons(function, *rivals);
+	*noted = list_delete_ptr(*noted, function);
+	*noted = lcons(function, *noted);
 	MemoryContextSwitchTo(caller);
 }
 
 void
-rivals_forget(Relation index, ScanCallback callback)
+foreign_callbacks_forget(Relation index, ScanCallback callback)
 {
 	RelationState *state = relation_state_find(RelationGetRelid(index));
 
 	if (state == NULL)
 		return;
-	list_free(state->rivals[callback]);
-	state->rivals[callback] = NIL;
+	list_free(state->foreign_callbacks[callback]);
+	state->foreign_callbacks[callback] = NIL;
 }
 
 /* Returns the function to call.  The caller puts the outer call back, on error too. */
@@ -66,8 +67,8 @@ enter(IndexScanDesc scan, ScanCallback callback)
 	void *own;
 
 	call = (Call){scan, callback, depth + 1};
-	if (state != NULL && depth < list_length(state->rivals[callback]))
-		return list_nth(state->rivals[callback], depth);
+	if (state != NULL && depth < list_length(state->foreign_callbacks[callback]))
+		return list_nth(state->foreign_callbacks[callback], depth);
 
 	routine = GetIndexAmRoutine(scan->indexRelation->rd_amhandler);
 	own = callback_of(routine, callback);
@@ -76,8 +77,8 @@ enter(IndexScanDesc scan, ScanCallback callback)
 }
 
 void
-rivals_rescan(IndexScanDesc scan, ScanKey keys, int key_count, ScanKey orders,
-			  int order_count)
+foreign_rescan(IndexScanDesc scan, ScanKey keys, int key_count, ScanKey orders,
+			   int order_count)
 {
 	Call outer = call;
 
@@ -94,7 +95,7 @@ rivals_rescan(IndexScanDesc scan, ScanKey keys, int key_count, ScanKey orders,
 }
 
 bool
-rivals_next_entry(IndexScanDesc scan, ScanDirection direction)
+foreign_next_entry(IndexScanDesc scan, ScanDirection direction)
 {
 	Call outer = call;
 	volatile bool found = false;
@@ -119,9 +120,9 @@ rivals_next_entry(IndexScanDesc scan, ScanDirection direction)
 void
 warm_refuse_unwrapped_scan(Relation table)
 {
-	bool retry_may_cure = !has_met_rival;
+	bool retry_may_cure = !has_met_foreign_callback;
 
-	has_met_rival = true;
+	has_met_foreign_callback = true;
 	ereport(ERROR,
 			(errcode(retry_may_cure ? ERRCODE_T_R_SERIALIZATION_FAILURE :
 									  ERRCODE_FEATURE_NOT_SUPPORTED),

@@ -3,8 +3,8 @@
  *
  * Thermos puts its own in their place, and calls them from there (wrap.c).
  */
-#ifndef THERMOS_SCAN_RIVALS_H
-#define THERMOS_SCAN_RIVALS_H
+#ifndef THERMOS_SCAN_FOREIGN_CALLBACKS_H
+#define THERMOS_SCAN_FOREIGN_CALLBACKS_H
 
 #include "access/amapi.h"
 #include "utils/rel.h"
@@ -16,16 +16,16 @@ typedef enum ScanCallback
 } ScanCallback;
 
 /* Another extension replaces callbacks with no invalidation, so each scan has to look. */
-extern bool has_met_rival;
+extern bool has_met_foreign_callback;
 
 /* Remembers the callback that the routine has now.  forget is for a fresh routine. */
-extern void rivals_note(Relation index, ScanCallback callback);
-extern void rivals_forget(Relation index, ScanCallback callback);
+extern void foreign_callbacks_note(Relation index, ScanCallback callback);
+extern void foreign_callbacks_forget(Relation index, ScanCallback callback);
 
 /* Each calls the callback that was noted last, or else the access method's own. */
-extern void rivals_rescan(IndexScanDesc scan, ScanKey keys, int key_count,
-						  ScanKey orders, int order_count);
-extern bool rivals_next_entry(IndexScanDesc scan, ScanDirection direction);
+extern void foreign_rescan(IndexScanDesc scan, ScanKey keys, int key_count,
+						   ScanKey orders, int order_count);
+extern bool foreign_next_entry(IndexScanDesc scan, ScanDirection direction);
 
 extern void warm_refuse_unwrapped_scan(Relation table);
 
