@@ -13,7 +13,7 @@
 #include "common/state.h"
 #include "scan/foreign_callbacks.h"
 
-/* The innermost call under way, and how many of its rivals have been entered. */
+/* The innermost call under way, and how many foreign callbacks it has entered. */
 typedef struct Call
 {
 	IndexScanDesc scan;
@@ -32,7 +32,10 @@ callback_of(const IndexAmRoutine *routine, ScanCallback callback)
 										 (void *) routine->amgettuple;
 }
 
-/* An open index keeps its routine through an invalidation, so its rivals outlive one too. */
+/*
+ * An open index keeps its routine through an invalidation, so this list outlives one
+ * too.
+ */
 void
 foreign_callbacks_note(Relation index, ScanCallback callback)
 {
@@ -57,7 +60,10 @@ foreign_callbacks_forget(Relation index, ScanCallback callback)
 	state->foreign_callbacks[callback] = NIL;
 }
 
-/* Returns the function to call.  The caller puts the outer call back, on error too. */
+/*
+ * Begin a call, and return the function that is to take it.  The caller restores the
+ * outer call afterwards, on error too.
+ */
 static void *
 enter(IndexScanDesc scan, ScanCallback callback)
 {
@@ -114,8 +120,10 @@ foreign_next_entry(IndexScanDesc scan, ScanDirection direction)
 }
 
 /*
- * For a scan that meets a mark, and whose entry is not known.  The first time, a callback
- * may have been replaced after the query started, which later scans will look for.
+ * Raise the error for a scan that meets a mark, and whose entry is not known.
+ *
+ * The first time, another extension may have replaced a callback after the query
+ * started.  From now on every scan looks for that, so a retry can succeed.
  */
 void
 warm_refuse_unwrapped_scan(Relation table)

@@ -15,11 +15,16 @@ typedef enum ScanCallback
 	CALLBACK_NEXT_ENTRY
 } ScanCallback;
 
-/* Another extension replaces callbacks with no invalidation, so each scan has to look. */
+/*
+ * Replacing a callback sends no invalidation.  So once it has happened, every scan
+ * looks.
+ */
 extern bool has_met_foreign_callback;
 
-/* Remembers the callback that the routine has now.  forget is for a fresh routine. */
+/* Remembers the callback that the index's routine has now. */
 extern void foreign_callbacks_note(Relation index, ScanCallback callback);
+
+/* For a routine that has been rebuilt, and has the access method's own again. */
 extern void foreign_callbacks_forget(Relation index, ScanCallback callback);
 
 /* Each calls the callback that was noted last, or else the access method's own. */

@@ -1,11 +1,12 @@
 /*
- * Getting between an index scan and its index.
+ * Wrapping an index's scan callbacks, so that the table can see the scan's entry (W6).
  *
- * The table is handed only a TID, and needs the entry too.  Each index has its own
- * copy of its access method's routine, so the scan callbacks are replaced there.
- * Indexes that need no recheck are wrapped as well: a scan that nothing vouches
- * for can then be refused.  Callbacks that another extension has put there are wrapped
- * like the access method's own (foreign_callbacks.c).
+ * PostgreSQL hands the table only a TID, and fetch.c needs the entry too.  Each index
+ * has its own copy of its access method's routine, so we replace the scan callbacks
+ * there.  We also wrap indexes that need no recheck.  A scan that did not come through
+ * here is then known to have got round us, and can be refused.  Callbacks that another
+ * extension has put there are wrapped like the access method's own
+ * (foreign_callbacks.c).
  */
 #include "postgres.h"
 
@@ -21,6 +22,7 @@
 
 #include "btree/leaf.h"
 #include "btree/position.h"
+#include "common/asserts.h"
 #include "common/state.h"
 #include "common/stop_event.h"
 #include "common/table.h"
@@ -70,8 +72,11 @@ fetch_of(IndexScanDesc scan)
 }
 
 /*
- * An index-only scan trusts the map, which calls a load's pages all-visible (B3).  A
- * file that is new in this transaction can be loaded while the scan is open.
+ * Tell the fetch which scan it serves, and whether an index-only scan needs checking.
+ *
+ * Such a scan trusts the visibility map, where a load's pages are all-visible even to a
+ * snapshot that must not see them (B3).  A file that is new in this transaction can be
+ * loaded while the scan is open.
  */
 static void
 attach_scan(WarmFetch *fetch, IndexScanDesc scan)
@@ -83,6 +88,7 @@ attach_scan(WarmFetch *fetch, IndexScanDesc scan)
 		stamp_filter_scan(table, scan->xs_snapshot) || compat_file_is_new(table);
 }
 
+/* Set up a btree scan's fetch, before the scan has read any leaf. */
 static void
 first_btree_rescan(WarmFetch *fetch, IndexScanDesc scan)
 {
@@ -109,14 +115,19 @@ btree_rescan(IndexScanDesc scan, ScanKey keys, int key_count, ScanKey orders,
 }
 
 /*
- * Replay takes no cleanup lock to delete a stale entry, so the scan may hold one
- * for a page that has since become all-visible.  The executor reads the map after
- * we do, so a clear bit is no protection either.
+ * May an index-only scan on a standby return this entry (W8)?
+ *
+ * Replay takes no cleanup lock to delete a stale entry, so the scan may hold one for a
+ * page that has since become all-visible.  A clear bit is no protection either: it may
+ * be set by the time that the executor reads the map.  So unless the bit is set and the
+ * leaf is unchanged, we check the row ourselves.
  */
 static bool
 standby_can_trust_entry(WarmFetch *fetch, IndexScanDesc scan)
 {
 	bool trusted;
+
+	Assert(fetch->on_standby && fetch->allows_stale);
 
 	trusted =
 		VM_ALL_VISIBLE(scan->heapRelation, ItemPointerGetBlockNumber(&scan->xs_heaptid),
@@ -129,10 +140,12 @@ standby_can_trust_entry(WarmFetch *fetch, IndexScanDesc scan)
 }
 
 /*
- * nbtree looks for a dead TID from its own tuple rightwards, and asserts that no
- * other posting list has it.  A chain with two keys can be in two.  Hinting either is
- * right, as the whole chain is dead, so only a server with assertions is spared it.
- * If the leaf changes after this look, nbtree hints nothing or asserts nothing.
+ * Keep nbtree from failing an assertion as it hints a dead chain's entry (W7).
+ *
+ * nbtree looks for a dead TID from its own tuple rightwards, and asserts that no other
+ * posting list has it.  A chain with two keys can be in two.  Hinting either is right,
+ * as the whole chain is dead, so we withhold the hint only on a server with assertions.
+ * If the leaf changes after we have looked, nbtree hints nothing or asserts nothing.
  */
 static inline void
 withhold_ambiguous_hint(WarmFetch *fetch, IndexScanDesc scan)
@@ -146,7 +159,10 @@ withhold_ambiguous_hint(WarmFetch *fetch, IndexScanDesc scan)
 #endif
 }
 
-/* Apart from its caller, so that other scans save no registers for it. */
+/*
+ * The next entry that an index-only scan may return.  Not inlined, so that other scans
+ * save no registers for it.
+ */
 static pg_noinline bool
 next_checked_entry(WarmFetch *fetch, IndexScanDesc scan, ScanDirection direction,
 				   amgettuple_function next_entry)
@@ -181,6 +197,7 @@ btree_next_entry(IndexScanDesc scan, ScanDirection direction)
 	return next_wanted_entry(fetch_of(scan), scan, direction, btgettuple);
 }
 
+/* The amgettuple of the index's access method, as its handler returns it. */
 static amgettuple_function
 own_next_entry(Relation index)
 {
@@ -240,8 +257,9 @@ rescan_through_foreign(IndexScanDesc scan, ScanKey keys, int key_count, ScanKey 
 }
 
 /*
- * The entry is taken from nbtree's position.  If the TID came from elsewhere, the scan
- * counts as unwrapped for this entry.
+ * Get the next entry from another extension's callback.  We read the entry from
+ * nbtree's position, so if the TID came from elsewhere, the scan counts as unwrapped
+ * for this entry.
  */
 static bool
 foreign_next_btree_entry(IndexScanDesc scan, ScanDirection direction)
@@ -272,6 +290,7 @@ next_entry_through_foreign(IndexScanDesc scan, ScanDirection direction)
 								 foreign_next_entry);
 }
 
+/* Put our amrescan in the btree's routine, unless it is there. */
 static void
 wrap_rescan(Relation index)
 {
@@ -290,6 +309,7 @@ wrap_rescan(Relation index)
 	}
 }
 
+/* The same for amgettuple: wrapper replaces the access method's own. */
 static void
 wrap_next_entry(Relation index, amgettuple_function own, amgettuple_function wrapper)
 {
@@ -355,9 +375,11 @@ add_retired_indexes(Relation table, List **oids)
 }
 
 /*
- * Called as a scan begins.  Its own index is open, and so keeps its routine through
- * any invalidation.  The others are not locked, since a scan of a heap table would
- * not wait for them; the table's lock keeps them from being dropped.
+ * Wrap all the table's indexes as a scan begins, since we are not told which it uses.
+ *
+ * The scan's own index is open, and so keeps its routine through any invalidation.  We
+ * do not lock the others, since a scan of a heap table would not wait for them.  The
+ * table's lock keeps them from being dropped.
  */
 static void
 wrap_indexes(Relation table)
@@ -367,6 +389,8 @@ wrap_indexes(Relation table)
 	bool complete = true;
 	ListCell *cell;
 	List *oids;
+
+	Assert(no_buffer_is_locked());
 
 	if (!has_met_foreign_callback && memo->relid == RelationGetRelid(table) &&
 		memo->epoch == epoch)

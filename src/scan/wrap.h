@@ -1,5 +1,5 @@
 /*
- * Getting between an index scan and its index.
+ * Wrapping an index's scan callbacks.
  */
 #ifndef THERMOS_SCAN_WRAP_H
 #define THERMOS_SCAN_WRAP_H

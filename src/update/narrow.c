@@ -24,6 +24,8 @@ warm_narrow(Relation table, const Bitmapset *overlooked)
 	MemoryContext caller;
 	Bitmapset *narrower;
 
+	Assert(narrowed == NULL);
+
 	if (!compat_hot_blocking_is_known(table))
 		bms_free(RelationGetIndexAttrBitmap(table, COMPAT_HOT_BLOCKING));
 	if (!compat_hot_blocking_is_known(table))

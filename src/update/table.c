@@ -16,6 +16,7 @@
 #include "utils/syscache.h"
 
 #include "btree/probe.h"
+#include "common/asserts.h"
 #include "compat/heap.h"
 #include "update/table.h"
 #include "warm/columns.h"
@@ -85,6 +86,7 @@ describe_index(WarmIndex *index, Relation relation, MemoryContext memory)
 	}
 }
 
+/* Put first the indexes that are most likely to refuse, and then the cheapest to ask. */
 static int
 compare_indexes(const void *a, const void *b)
 {
@@ -214,6 +216,8 @@ warm_table_acquire(Relation relation)
 	RelationState *state = relation_state(RelationGetRelid(relation));
 	WarmTable *table = state->cached.writer;
 
+	Assert(no_buffer_is_locked());
+
 	if (state->writer_in_use)
 		return NULL;
 	if (table == NULL || table->relation != relation)
@@ -241,6 +245,7 @@ warm_table_release(WarmTable *table)
 		MemoryContextReset(table->row_memory);
 }
 
+/* The memory for an index's evaluation state, which decides when that is dropped. */
 static MemoryContext
 home_of_eval(WarmTable *table, const WarmIndex *index)
 {
@@ -254,10 +259,13 @@ home_of_eval(WarmTable *table, const WarmIndex *index)
 	return compiled->memory;
 }
 
-/* The index must be open. */
+/* The index's evaluation state, made on first use.  The caller has opened the index. */
 IndexEval *
 warm_table_eval(WarmTable *table, WarmIndex *index)
 {
+	Assert(table->state->writer_in_use);
+	Assert(index->relation != NULL);
+
 	if (index->eval == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(home_of_eval(table, index));

@@ -26,13 +26,13 @@ typedef struct WarmIndex
 	bool may_omit_rows;		  /* for another reason than the next */
 	AttrNumber omits_null_of; /* a column, or InvalidAttrNumber */
 
-	/* For the update in hand. */
+	/* For the current update. */
 	Relation relation; /* open, or NULL */
 	bool changes;
 	WarmEntry entry;
 } WarmIndex;
 
-/* The makers of a table's vetted, or its unvetted, expression and partial indexes. */
+/* Holds the compiled expressions of a table's vetted, or its unvetted, indexes. */
 typedef struct WarmCompiled
 {
 	MemoryContext memory;

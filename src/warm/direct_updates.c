@@ -20,6 +20,7 @@
 #include "storage/smgr.h"
 #include "utils/syscache.h"
 
+#include "common/asserts.h"
 #include "common/state.h"
 #include "common/table.h"
 #include "compat/update_counts.h"
@@ -42,7 +43,10 @@ typedef struct RecentPage
 static RecentPage recent_pages[RECENT_PAGES];
 static uint32 pages_noted = 0;
 
-/* Those that were not rolled back.  Too many after a TRUNCATE in an open subtransaction. */
+/*
+ * This transaction's updates of the table that were not rolled back.  The count is too
+ * high after a TRUNCATE in a subtransaction that is still open.
+ */
 static int64
 updates_in_transaction(const PgStat_TableStatus *status)
 {
@@ -140,8 +144,11 @@ count_own_versions(Page page, const WarmChain *chain)
 }
 
 /*
- * Returns how many versions this transaction has in the chain.  If there are any, the row
- * is ours, and nobody else changes its marks while the buffer is unlocked.
+ * Mark the chain at root if this transaction has a version in it that lacks a mark.
+ * Returns how many versions it has there.  The buffer is pinned and not locked.
+ *
+ * If there are any, we hold the row's lock, so nobody else changes its marks between
+ * our look and the marking.
  */
 static int
 mark_own_chain(Relation table, Buffer buffer, OffsetNumber root)
@@ -150,6 +157,8 @@ mark_own_chain(Relation table, Buffer buffer, OffsetNumber root)
 	WarmChain chain;
 	bool must_mark;
 	int own;
+
+	Assert(buffer_is_pinned_but_not_locked(buffer));
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	warm_chain_read(page, root, &chain);
@@ -186,7 +195,7 @@ mark_page(Relation table, BlockNumber block, BufferAccessStrategy strategy)
 	return own;
 }
 
-/* Goes from the latest page backwards, until it has met the wanted number of versions. */
+/* Mark the recent pages, latest first.  Did they have the wanted number of versions? */
 static bool
 recent_pages_have_all(Relation table, BlockNumber blocks, int64 wanted)
 {
@@ -208,6 +217,7 @@ recent_pages_have_all(Relation table, BlockNumber blocks, int64 wanted)
 	return wanted <= 0;
 }
 
+/* Mark the pages that are not all-visible, until the wanted number of versions is met. */
 static void
 search_table(Relation table, BlockNumber blocks, int64 wanted)
 {
@@ -243,6 +253,7 @@ direct_updates_mark_all(Relation table)
 
 	if (!direct_updates_exist(table))
 		return;
+	Assert(no_buffer_is_locked());
 	wanted = updates_in_transaction(table->pgstat_info);
 	blocks = RelationGetNumberOfBlocks(table);
 

@@ -12,6 +12,7 @@
 #include "storage/sinval.h"
 #include "utils/lsyscache.h"
 
+#include "common/asserts.h"
 #include "common/state.h"
 #include "compat/lock.h"
 #include "warm/pause.h"
@@ -61,6 +62,8 @@ bool
 warm_is_paused(Relation table)
 {
 	RelationState *state = relation_state(RelationGetRelid(table));
+
+	Assert(no_buffer_is_locked());
 
 	if (state->cached.is_unpaused)
 		return false;

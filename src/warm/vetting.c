@@ -38,7 +38,7 @@ is_built_in(Oid object)
 	return object < FirstGenbkiObjectId;
 }
 
-/* Does no setting change how a value of this type is written as text? */
+/* Is a value of this type written as the same text under all settings? */
 static bool
 prints_alike(Oid type)
 {
@@ -68,7 +68,10 @@ operator_is_vetted(Oid function, List *arguments)
 	return is_immutable_built_in(function);
 }
 
-/* Casts and operators can be taken at their word, but age() and others cannot. */
+/*
+ * A built-in cast that is declared immutable is believed.  Other functions must be
+ * listed here, since age() and others are declared so and are not.
+ */
 static bool
 call_is_vetted(const FuncExpr *call)
 {
@@ -137,7 +140,7 @@ call_is_vetted(const FuncExpr *call)
 	return false;
 }
 
-/* The node itself, whatever is below it. */
+/* Is the node itself vetted, whatever is below it? */
 static bool
 node_is_vetted(Node *node)
 {
