@@ -32,7 +32,10 @@ typedef struct WarmIndex
 	WarmEntry entry;
 } WarmIndex;
 
-/* Holds the compiled expressions of a table's vetted, or its unvetted, indexes. */
+/*
+ * Holds the compiled expressions of a table's vetted, or its unvetted, indexes.  Vetted
+ * ones outlast their transaction: compiling them anew would be much of a short one's work.
+ */
 typedef struct WarmCompiled
 {
 	MemoryContext memory;
