@@ -1,5 +1,9 @@
 /*
- * What pg_extension says of thermos; see extension_row.h.
+ * Keeping users' tables from being dropped along with the extension; see README.md.
+ *
+ * An event trigger moves the extension out of the way of DROP SCHEMA and DROP OWNED.  A
+ * hook refuses any cascade that still reaches the access method.  Another hook lets a
+ * restore create the extension in pg_catalog, where the trigger may have moved it.
  */
 #include "postgres.h"
 
@@ -43,6 +47,9 @@ typedef struct ExtensionRow
 static object_access_hook_type next_access_hook = NULL;
 static ProcessUtility_hook_type next_utility;
 
+/*
+ * Our row of pg_extension.  Here and below, a NULL snapshot stands for the catalog's.
+ */
 static ExtensionRow
 extension_row_read(Snapshot snapshot)
 {
@@ -76,6 +83,7 @@ new_address(Oid class, Oid object)
 	return address;
 }
 
+/* The addresses of all objects that have a dependency of this type on the object. */
 static List *
 dependents_of(Oid class, Oid object, char type, Snapshot snapshot)
 {
@@ -103,6 +111,7 @@ dependents_of(Oid class, Oid object, char type, Snapshot snapshot)
 	return dependents;
 }
 
+/* The addresses of the extension itself and of its members. */
 static List *
 extension_objects(Oid extension, Snapshot snapshot)
 {
@@ -151,8 +160,9 @@ give_to_bootstrap_superuser(const ExtensionRow *extension)
 }
 
 /*
- * Takes the step if the user has the privileges of owner.  Otherwise the command is
- * about to be refused.  The step itself needs a superuser, and runs no user's code.
+ * Run the step as the bootstrap superuser, if the user has the privileges of owner.
+ * Without them the server is about to refuse the DROP anyway.  The step runs no code of
+ * any user's.
  */
 static void
 step_aside(void (*step)(const ExtensionRow *), const ExtensionRow *extension, Oid owner)
@@ -232,6 +242,10 @@ before_drop_view(DropStmt *drop, const ExtensionRow *extension)
 
 PG_FUNCTION_INFO_V1(thermos_before_drop);
 
+/*
+ * The event trigger.  It runs before the command has looked at anything, and needs no
+ * preloading.  If the command then fails, what was done here is rolled back with it.
+ */
 Datum
 thermos_before_drop(PG_FUNCTION_ARGS)
 {
@@ -263,6 +277,7 @@ thermos_before_drop(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* The server locks everything that a command will drop before it drops anything. */
 static bool
 is_being_dropped(Oid class, Oid object)
 {
@@ -389,6 +404,18 @@ push_snapshot_before_command(void)
 	return GetActiveSnapshot();
 }
 
+/*
+ * Refuse a cascade that reaches users' tables through the access method.
+ *
+ * This catches what the event trigger does not see: a database whose extension has not
+ * been updated, a trigger that is disabled, a schema that goes with another extension.
+ * The library may be loaded only in the middle of such a command, as the first thermos
+ * table is dropped.  The access method is dropped after its tables, so the check is
+ * made then, and its error brings the tables back.
+ *
+ * By then the command's text is out of reach.  Its locks tell what it drops, and its
+ * snapshot still shows the catalogs as they were.
+ */
 static void
 check_drop_of_access_method(Oid method)
 {
@@ -428,6 +455,13 @@ drop_check_init(void)
 	object_access_hook = at_object_access;
 }
 
+/*
+ * Is this CREATE EXTENSION, or pg_upgrade, creating pg_stat_thermos?
+ *
+ * The server lets a view be moved to pg_catalog, but not be created there.  Once the
+ * extension has moved there, a restore or pg_upgrade has to do just that.  Both create
+ * our C functions first, which loads the library, so the hook is in place in time.
+ */
 static bool
 installs_our_view(const Node *command)
 {

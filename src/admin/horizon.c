@@ -15,6 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "admin/horizon.h"
+#include "common/asserts.h"
 #include "compat/admin.h"
 
 #define POLL_MS 10
@@ -31,9 +32,9 @@ plan_is_only(const PlannedStmt *statement, const Node *call)
 }
 
 /*
- * True if the client itself sent a statement that is just this call, and the
- * session has no snapshot but that statement's, which ends with it.  A cursor
- * or an exported snapshot would be a second registered one.
+ * Will nothing read with this session's snapshot again?  That is so if the client
+ * itself sent a statement that is just this call, and the session has no other
+ * snapshot.  A cursor or an exported snapshot would be a second registered one.
  */
 static bool
 snapshot_is_spent(FunctionCallInfo call)
@@ -66,10 +67,12 @@ horizon_renew(Horizon *horizon)
 }
 
 /*
- * Protect only what a snapshot taken now can see.  The statement's snapshot
- * cannot be unregistered from here, and nothing exported lets go of it, but
- * PostgreSQL never moves the advertised
- * xmin back to it.  Moving that forward needs no lock.
+ * Advance this process's xmin to that of a snapshot taken now, so that the statement's
+ * own snapshot no longer holds back the horizon.
+ *
+ * That snapshot cannot be unregistered from here, and no exported function lets go of
+ * it.  But PostgreSQL never moves the advertised xmin back to it, and moving that
+ * forward needs no lock.
  */
 static void
 advance_own_xmin(void)
@@ -88,6 +91,7 @@ precedes_barrier(const Horizon *horizon, TransactionId xid)
 	return TransactionIdIsValid(xid) && TransactionIdPrecedes(xid, horizon->barrier);
 }
 
+/* Does this very transaction hold the horizon back?  Waiting would then never end. */
 static bool
 self_is_in_the_way(const Horizon *horizon)
 {
@@ -103,6 +107,8 @@ bool
 horizon_wait(const Horizon *horizon, Relation table, int milliseconds)
 {
 	TimestampTz start = GetCurrentTimestamp();
+
+	Assert(no_buffer_is_locked());
 
 	for (;;)
 	{

@@ -1,19 +1,22 @@
 /*
  * Looking for suspects and their stale entries; see leftovers.h.
  *
- * A row that HOT updates keep busy stays suspect through any number of vacuums.
- * But every version has its own entry, so if the chain has just one in an
- * index, none is stale.  Counting needs only TIDs, and shares no code with the
- * vacuum whose work it confirms.
+ * A row that HOT updates keep busy stays suspect through any number of vacuums.  That
+ * alone does no harm.  Every version has an entry that matches it, so if the chain has
+ * just one entry in an index, that entry is not stale.  Counting needs only TIDs, and
+ * shares no code with the vacuum whose work it confirms.
  */
 #include "postgres.h"
 
 #include "access/heapam.h"
 #include "access/visibilitymap.h"
 #include "storage/bufmgr.h"
+#include "storage/lmgr.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "admin/leftovers.h"
+#include "common/asserts.h"
 #include "compat/admin.h"
 #include "warm/chain.h"
 #include "warm/entry.h"
@@ -48,13 +51,18 @@ batch_begin(Relation table, BufferAccessStrategy strategy)
 						  .allocated = MaxHeapTuplesPerPage};
 }
 
-/* The caller holds a lock on the page, and has made room for all its chains. */
+/*
+ * Add the root of each suspect chain on the page, and each dead item.  The caller holds
+ * a lock on the page.
+ */
 static void
 add_suspects_of_page(SuspectBatch *batch, Page page, BlockNumber block)
 {
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
 	OffsetNumber roots[MaxHeapTuplesPerPage];
 	bool is_suspect_root[MaxHeapTuplesPerPage + 1] = {0};
+
+	Assert(batch->count + MaxHeapTuplesPerPage <= batch->allocated);
 
 	heap_get_root_tuples(page, roots);
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
@@ -97,11 +105,16 @@ add_suspects_of_block(SuspectBatch *batch, BlockNumber block)
 	UnlockReleaseBuffer(buffer);
 }
 
-/* Stops once it has enough.  Returns false if the table has no more. */
+/*
+ * Replace the batch with the next suspects, reading pages until it has enough.  Returns
+ * false if the table has no more.  An all-visible page has none (W8).
+ */
 static bool
 batch_fill(SuspectBatch *batch, Size enough)
 {
 	Buffer map = InvalidBuffer;
+
+	Assert(CheckRelationLockedByMe(batch->table, ShareUpdateExclusiveLock, true));
 
 	batch->count = 0;
 	for (; batch->next_block < batch->end_block && batch->count < enough;
@@ -127,12 +140,17 @@ leftovers_has_suspects(Relation table, BufferAccessStrategy strategy)
 	return found;
 }
 
-/* Finds the live version, or else the newest that is not dead.  Needs a lock. */
+/*
+ * Find the chain's live version, or else its newest that is not dead.  Needs a page
+ * lock.
+ */
 static bool
 find_version(Relation table, Buffer buffer, OffsetNumber root, HeapTuple found)
 {
 	bool any = false;
 	WarmChain chain;
+
+	Assert(buffer_is_locked(buffer));
 
 	warm_chain_read(BufferGetPage(buffer), root, &chain);
 	for (int i = 0; i < chain.length; i++)
@@ -153,8 +171,9 @@ find_version(Relation table, Buffer buffer, OffsetNumber root, HeapTuple found)
 }
 
 /*
- * Would an entry in this partial index be stale for the row?  One version speaks
- * for all that anyone can see, and a deleted row counts for as long as it is seen.
+ * Does the row fail this partial index's predicate, so that any entry would be stale?
+ * One version stands for all that a snapshot can see, and a deleted row counts for as
+ * long as one can see it.
  */
 static bool
 row_is_left_out(Relation table, IndexEval *eval, ItemPointerData root)
@@ -177,6 +196,7 @@ row_is_left_out(Relation table, IndexEval *eval, ItemPointerData root)
 	return !entry.present;
 }
 
+/* Note for each suspect whether it should have one entry in the index, or none. */
 static void
 note_entries_due(SuspectBatch *batch, Relation index)
 {
@@ -202,7 +222,7 @@ compare_tids(const void *a, const void *b)
 	return ItemPointerCompare((ItemPointer) a, (ItemPointer) b);
 }
 
-/* An IndexBulkDeleteCallback that deletes nothing. */
+/* An IndexBulkDeleteCallback that deletes nothing, and notes an entry too many. */
 static bool
 count_entry(ItemPointer tid, void *state)
 {
@@ -242,6 +262,8 @@ leftovers_has_stale_entries(Relation table, BufferAccessStrategy strategy)
 	Size enough = (Size) maintenance_work_mem * 1024 / 2 / sizeof(Suspect);
 	SuspectBatch batch = batch_begin(table, strategy);
 	List *indexes = RelationGetIndexList(table);
+
+	Assert(ActiveSnapshotSet());
 
 	while (!batch.found_stale && batch_fill(&batch, enough))
 	{

@@ -174,7 +174,10 @@ relam_lock_tables(Oid root, RelamTarget target, LOCKMODE mode)
 	return changing;
 }
 
-/* The tuple lock orders this with the in-place updates that vacuum makes. */
+/*
+ * Update pg_class.relam.  The tuple lock keeps this from losing an in-place update of
+ * the same row, such as vacuum makes.
+ */
 static void
 store_relam(Oid table, Oid relam)
 {
@@ -206,12 +209,17 @@ store_dependency(Oid table, Oid relam)
 		recordDependencyOn(&dependent, &method, DEPENDENCY_NORMAL);
 }
 
-/* Their cache entries may have been fitted to the old access method. */
+/*
+ * An index's relcache entry may hold callbacks that were chosen for the old access
+ * method.
+ */
 static void
 invalidate_indexes(Oid oid)
 {
 	Relation table = table_open(oid, NoLock);
 	ListCell *cell;
+
+	Assert(CheckRelationLockedByMe(table, AccessExclusiveLock, false));
 
 	foreach(cell, RelationGetIndexList(table))
 		CacheInvalidateRelcacheByRelid(lfirst_oid(cell));

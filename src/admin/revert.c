@@ -40,7 +40,11 @@ index_was_altered(Oid oid)
 	return altered;
 }
 
-/* Any change leaves a lock.  The lock that the revert itself took is not one. */
+/*
+ * Has this transaction changed the table or an index of it?  Every change leaves a
+ * lock, so the locks tell.  The revert's own ShareUpdateExclusiveLock on the table does
+ * not count.
+ */
 static bool
 changed_in_this_transaction(Relation table)
 {
@@ -90,8 +94,10 @@ stop_warm_updates(List *tables)
 }
 
 /*
- * No truncation, whose lock would assign an xid and so hold back the horizon,
- * and no workers, which need a real VACUUM to lead them.
+ * Run thermos's vacuum, inside the caller's transaction.
+ *
+ * It does not truncate, because that lock would assign an xid and so hold back the
+ * horizon.  It uses no parallel workers, which need a real VACUUM command to lead them.
  */
 static void
 vacuum_table(Relation table, BufferAccessStrategy strategy)
@@ -106,6 +112,9 @@ vacuum_table(Relation table, BufferAccessStrategy strategy)
 						   .truncate = VACOPTVALUE_DISABLED,
 						   .nworkers = -1};
 
+	Assert(CheckRelationLockedByMe(table, ShareUpdateExclusiveLock, true));
+	Assert(ActiveSnapshotSet());
+
 	table_relation_vacuum(table, &params, strategy);
 
 	/* The cached pg_class row must show the new totals, as it is about to be copied. */
@@ -114,8 +123,11 @@ vacuum_table(Relation table, BufferAccessStrategy strategy)
 }
 
 /*
- * Vacuums once, and says whether heap could now read the table.  Counting
- * entries speaks only for snapshots that see every WARM update.
+ * Vacuum once, and say whether heap could now read the table.
+ *
+ * If every snapshot sees every WARM update (no_old_snapshots), it is enough that no
+ * chain has an entry too many.  Otherwise an old snapshot may see a version with
+ * another key, so no suspect may be left at all.
  */
 static bool
 vacuum_leaves_clean(Relation table, bool no_old_snapshots)
@@ -155,6 +167,10 @@ refuse_for_old_snapshot(Relation table, const Horizon *horizon)
 		 horizon_errdetail(horizon)));
 }
 
+/*
+ * Wait and vacuum in turn until heap can read the table, or raise an error.  The first
+ * wait is short, because an old snapshot is often not in the way.
+ */
 static void
 remove_stale_entries(Relation table, Horizon horizon)
 {
@@ -239,7 +255,10 @@ thermos_revert(PG_FUNCTION_ARGS)
 	if (tables == NIL)
 		PG_RETURN_VOID();
 
-	/* Thermos's vacuum cannot run there.  The rewrite's lock stops no query that works. */
+	/*
+	 * Thermos's vacuum cannot run on a server that it refuses, so rewrite the tables.
+	 * No query on them works there, so the rewrite's lock stops none.
+	 */
 	if (!compat_server_fits())
 	{
 		relam_rewrite_as_heap(tables);

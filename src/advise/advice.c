@@ -87,12 +87,12 @@ PG_FUNCTION_INFO_V1(thermos_index_rules);
 
 /*
  * What the writer would let a WARM update do to an index.  No row if the index is gone,
- * or has no say.  The columns are:
+ * or has no bearing on updates.  The columns are:
  *
- * reads: the table's columns that concern it.  0 stands for any update.
- * keys: those that can move its entry, rather than change only an included value.
- * obstacle: why it takes no WARM entry, or null if it does.
- * allows_same_entry: may its columns change if its entry stays as it was?
+ * reads: the table's columns that concern it. 0 stands for any update. keys: those that
+ * can move its entry, rather than change only an included value. obstacle: why it takes
+ * no WARM entry, or null if it does. allows_same_entry: may its columns change if its
+ * entry stays as it was?
  */
 Datum
 thermos_index_rules(PG_FUNCTION_ARGS)

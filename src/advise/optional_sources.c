@@ -1,5 +1,6 @@
 /*
- * Reading what thermos_advise can do without; see optional_source.h.
+ * What sharpens thermos_advise's answer, but which it can do without: the columns that
+ * the statements in pg_stat_statements assign, and a row's width from pg_stats.
  */
 #include "postgres.h"
 
@@ -22,6 +23,11 @@ run_select(void *query)
 		elog(ERROR, "could not run \"%s\"", (const char *) query);
 }
 
+/*
+ * The rows of a SELECT, or NULL if it finds none or fails.  There are too many ways to
+ * lock a view down, or to leave it broken, for any check beforehand to know them all.
+ * The caller is connected to SPI.
+ */
 static SPITupleTable *
 optional_source_read(const char *query)
 {
@@ -75,6 +81,7 @@ report_assignments(const Statement *statement, List *assignments)
 						 values, isnull);
 }
 
+/* A walker of raw parse trees, which reports each SET list with its table. */
 static bool
 find_assignments(Node *node, void *state)
 {
@@ -160,7 +167,12 @@ report_statements(ReturnSetInfo *result, const SPITupleTable *rows)
 
 PG_FUNCTION_INFO_V1(thermos_statement_updates);
 
-/* Its definition sets search_path, on which the queries here rely. */
+/*
+ * Which columns each statement assigns.  The statements are only parsed, never analysed
+ * or run: the search path that they had is not known, so tables are reported by name.
+ *
+ * This function's definition sets search_path, on which the queries here rely.
+ */
 Datum
 thermos_statement_updates(PG_FUNCTION_ARGS)
 {

@@ -73,6 +73,7 @@ check_pages(Check *check, List *entry_checks, List *gin_checks)
 	MemoryContextSwitchTo(outer);
 }
 
+/* Take a snapshot, sort each index's entries, and read the table once beside them. */
 static void
 check_pages_and_indexes(Check *check)
 {

@@ -28,7 +28,7 @@ struct EntryCheck
 	TupleTableSlot *output;
 	CheckedPage *page;
 	bool exhausted;
-	LeafEntry next; /* the first that has not been judged */
+	LeafEntry next; /* the first that has not been checked */
 	LeafEntry earlier;
 };
 
@@ -66,6 +66,7 @@ add_to_sort(LeafEntry *entry, void *argument)
 	pfree(bytes);
 }
 
+/* Load the next entry, in TID order, into entries->next. */
 static void
 advance(EntryCheck *entries)
 {
@@ -126,6 +127,7 @@ header_at(Page page, OffsetNumber offset)
 	return (HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offset));
 }
 
+/* Read the chain's present state under its page's share lock; see see_again(). */
 static void
 look_at_chain(EntryCheck *entries, Place root, OffsetNumber witness, Sighting *sighting)
 {
@@ -150,9 +152,12 @@ look_at_chain(EntryCheck *entries, Place root, OffsetNumber witness, Sighting *s
 }
 
 /*
- * See an entry and its chain at one instant, by locking the leaf and then the table's
- * page, as nbtree does.  Returns false if the entry is gone.  The witness is a
- * version on the current page, or InvalidOffsetNumber.
+ * Look at an entry and its chain at one instant, and return false if the entry is gone.
+ * Writers may have changed either since it was copied, so no fault is reported without
+ * this second look.
+ *
+ * It locks the leaf and then the table's page, in nbtree's order. witness is a version
+ * in our copy of the page whose mark is wanted, or InvalidOffsetNumber.
  */
 static bool
 see_again(EntryCheck *entries, LeafEntry *entry, OffsetNumber witness,
@@ -178,7 +183,10 @@ blame_next(EntryCheck *entries, Fault fault, const char *detail)
 				 "Index block %u: %s", entries->next.leaf, detail);
 }
 
-/* The next entry seems to lead nowhere. */
+/*
+ * The next entry leads to no chain in our copy of the page.  Report it if that is still
+ * so.
+ */
 static void
 check_dangling(EntryCheck *entries)
 {
@@ -190,6 +198,7 @@ check_dangling(EntryCheck *entries)
 				   "No chain begins at the entry's TID.");
 }
 
+/* May the version, as it was copied, have stale entries in this index? */
 static bool
 may_be_stale(EntryCheck *entries, OffsetNumber version)
 {
@@ -232,7 +241,10 @@ next_is_for(EntryCheck *entries, OffsetNumber root)
 		   ItemPointerGetOffsetNumberNoCheck(tid_of_entry(&entries->next)) == root;
 }
 
-/* Does a scan for the expected entry find the next one? */
+/*
+ * Compare the next entry with the one that the visible version should have, and report
+ * any fault in it.  Returns whether a scan for the row's key would find it.
+ */
 static bool
 check_against_row(EntryCheck *entries, const WarmEntry *expected, OffsetNumber version)
 {
@@ -260,6 +272,7 @@ check_against_row(EntryCheck *entries, const WarmEntry *expected, OffsetNumber v
 	return true;
 }
 
+/* Check all entries for a chain that has a visible version.  One must match that. */
 static void
 check_visible_chain(EntryCheck *entries, OffsetNumber root, OffsetNumber visible)
 {
@@ -285,7 +298,7 @@ check_visible_chain(EntryCheck *entries, OffsetNumber root, OffsetNumber visible
 			page->block, visible);
 }
 
-/* One that was deleted and made anew can have been seen on two leaves. */
+/* An entry that was deleted and inserted again can have been read from two leaves. */
 static bool
 same_entry(LeafEntry *a, LeafEntry *b)
 {
@@ -311,6 +324,7 @@ check_invisible_chain(EntryCheck *entries, OffsetNumber root, OffsetNumber first
 	}
 }
 
+/* Check all the entries that point at this line pointer. */
 static void
 check_item(EntryCheck *entries, OffsetNumber offset)
 {

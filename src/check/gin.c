@@ -1,9 +1,10 @@
 /*
  * Does a GIN index have entries that belong to no row, or to another?
  *
- * A row that the check's snapshot sees had its line pointer before the index was read, so
- * every entry that was found for it must be its own.  An entry that leads to no row may
- * have been vacuumed since, and is blamed only if the table's page has not changed.
+ * A row that the check's snapshot sees had its line pointer before the index was read,
+ * so every entry that was found for it must be its own.  An entry that leads to no row
+ * may have been vacuumed since, and is reported only if the table's page has not
+ * changed.
  */
 #include "postgres.h"
 
@@ -39,7 +40,7 @@ struct GinCheck
 	/* Of byteas: a TID as a number, high byte first, and then its key's tuple. */
 	Tuplesortstate *sort;
 	bool exhausted;
-	Place next; /* the first entry that has not been judged */
+	Place next; /* the first entry that has not been checked */
 	PGAlignedBlock next_key;
 };
 
@@ -105,6 +106,7 @@ next_is_for(const GinCheck *gin, Place root)
 		   gin->next.offset == root.offset;
 }
 
+/* Is the next entry's key one of the row's? */
 static bool
 next_is_among(GinCheck *gin, const ColumnKeys *columns)
 {
@@ -155,7 +157,10 @@ entries_are_its_own(GinCheck *gin, Place root, OffsetNumber visible)
 	return true;
 }
 
-/* An unlogged page does not tell.  Nobody else can change a temporary one. */
+/*
+ * Is the table's page as it was before the index was read?  An unlogged page has no LSN
+ * to tell.  No other session can change a temporary one.
+ */
 static bool
 page_is_unchanged(GinCheck *gin)
 {
@@ -173,6 +178,7 @@ blame_dangling(GinCheck *gin, Place root)
 				 "No chain begins at the entry's TID.");
 }
 
+/* Check all the entries that point at this TID. */
 static void
 check_root(GinCheck *gin, Place root)
 {

@@ -13,6 +13,7 @@
 
 #include "check/layout.h"
 #include "check/leaves.h"
+#include "common/asserts.h"
 #include "common/stop_event.h"
 
 typedef struct LeafWalk
@@ -38,6 +39,7 @@ whole_index(const LeafWalk *walk)
 	return (Place){walk->index, InvalidBlockNumber, InvalidOffsetNumber};
 }
 
+/* Report the current page as damaged.  Returns false, for the caller to pass on. */
 static bool
 give_up_page(LeafWalk *walk, const char *flaw)
 {
@@ -195,6 +197,7 @@ same_tid(const ItemPointerData *a, const ItemPointerData *b)
 	return memcmp(a, b, sizeof(ItemPointerData)) == 0;
 }
 
+/* Has the leaf tuple, which may be a posting list, the wanted key and TID? */
 static bool
 tuple_holds(IndexTuple tuple, IndexTuple wanted)
 {
@@ -233,11 +236,17 @@ leaf_holds(Relation index, Page page, IndexTuple wanted)
 	return false;
 }
 
-/* Splits can only have moved it to a page short of its leaf's old right sibling. */
+/*
+ * Find the entry again, and return its leaf pinned and share-locked, or InvalidBuffer.
+ * A split moves entries only to new pages on the right, so the search ends at the page
+ * that was the leaf's right sibling when the entry was read.
+ */
 Buffer
 lock_leaf_of_entry(Relation index, LeafEntry *entry)
 {
 	BlockNumber block = entry->leaf;
+
+	Assert(no_buffer_is_locked());
 
 	for (BlockNumber steps = RelationGetNumberOfBlocks(index); steps > 0; steps--)
 	{
@@ -293,8 +302,9 @@ compare_entries(LeafWalk *walk, IndexTuple a, IndexTuple b)
 }
 
 /*
- * A leaf that was deleted after we copied it gave its keys to the next, so an entry
- * of an earlier leaf is a witness only while it is still there.
+ * Does the previous entry still prove that the current one is out of order?  If its
+ * leaf was deleted after we copied it, the next leaf has taken over its key range and
+ * may rightly hold lower keys.  So it counts only while it is still on that leaf.
  */
 static bool
 previous_is_witness(LeafWalk *walk)
@@ -372,6 +382,7 @@ check_order_of_leaf(void *walk)
 	visit_entries(walk, check_order);
 }
 
+/* Check the layout and order of the copied leaf's tuples.  Can they be taken apart? */
 static bool
 leaf_is_sound(LeafWalk *walk)
 {

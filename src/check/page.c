@@ -14,6 +14,7 @@
 #include "check/layout.h"
 #include "check/page.h"
 #include "check/version.h"
+#include "common/asserts.h"
 #include "freeze/map_format.h"
 
 typedef struct ValueCheck
@@ -105,7 +106,9 @@ check_map_past_end(Check *check)
 		ReleaseBuffer(map);
 }
 
-/* Fills in the version's item, or returns what is wrong with it. */
+/*
+ * Fill in the version's item, or return what is wrong with it.  Needs the page's lock.
+ */
 static const char *
 examine_version(CheckedPage *page, Buffer buffer, OffsetNumber offset,
 				const IdRanges *ranges)
@@ -114,6 +117,8 @@ examine_version(CheckedPage *page, Buffer buffer, OffsetNumber offset,
 	CheckedItem *item = &page->items[offset];
 	HeapTupleData version;
 	const char *flaw;
+
+	Assert(buffer_is_locked(buffer));
 
 	flaw = item_flaw(contents, PageGetItemId(contents, offset), SizeofHeapTupleHeader);
 	if (flaw != NULL)
@@ -142,8 +147,10 @@ has_not_aborted(TransactionId xid)
 }
 
 /*
- * Vacuum, and replay by cancelling us, honour our snapshot, so it must see every
- * version on an all-visible page.
+ * How the item contradicts the page's being all-visible, or NULL.
+ *
+ * Our snapshot must see every version on such a page.  Vacuum respects the snapshot
+ * when it sets the bits, and on a standby replay cancels us first.
  */
 static const char *
 map_contradiction(CheckedPage *page, OffsetNumber offset, uint8 status)
@@ -163,7 +170,10 @@ map_contradiction(CheckedPage *page, OffsetNumber offset, uint8 status)
 	return NULL;
 }
 
-/* Under the page's lock.  Its flag may be set without the map's bit, after a crash. */
+/*
+ * Compare the page with its flag and visibility map bits, under the page's lock.  After
+ * a crash the flag may rightly be set without the bits, but never the reverse.
+ */
 static void
 check_map(CheckedPage *page)
 {
@@ -201,12 +211,15 @@ heap_page_flaw(Page contents)
 	return flaw;
 }
 
+/* Make the checks that need the page's lock, and copy it for all the others. */
 static void
 examine_locked_page(CheckedPage *page, Buffer buffer)
 {
 	Page contents = BufferGetPage(buffer);
 	IdRanges ranges = id_ranges_of(page->check->table);
 	const char *flaw = heap_page_flaw(contents);
+
+	Assert(buffer_is_locked(buffer));
 
 	if (flaw != NULL)
 	{
@@ -274,6 +287,7 @@ successor(CheckedPage *page, OffsetNumber offset)
 	return next;
 }
 
+/* Walk a chain, and note its first and visible versions.  Returns a flaw, or NULL. */
 static const char *
 follow_chain(CheckedPage *page, OffsetNumber root, OffsetNumber first)
 {
@@ -357,7 +371,10 @@ expand_values(void *argument)
 	}
 }
 
-/* A row whose values cannot be had counts as damaged, so no entry is made from it. */
+/*
+ * Decompress and fetch the row's values.  If that fails the row counts as damaged, so
+ * that no index entry is computed from it.
+ */
 static void
 check_values(CheckedPage *page, OffsetNumber offset)
 {
@@ -370,9 +387,12 @@ check_values(CheckedPage *page, OffsetNumber offset)
 		page->items[offset].damaged = true;
 }
 
+/* Read and check one page. page->usable says whether its entries can be checked. */
 void
 check_page(Check *check, BlockNumber block, CheckedPage *page)
 {
+	Assert(no_buffer_is_locked());
+
 	page->check = check;
 	page->block = block;
 	page->usable = false;

@@ -41,6 +41,7 @@ whole_index(const PostingWalk *walk)
 	return (Place){walk->gin->index, InvalidBlockNumber, InvalidOffsetNumber};
 }
 
+/* Report the current page as damaged.  Returns false, for the caller to pass on. */
 static bool
 give_up_page(PostingWalk *walk, const char *flaw)
 {
@@ -222,6 +223,7 @@ key_flaw(GinState *gin, IndexTuple tuple, Size key_size)
 	return columns_flaw(&columns);
 }
 
+/* Send one key's TIDs to the sink.  Returns false if the page is damaged. */
 static bool
 read_tuple(PostingWalk *walk, Page page, OffsetNumber offset)
 {

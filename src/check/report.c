@@ -10,6 +10,7 @@
 #include "utils/tuplestore.h"
 
 #include "check/report.h"
+#include "common/asserts.h"
 #include "compat/attempt.h"
 
 static const char *const fault_names[] = {
@@ -39,7 +40,10 @@ is_still_valid(Relation index)
 	return index->rd_index->indisvalid;
 }
 
-/* For a fault in an index, the caller must hold no buffer lock. */
+/*
+ * Add a row to the result.  For a fault in an index this may read the catalogs, so the
+ * caller must then hold no buffer lock.
+ */
 void
 check_report(Check *check, Place place, Fault fault, const char *detail, ...)
 {
@@ -49,6 +53,8 @@ check_report(Check *check, Place place, Fault fault, const char *detail, ...)
 	StringInfoData text;
 	va_list arguments;
 	int needed;
+
+	Assert(place.index == NULL || no_buffer_is_locked());
 
 	if (place.index != NULL && !is_still_valid(place.index))
 		return;
@@ -99,6 +105,8 @@ check_guarded(Check *check, Place place, Fault fault, void (*step)(void *),
 			  void *argument)
 {
 	ErrorData *error = attempt(step, argument);
+
+	Assert(no_buffer_is_locked());
 
 	if (error == NULL)
 		return true;

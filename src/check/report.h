@@ -1,14 +1,15 @@
 /*
  * What the parts of thermos_check() share.
  *
- * The check takes one snapshot, sorts the entries of each btree by TID, and then
- * reads the table once, laying each chain beside its entries.  A row that the
- * snapshot sees had its entries before the first leaf was read, and keeps them.  Any
- * other entry may be gone by the time it is judged, so it is blamed only after it has
- * been seen again, under its leaf's lock, together with the chain.
+ * The check takes one snapshot, sorts the entries of each btree by TID, and then reads
+ * the table once, laying each chain beside its entries.  A row that the snapshot sees
+ * had its entries before the first leaf was read, and keeps them.  Any other entry may
+ * be gone by the time it is checked, so it is reported only after it has been seen
+ * again, under its leaf's lock, together with the chain.
  *
- * This code judges WARM, so all that it takes from there is the marks and entry.h.
- * It validates each byte of a page before it hands it to the server's own routines.
+ * This code checks WARM's work, so it shares only the marks and entry.h with it.  It
+ * validates each byte of a page before it hands it to the server's own routines, and
+ * asserts nothing about a page's contents.
  */
 #ifndef THERMOS_CHECK_REPORT_H
 #define THERMOS_CHECK_REPORT_H

@@ -46,6 +46,8 @@ attach_area(SharedArea *area)
 	bool found;
 	AreaLayout *layout = ShmemInitStruct(area->name, whole_size(area), &found);
 
+	Assert(LWLockHeldByMeInMode(AddinShmemInitLock, LW_EXCLUSIVE));
+
 	area->lock = &layout->lock.lock;
 	if (!found)
 	{

@@ -1,5 +1,5 @@
 /*
- * Keeping track of the standbys that a conflict could hurt; see common/standby_exposure.h.
+ * Keeping track of the standbys that a conflict could hurt; see standby_exposure.h.
  *
  * Slots and connections tell only of the standbys that are here.  One that has gone
  * away, or is being made from a base backup, can come back for as long as its WAL is
@@ -31,7 +31,7 @@ typedef struct Clients
 {
 	bool file_exists; /* also read without the lock */
 	bool some_are_away;
-	XLogRecPtr left_before; /* they did, or invalid if nobody has asked since */
+	XLogRecPtr left_before; /* they left before this; invalid until someone asks */
 	PGPROC *senders[FLEXIBLE_ARRAY_MEMBER]; /* max_wal_senders of them, or NULL */
 } Clients;
 
@@ -132,6 +132,8 @@ any_slot_lacks_feedback(void)
 static bool
 sender_has_feedback(const PGPROC *sender)
 {
+	Assert(LWLockHeldByMe(area.lock));
+
 	for (int i = 0; i < max_replication_slots; i++)
 	{
 		ReplicationSlot *slot = &ReplicationSlotCtl->replication_slots[i];
@@ -142,7 +144,10 @@ sender_has_feedback(const PGPROC *sender)
 	return TransactionIdIsValid(sender->xmin);
 }
 
-/* Without an archive, nobody can catch up from a segment that has been removed. */
+/*
+ * Could a client that has disconnected come back and replay what is written now?
+ * Without an archive it cannot, once the WAL segment in which it left has been removed.
+ */
 static bool
 absent_client_can_catch_up(void)
 {
@@ -158,6 +163,10 @@ absent_client_can_catch_up(void)
 	return clients->some_are_away;
 }
 
+/*
+ * Is any client, connected or able to come back, not reporting its snapshots?  Also
+ * removes the file once no client is left.
+ */
 static bool
 any_client_lacks_feedback(void)
 {

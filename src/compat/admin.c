@@ -1,5 +1,5 @@
 /*
- * Giving one object to another role; see owner.h.
+ * Giving one object to another role, as REASSIGN OWNED does for all of a role's.
  */
 #include "postgres.h"
 

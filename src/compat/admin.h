@@ -1,5 +1,5 @@
 /*
- * What changing a table's access method needs of each version.
+ * What the DBA's functions and the handling of DROP need of each version.
  */
 #ifndef THERMOS_COMPAT_ADMIN_H
 #define THERMOS_COMPAT_ADMIN_H

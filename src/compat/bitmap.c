@@ -10,12 +10,17 @@
 #include "storage/bufmgr.h"
 #include "storage/predicate.h"
 
+#include "common/asserts.h"
 #include "common/table.h"
 #include "compat/bitmap.h"
 
 static BitmapFilter filter;
 
-/* The executor's recheck is no substitute: it may run a key before its predicate. */
+/*
+ * May the scan return the row that heap has found?  A marked row is put to the filter.
+ * The executor's recheck is no substitute, as it may evaluate a partial index's key for
+ * a row that fails the predicate.
+ */
 static inline bool
 passes(TableScanDesc scan, TupleTableSlot *slot, bool *recheck)
 {
@@ -31,6 +36,8 @@ search_whole_page(TableScanDesc scan, Buffer buffer, OffsetNumber *found)
 {
 	Page page = BufferGetPage(buffer);
 	int count = 0;
+
+	Assert(buffer_is_pinned_but_not_locked(buffer));
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	for (OffsetNumber offset = FirstOffsetNumber;

@@ -25,6 +25,10 @@ typedef struct BitmapFilter
 extern void compat_filter_bitmap_scans(TableAmRoutine *routine,
 									   const BitmapFilter *filter);
 
+/*
+ * The arguments of scan_bitmap_next_tuple, for a callback that only passes them on.
+ * Each version has scan and slot among them.
+ */
 #if PG_VERSION_NUM >= 180000
 #define COMPAT_BITMAP_NEXT_PARAMETERS                                                  \
 	TableScanDesc scan, TupleTableSlot *slot, bool *recheck, uint64 *lossy_pages,      \

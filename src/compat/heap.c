@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 
+#include "common/asserts.h"
 #include "compat/heap.h"
 
 /* Makes the relcache work the set out again. */
@@ -34,9 +35,12 @@ harmless_cutoff(void)
 }
 #endif
 
+/* Change tuple headers with a stock freeze record that cancels no standby's query. */
 static void
 apply_and_log(Relation table, Buffer buffer, FreezePlan *changes, int count)
 {
+	Assert(buffer_is_locked_exclusively(buffer));
+
 #if PG_VERSION_NUM >= 170000
 	START_CRIT_SECTION();
 	heap_freeze_prepared_tuples(buffer, changes, count);

@@ -7,6 +7,7 @@
 #include "executor/executor.h"
 #include "storage/lmgr.h"
 
+#include "common/asserts.h"
 #include "compat/load.h"
 
 /*
@@ -19,6 +20,9 @@ compat_extend_table(Relation table, BufferAccessStrategy strategy, int wanted,
 {
 	bool shared = !RELATION_IS_LOCAL(table);
 	uint32 added = 1;
+
+	Assert(wanted > 0);
+	Assert(no_buffer_is_locked());
 
 #if PG_VERSION_NUM >= 160000
 	ExtendBufferedRelBy(BMR_REL(table), MAIN_FORKNUM, strategy,
@@ -45,10 +49,15 @@ compat_btree_last_leaf(Relation index)
 #endif
 }
 
-/* The table has no deferrable constraint, so nothing is left to recheck. */
+/*
+ * Insert the row's index entries.  The table has no deferrable constraint, so nothing
+ * is left to recheck.
+ */
 void
 compat_index_new_row(ResultRelInfo *target, TupleTableSlot *slot, EState *estate)
 {
+	Assert(no_buffer_is_locked());
+
 #if PG_VERSION_NUM >= 160000
 	(void) ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL, false);
 #else

@@ -1,5 +1,5 @@
 /*
- * Raising a recovery conflict without changing a page.
+ * Recovery conflicts: raising one from the primary, and resolving one in redo.
  */
 #ifndef THERMOS_COMPAT_STANDBY_H
 #define THERMOS_COMPAT_STANDBY_H

@@ -10,6 +10,7 @@
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 
+#include "common/asserts.h"
 #include "compat/heap.h"
 #include "compat/vacuum_page.h"
 
@@ -34,6 +35,7 @@ compat_prune_page(Relation table, Buffer buffer, const Cutoffs *cutoffs,
 	struct VacuumCutoffs theirs = server_cutoffs(cutoffs);
 	PruneFreezeResult result;
 
+	Assert(buffer_is_locked_exclusively(buffer));
 	heap_page_prune_and_freeze(table, buffer, visibility,
 							   has_indexes ? 0 : HEAP_PAGE_PRUNE_MARK_UNUSED_NOW,
 							   &theirs, &result, PRUNE_VACUUM_SCAN, offset, NULL, NULL);
@@ -41,6 +43,7 @@ compat_prune_page(Relation table, Buffer buffer, const Cutoffs *cutoffs,
 #else
 	int newly_dead;
 
+	Assert(buffer_is_locked_exclusively(buffer));
 	return heap_page_prune(table, buffer, cutoffs->running.xid, visibility,
 						   InvalidTransactionId, 0, &newly_dead, offset);
 #endif
@@ -71,9 +74,14 @@ compat_free_items(Relation table, Buffer buffer, OffsetNumber *offsets, int coun
 {
 	Page page = BufferGetPage(buffer);
 
+	Assert(buffer_is_locked_exclusively(buffer));
+
 	START_CRIT_SECTION();
 	for (int i = 0; i < count; i++)
+	{
+		Assert(ItemIdIsDead(PageGetItemId(page, offsets[i])));
 		ItemIdSetUnused(PageGetItemId(page, offsets[i]));
+	}
 	PageTruncateLinePointerArray(page);
 	MarkBufferDirty(buffer);
 	if (RelationNeedsWAL(table))
@@ -134,6 +142,10 @@ cutoff_after(TransactionId horizon, const Cutoffs *cutoffs)
 }
 #endif
 
+/*
+ * Apply the plans and log them.  Standbys cancel the snapshots that may not see
+ * horizon.
+ */
 static void
 carry_out(Relation table, Buffer buffer, FreezePlan *plans, int count,
 		  const Cutoffs *cutoffs, TransactionId horizon)
@@ -178,7 +190,7 @@ freezes_alike(HeapTupleHeader a, HeapTupleHeader b)
 		   version_is_untouched(a) && version_is_untouched(b);
 }
 
-/* The original has that xmin looked up in the commit log. */
+/* The original plan checks its xmin in the commit log, so the copy need not. */
 static inline FreezePlan
 copy_of_plan(const FreezePlan *original)
 {
@@ -199,6 +211,8 @@ compat_freeze_page(Relation table, Buffer buffer, const Cutoffs *cutoffs,
 	FreezePlan plans[MaxHeapTuplesPerPage];
 	HeapTupleHeader last_planned = NULL;
 	int count = 0;
+
+	Assert(buffer_is_locked_exclusively(buffer));
 
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 	{
@@ -227,6 +241,8 @@ compat_restate_headers(Relation table, Buffer buffer, const OffsetNumber *offset
 					   int count, const Cutoffs *cutoffs, TransactionId horizon)
 {
 	FreezePlan plans[MaxHeapTuplesPerPage];
+
+	Assert(buffer_is_locked_exclusively(buffer));
 
 	compat_plan_no_change(BufferGetPage(buffer), offsets, count, plans);
 	carry_out(table, buffer, plans, count, cutoffs, horizon);

@@ -1,5 +1,6 @@
 /*
- * Writing the compact freeze record.  See README.md (F2).
+ * The compact freeze record: writing it (F2), replaying it (F3), and registering its
+ * resource manager.  See README.md.
  */
 #include "postgres.h"
 
@@ -17,6 +18,7 @@
 #include "utils/guc.h"
 #include "utils/rel.h"
 
+#include "common/asserts.h"
 #include "compat/server.h"
 #include "compat/standby.h"
 #include "freeze/compact.h"
@@ -28,8 +30,11 @@ bool compact_freeze = false;
 static shmem_request_hook_type next_request_hook = NULL;
 
 /*
- * Returns the number of versions changed.  In recovery the page may be torn by
- * a later change, whose image will replace it, so no item pointer is trusted.
+ * Set the frozen bits of every tuple on the page, and its all-visible flag.  Returns
+ * the number of tuples changed.  The caller holds the exclusive lock.
+ *
+ * In recovery the page may have been torn by a later write, whose image is still to
+ * come.  So every line pointer is checked before it is followed.
  */
 static int
 record_freeze_page(Page page)
@@ -53,17 +58,24 @@ record_freeze_page(Page page)
 	return count;
 }
 
-/* The map has no other use for this flag. */
+/* The flag is PD_PAGE_FULL, which PostgreSQL never sets on a page of the map. */
 void
 record_set_refreeze_flag(Page map_page, bool needs_refreeze)
 {
+	Assert(in_critical_section() || InRecovery);
+
 	if (needs_refreeze)
 		PageSetFull(map_page);
 	else
 		PageClearFull(map_page);
 }
 
-/* A page that has this record's very LSN may be torn behind its header. */
+/*
+ * Freeze one of the record's table pages, unless a later record has changed it.
+ *
+ * Stock redo would also skip a page whose LSN equals the record's.  We cannot: no image
+ * protects this page, so its header may be on disk while its tuples are not.
+ */
 static void
 redo_table_page(XLogReaderState *reader, uint8 block_id)
 {
@@ -92,6 +104,7 @@ redo_table_page(XLogReaderState *reader, uint8 block_id)
 	XLogRecordPageWithFreeSpace(file, block, space);
 }
 
+/* Apply either kind of record to its page of the visibility map. */
 static void
 change_map_page(XLogReaderState *reader, Page page)
 {
@@ -132,8 +145,9 @@ redo_freeze(XLogReaderState *reader)
 		compat_cancel_old_snapshots(reader, record->newest_xmin, record->is_catalog);
 
 	/*
-	 * Writing these pages will not advance minRecoveryPoint, and recovery must
-	 * never again stop short of their rows' commits.
+	 * The pages keep their old LSNs, so writing them does not advance minRecoveryPoint.
+	 * A restart could then open for queries before it had replayed the commits of rows
+	 * that are frozen on disk.  In recovery, XLogFlush() advances that point.
 	 */
 	XLogFlush(record->committed_by);
 
@@ -141,6 +155,7 @@ redo_freeze(XLogReaderState *reader)
 		redo_table_page(reader, block_id);
 }
 
+/* The names that pg_walinspect shows.  DOUBT sets or clears the refreeze flag. */
 static const char *
 identify(uint8 info)
 {
@@ -224,6 +239,7 @@ claim_id_after_preloading(void)
 	record_claim_id(compact_freeze);
 }
 
+/* Called as the library loads.  Only a preloaded one can have a resource manager. */
 void
 compact_init(void)
 {
@@ -240,7 +256,10 @@ compact_init(void)
 	}
 }
 
-/* Where hints are logged a torn page does harm, and marking takes an image anyway. */
+/*
+ * Where hints are logged, the record is neither safe nor needed: a torn page could fail
+ * its checksum, and setting a page all-visible logs an image of it anyway.
+ */
 bool
 compact_is_usable(Relation table)
 {
@@ -248,7 +267,16 @@ compact_is_usable(Relation table)
 		   !XLogHintBitIsNeeded();
 }
 
-/* The pages keep their LSNs, so that the next change to each still logs an image. */
+/*
+ * Freeze the pages and set both their visibility map bits, with one record.  Returns
+ * the number of tuples changed.
+ *
+ * The caller holds each page's exclusive lock, and has found that compact_suits() it.
+ * map is the pinned and unlocked page of the map that covers them all. raised_at is
+ * what refreeze_set_flag() returned, after the cutoffs of the surveys were taken.
+ *
+ * The pages keep their LSNs, so that the next change to each still logs an image.
+ */
 int
 compact_freeze_pages(Relation table, const Buffer *buffers, int count, Buffer map,
 					 TransactionId newest_xmin, XLogRecPtr raised_at)
@@ -260,6 +288,8 @@ compact_freeze_pages(Relation table, const Buffer *buffers, int count, Buffer ma
 	XLogRecPtr lsn;
 	int frozen = 0;
 
+	Assert(buffer_is_pinned_but_not_locked(map));
+	Assert(!XLogRecPtrIsInvalid(raised_at));
 	Assert(count > 0 && count <= RECORD_MAX_PAGES);
 	XLogEnsureRecordSpace(count, 0);
 	LockBuffer(map, BUFFER_LOCK_EXCLUSIVE);
@@ -271,6 +301,7 @@ compact_freeze_pages(Relation table, const Buffer *buffers, int count, Buffer ma
 	XLogRegisterBuffer(0, map, 0);
 	for (int i = 0; i < count; i++)
 	{
+		Assert(buffer_is_locked_exclusively(buffers[i]));
 		frozen += record_freeze_page(BufferGetPage(buffers[i]));
 		MarkBufferDirty(buffers[i]);
 		XLogRegisterBuffer(i + 1, buffers[i], REGBUF_STANDARD | REGBUF_NO_IMAGE);

@@ -1,5 +1,8 @@
 /*
  * Freezing many pages with one small record and no image (F2).
+ *
+ * These are thermos's only WAL records of its own, and only thermos.compact_freeze
+ * writes them.  In each, block 0 is a page of the visibility map.
  */
 #ifndef THERMOS_FREEZE_COMPACT_H
 #define THERMOS_FREEZE_COMPACT_H
@@ -26,7 +29,7 @@ typedef struct FreezeRecord
 /* The resource manager's id, or 0 if this server cannot write or replay them. */
 extern int record_manager;
 
-/* What the records do to pages, when they are written and when they are replayed. */
+/* What RECORD_REFREEZE_FLAG does to its page.  Needs the exclusive lock. */
 extern void record_set_refreeze_flag(Page map_page, bool needs_refreeze);
 
 extern bool compact_freeze;
@@ -36,18 +39,14 @@ extern void compact_init(void);
 /* Is the compact record turned on, and safe for this table on this server? */
 extern bool compact_is_usable(Relation table);
 
-/* Can it take the page all the way to all-frozen? */
+/* Would setting bits be enough to make the page all-visible and all-frozen? */
 static inline bool
 compact_suits(const PageSurvey *survey)
 {
 	return survey->plain && !survey->frozen && survey_is_all_visible(survey);
 }
 
-/*
- * Freeze and mark pages that suit, and return the number of versions changed.
- * They are locked exclusively, and covered by the pinned map page.  raised_at is
- * what refreeze_set_flag() returned, after the cutoffs of their surveys were taken.
- */
+/* Returns the number of tuples changed. */
 extern int compact_freeze_pages(Relation table, const Buffer *buffers, int count,
 								Buffer map, TransactionId newest_xmin,
 								XLogRecPtr raised_at);

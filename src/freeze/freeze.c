@@ -1,5 +1,5 @@
 /*
- * Freezing and marking a page with stock records.
+ * Freezing a page and setting its visibility map bits, with stock records (F1).
  */
 #include "postgres.h"
 
@@ -10,6 +10,7 @@
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 
+#include "common/asserts.h"
 #include "compat/vacuum_page.h"
 #include "freeze/freeze.h"
 
@@ -22,6 +23,8 @@ bool thermos_eager_freeze = true;
 bool
 freeze_needs_no_image(Relation table, Buffer buffer)
 {
+	Assert(buffer_is_locked_exclusively(buffer));
+
 	return !RelationNeedsWAL(table) ||
 		   PageGetLSN(BufferGetPage(buffer)) > GetRedoRecPtr() ||
 		   (!fullPageWrites && !XLogCheckBufferNeedsBackup(buffer));
@@ -33,7 +36,7 @@ freeze_is_free(Relation table, Buffer buffer, const PageSurvey *survey, uint8 ma
 	if (survey->frozen || !survey->visible || !survey->freezable)
 		return false;
 
-	/* Where hints are logged, marking the page takes the image anyway. */
+	/* Where hints are logged, setting the page all-visible logs an image anyway. */
 	if (XLogHintBitIsNeeded() && map_bits == 0 && survey_is_all_visible(survey))
 		return true;
 	return freeze_needs_no_image(table, buffer);
@@ -47,6 +50,7 @@ survey_again(Relation table, Buffer buffer, const Cutoffs *cutoffs, PageSurvey *
 	survey_page(table, buffer, cutoffs, survey, &offset);
 }
 
+/* Freeze every tuple, however young.  Every snapshot must see them all. */
 int
 freeze_whole_page(Relation table, Buffer buffer, const Cutoffs *cutoffs,
 				  PageSurvey *survey)
@@ -54,6 +58,7 @@ freeze_whole_page(Relation table, Buffer buffer, const Cutoffs *cutoffs,
 	Cutoffs everything = *cutoffs;
 	int count;
 
+	Assert(buffer_is_locked_exclusively(buffer));
 	Assert(survey->visible);
 	everything.overdue = cutoffs->running;
 	count = compat_freeze_page(table, buffer, &everything, survey->newest_xmin);
@@ -70,6 +75,7 @@ freeze_whole_page(Relation table, Buffer buffer, const Cutoffs *cutoffs,
 	return count;
 }
 
+/* Freeze only what heap's vacuum would have to.  The page has been pruned. */
 int
 freeze_overdue_ids(Relation table, Buffer buffer, const Cutoffs *cutoffs,
 				   PageSurvey *survey)
@@ -77,6 +83,7 @@ freeze_overdue_ids(Relation table, Buffer buffer, const Cutoffs *cutoffs,
 	TransactionId horizon = compat_freeze_horizon(cutoffs);
 	int count;
 
+	Assert(buffer_is_locked_exclusively(buffer));
 	Assert(survey->removable == 0);
 	if (survey->visible && TransactionIdPrecedes(survey->newest_xmin, horizon))
 		horizon = survey->newest_xmin;
@@ -86,8 +93,11 @@ freeze_overdue_ids(Relation table, Buffer buffer, const Cutoffs *cutoffs,
 }
 
 /*
- * A marked page whose versions look too young is no fault: the horizon that
- * vacuum computes can step back.
+ * Return the page's visibility map bits, after clearing any that cannot be true: the
+ * page lacks its all-visible flag, or has a dead item.
+ *
+ * Tuples that look too young for an all-visible page are not such a case, because the
+ * horizon that vacuum computes can move backwards.
  */
 uint8
 freeze_check_map(Relation table, Buffer buffer, Buffer *map, const PageSurvey *survey)
@@ -95,6 +105,8 @@ freeze_check_map(Relation table, Buffer buffer, Buffer *map, const PageSurvey *s
 	Page page = BufferGetPage(buffer);
 	BlockNumber block = BufferGetBlockNumber(buffer);
 	uint8 bits = visibilitymap_get_status(table, block, map);
+
+	Assert(buffer_is_locked_exclusively(buffer));
 
 	if (PageIsAllVisible(page) ? survey->dead_count == 0 : bits == 0)
 		return bits;
@@ -109,6 +121,11 @@ freeze_check_map(Relation table, Buffer buffer, Buffer *map, const PageSurvey *s
 	return 0;
 }
 
+/*
+ * Set the page's all-visible flag and visibility map bits, as far as the survey allows.
+ * map_bits are those that it has already, and the result is those that it gained. map
+ * is the pinned page of the map that covers it.
+ */
 uint8
 freeze_set_map(Relation table, Buffer buffer, Buffer map, const PageSurvey *survey,
 			   uint8 map_bits)
@@ -116,13 +133,19 @@ freeze_set_map(Relation table, Buffer buffer, Buffer map, const PageSurvey *surv
 	Page page = BufferGetPage(buffer);
 	uint8 bits = survey->frozen ? VISIBILITYMAP_VALID_BITS : VISIBILITYMAP_ALL_VISIBLE;
 
+	Assert(buffer_is_locked_exclusively(buffer));
+
 	if (!survey_is_all_visible(survey) || (bits & ~map_bits) == 0)
 		return 0;
 
+	Assert(visibilitymap_pin_ok(BufferGetBlockNumber(buffer), map));
 	START_CRIT_SECTION();
 	MarkBufferDirty(buffer);
 
-	/* Whoever added this page never logged it, and redo cannot mark nothing. */
+	/*
+	 * Whoever added this page never logged it, so redo would find no page to set
+	 * all-visible.
+	 */
 	if (RelationNeedsWAL(table) && PageGetLSN(page) == InvalidXLogRecPtr &&
 		PageIsEmpty(page))
 		log_newpage_buffer(buffer, true);

@@ -1,5 +1,5 @@
 /*
- * When and how a surveyed page is frozen and marked all-visible.
+ * When and how a surveyed page is frozen and set all-visible.
  *
  * Every function here needs the page's exclusive lock, held since the survey.
  */

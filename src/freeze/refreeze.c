@@ -1,5 +1,6 @@
 /*
- * The flag of a table in doubt, which is kept in the first page of its map.
+ * The refreeze flag; see refreeze.h.  It is kept in the first page of the table's
+ * visibility map, so that it follows the table's file wherever that goes.
  */
 #include "postgres.h"
 
@@ -8,17 +9,23 @@
 #include "access/xloginsert.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/lmgr.h"
 #include "utils/rel.h"
 
+#include "common/asserts.h"
 #include "compat/vacuum_page.h"
 #include "freeze/compact.h"
 #include "freeze/refreeze.h"
 
+/* Did a vacuum set the flag, and end without clearing it? */
 bool
 refreeze_is_needed(Relation table)
 {
 	Buffer map = InvalidBuffer;
 	bool is_raised;
+
+	Assert(CheckRelationLockedByMe(table, ShareUpdateExclusiveLock, true));
+	Assert(no_buffer_is_locked());
 
 	(void) visibilitymap_get_status(table, 0, &map);
 	if (!BufferIsValid(map))
@@ -29,13 +36,19 @@ refreeze_is_needed(Relation table)
 	return is_raised;
 }
 
-/* With compact freezing off, a stock image has to do. */
+/*
+ * Set or clear the flag, and return the record's LSN.  A vacuum that may not write
+ * thermos's own records logs an image of the map's page instead.
+ */
 static XLogRecPtr
 set_flag(Relation table, bool needs_refreeze)
 {
 	bool is_compact = compact_is_usable(table);
 	XLogRecPtr lsn = InvalidXLogRecPtr;
 	Buffer map = InvalidBuffer;
+
+	Assert(CheckRelationLockedByMe(table, ShareUpdateExclusiveLock, true));
+	Assert(no_buffer_is_locked());
 
 	visibilitymap_pin(table, 0, &map);
 	LockBuffer(map, BUFFER_LOCK_EXCLUSIVE);
@@ -59,6 +72,7 @@ set_flag(Relation table, bool needs_refreeze)
 	return lsn;
 }
 
+/* The flag must be on disk before any page that a compact record freezes can be. */
 XLogRecPtr
 refreeze_set_flag(Relation table)
 {
@@ -76,9 +90,12 @@ refreeze_clear_flag(Relation table)
 }
 
 /*
- * A frozen version keeps its xmin, and relfrozenxid passes that only once the
- * freezing is logged.  One from an earlier epoch can look recent, which costs a
- * record and no more.
+ * Log the frozen tuples whose freezing a standby may have missed.  The caller holds the
+ * exclusive lock.
+ *
+ * A frozen tuple keeps its raw xmin, and relfrozenxid passes that only once the
+ * freezing is in the WAL.  So only an xmin from relfrozenxid on matters.  One from an
+ * earlier epoch can fall in that range too, which merely costs a needless record.
  */
 void
 refreeze_page(Relation table, Buffer buffer, const Cutoffs *cutoffs)
@@ -89,6 +106,8 @@ refreeze_page(Relation table, Buffer buffer, const Cutoffs *cutoffs)
 	TransactionId newest = InvalidTransactionId;
 	OffsetNumber offsets[MaxHeapTuplesPerPage];
 	int count = 0;
+
+	Assert(buffer_is_locked_exclusively(buffer));
 
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 	{

@@ -16,10 +16,12 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "common/asserts.h"
 #include "compat/standby.h"
 #include "freeze/map_format.h"
 #include "freeze/stamp.h"
 
+/* What the map's first page holds, which may be a stamp that has long expired. */
 static TransactionId
 stored_stamp(Relation table)
 {
@@ -36,8 +38,9 @@ stored_stamp(Relation table)
 }
 
 /*
- * Thermos removes a stamp before relfrozenxid passes it.  Heap's vacuum does not, so
- * a file that has been heap's may have one that has wrapped around.
+ * Does a stored stamp still count?  Thermos removes a stamp before relfrozenxid passes
+ * it.  Heap's vacuum does not, so a file that has been heap's may have one that has
+ * wrapped around.
  */
 static bool
 is_in_use(Relation table, TransactionId loader)
@@ -56,9 +59,11 @@ remember(Relation table, TransactionId loader)
 }
 
 /*
- * For stamp_of().  Other sessions cannot open a file until its loader has committed.
- * The loader's parallel workers can, and nothing would tell them when the leader
- * stamps it, so they take an empty table for stamped already.
+ * Read the stamp, and cache it in the relcache entry for stamp_of().
+ *
+ * The cache cannot miss a new stamp, because other sessions cannot open a file until
+ * its loader has committed.  The loader's parallel workers can, and nothing would tell
+ * them when the leader stamps it, so they treat an empty table as stamped already.
  */
 TransactionId
 stamp_read(Relation table)
@@ -96,14 +101,18 @@ has_bits(Page map)
 }
 
 /*
- * To set a stamp, the file must be new in this transaction, so that nobody else
- * has cached its absence, and must not yet hold the loader's frozen rows.
+ * Store and log the stamp, or remove it if loader is invalid.  Locks the map's page.
+ *
+ * To get a stamp, the file must be new in this transaction, so that no other session
+ * has cached its absence.  It must not yet hold the loader's frozen rows (B2).
  */
 void
 stamp_write(Relation table, TransactionId loader)
 {
 	Buffer map = InvalidBuffer;
 	Page page;
+
+	Assert(no_buffer_is_locked());
 
 	visibilitymap_pin(table, 0, &map);
 	page = BufferGetPage(map);
@@ -133,7 +142,7 @@ stamp_remove(Relation table)
 /*
  * Vacuum removes a stamp that every snapshot here sees (B5), before it advances
  * relfrozenxid to oldest_xmin at most.  A standby may have older snapshots.  They are
- * cancelled, as they would be when heap's vacuum marked the same rows all-visible.
+ * cancelled, as they would be when heap's vacuum set the same pages all-visible.
  */
 void
 stamp_expire(Relation table, TransactionId oldest_xmin)
@@ -150,8 +159,8 @@ stamp_expire(Relation table, TransactionId oldest_xmin)
 }
 
 /*
- * The loader's own snapshots count as older: one taken before a load's command must
- * not see that command's rows.
+ * Is the snapshot older than the load?  The loader's own snapshots always count as
+ * older: one taken before a load's command must not see that command's rows.
  */
 bool
 stamp_loader_is_unseen(TransactionId loader, Snapshot snapshot)

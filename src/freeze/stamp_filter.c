@@ -22,7 +22,7 @@
 static bool is_filtering = false;
 static TableAmRoutine unfiltered;
 
-/* The row is this transaction's. */
+/* Did this command, or a later one, insert the row?  The row is this transaction's. */
 static bool
 is_from_later_command(HeapTupleHeader row, CommandId command)
 {
@@ -40,9 +40,12 @@ is_from_later_command(HeapTupleHeader row, CommandId command)
 }
 
 /*
- * For a snapshot that does not see the stamp.  Every row of the file is then recent,
- * so its raw xmin cannot have wrapped around.  Others' unfrozen rows are heap's to
- * test: a page with one is all-visible only if everybody sees it.
+ * Would the row be invisible to the snapshot, were it neither frozen nor on an
+ * all-visible page?
+ *
+ * The snapshot does not see the stamp.  Every row of the file is then recent, so its
+ * raw xmin cannot have wrapped around.  Other transactions' unfrozen rows are left to
+ * heap's test: a page with one is all-visible only if every snapshot sees it.
  */
 static bool
 is_hidden(HeapTupleHeader row, Snapshot snapshot)
@@ -65,8 +68,10 @@ note_conflict(Relation table, Snapshot snapshot)
 }
 
 /*
- * The slot has a row that heap found visible.  Its page need not be locked: nobody
- * changes an xmin, and only this transaction its own rows' command ids.
+ * Must the row in the slot, which heap found visible, be hidden from the snapshot?
+ *
+ * The slot pins its page, which need not be locked: nobody changes an xmin, and only
+ * this transaction changes its own rows' command ids.
  */
 bool
 stamp_hides_row(Relation table, Snapshot snapshot, TupleTableSlot *slot)
@@ -90,9 +95,11 @@ is_updated_here(HeapTupleHeader row)
 }
 
 /*
- * For those who have not read the row.  If the first version of a chain is hidden, so
- * are the later ones, unless this transaction wrote them with a newer snapshot.  Their
- * page is then not all-visible, so the caller will go on to fetch the row.
+ * The same test, for a caller that has only a TID.  Takes the page's share lock.
+ *
+ * The TID may be a chain's root.  If the first version is hidden, so are the later
+ * ones, unless this transaction wrote them with a newer snapshot.  Their page is then
+ * not all-visible, so the caller will go on to fetch the row.
  */
 bool
 stamp_hides_tid(Relation table, Snapshot snapshot, ItemPointer tid)
@@ -174,6 +181,9 @@ fetch_for_index(IndexFetchTableData *fetch, ItemPointer tid, Snapshot snapshot,
 		   !stamp_hides_row(fetch->rel, snapshot, slot);
 }
 
+/*
+ * Filter what this process's scans of thermos tables return, until stamp_filter_stop().
+ */
 void
 stamp_filter_start(void)
 {

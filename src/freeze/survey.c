@@ -6,6 +6,7 @@
 #include "access/heapam.h"
 #include "storage/bufmgr.h"
 
+#include "common/asserts.h"
 #include "compat/vacuum_page.h"
 #include "freeze/survey.h"
 #include "warm/marks.h"
@@ -23,8 +24,8 @@ typedef struct Surveyor
 } Surveyor;
 
 /*
- * An xmin without its hint committed asynchronously and could yet be lost, so
- * it does not count as visible to all.
+ * Note whether every snapshot sees a live version.  An xmin that still has no hint bit
+ * was committed asynchronously and could be lost in a crash, so it does not count.
  */
 static void
 note_live_xmin(Surveyor *surveyor, HeapTupleHeader version)
@@ -40,6 +41,7 @@ note_live_xmin(Surveyor *surveyor, HeapTupleHeader version)
 		survey->newest_xmin = xmin;
 }
 
+/* HeapTupleSatisfiesVacuum(), with a shortcut for the commonest case. */
 static HTSV_Result
 fate_of(Surveyor *surveyor, HeapTupleHeader version, OffsetNumber offset)
 {
@@ -84,7 +86,11 @@ xmax_precedes(HeapTupleHeader version, IdPair limit)
 	return TransactionIdPrecedes(xmax, limit.xid);
 }
 
-/* An id older than the table's is damage.  Freezing is what reports it. */
+/*
+ * Note whether the version's xmin and xmax can be frozen, and whether they must be.  An
+ * id older than relfrozenxid or relminmxid is damage.  It counts as overdue, so that
+ * the attempt to freeze it reports the error.
+ */
 static void
 note_ids(Surveyor *surveyor, HeapTupleHeader version)
 {
@@ -113,9 +119,11 @@ note_ids(Surveyor *surveyor, HeapTupleHeader version)
 }
 
 /*
- * Most versions are frozen, or came with the one before, and add only to the
- * count.  Such a one may lack its hint.  It gets it here if the first did, when
- * the buffer has just been dirtied for that.
+ * Can an untouched version be counted as live without a closer look?  Most can: they
+ * are frozen, or have the same xmin as the version examined before them.
+ *
+ * may_hint says that we have set a hint bit on this page, and so have dirtied it
+ * already.  The version then gets its own hint bit here.
  */
 static inline bool
 adds_nothing(Surveyor *surveyor, HeapTupleHeader version, bool may_hint)
@@ -162,6 +170,10 @@ note_version(Surveyor *surveyor, HeapTupleHeader version, OffsetNumber offset,
 	}
 }
 
+/*
+ * Fill in the survey of a page, whose exclusive lock the caller holds. *offset follows
+ * the item being examined, for the context of an error.
+ */
 void
 survey_page(Relation table, Buffer buffer, const Cutoffs *cutoffs, PageSurvey *survey,
 			OffsetNumber *offset)
@@ -171,6 +183,8 @@ survey_page(Relation table, Buffer buffer, const Cutoffs *cutoffs, PageSurvey *s
 	Page page = BufferGetPage(buffer);
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
 	bool hinted = false;
+
+	Assert(buffer_is_locked_exclusively(buffer));
 
 	if (last > MaxHeapTuplesPerPage)
 		ereport(ERROR,

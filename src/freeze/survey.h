@@ -34,7 +34,7 @@ typedef struct PageSurvey
 extern void survey_page(Relation table, Buffer buffer, const Cutoffs *cutoffs,
 						PageSurvey *survey, OffsetNumber *offset);
 
-/* May the page be marked all-visible?  Never with a suspect (W8). */
+/* May the page be set all-visible?  Never with a suspect (W8). */
 static inline bool
 survey_is_all_visible(const PageSurvey *survey)
 {

@@ -14,6 +14,7 @@
 #include "catalog/pg_type_d.h"
 #include "utils/datum.h"
 
+#include "common/asserts.h"
 #include "compat/load.h"
 #include "load/entry_forecast.h"
 
@@ -58,6 +59,7 @@ compares_without_error(Relation index)
 	return true;
 }
 
+/* Can we tell from a row's values alone whether this index will take it? */
 static bool
 is_foreseeable(Relation index, const IndexInfo *info)
 {
@@ -112,9 +114,11 @@ has_entries(Page page)
 }
 
 /*
- * Vacuum never removes the rightmost leaf, so the last key may be on the one before it.
- * Takes and returns a locked leaf.  Returns InvalidBuffer if the left one has split or
- * gone meanwhile.
+ * Move to the leaf on the left.  Vacuum never removes the rightmost leaf, so that can
+ * be empty, with the last key before it.
+ *
+ * Takes and returns a share-locked leaf.  Returns InvalidBuffer, with nothing locked,
+ * if the left one has split or gone meanwhile.
  */
 static Buffer
 step_left(Relation index, Buffer leaf)
@@ -124,6 +128,8 @@ step_left(Relation index, Buffer leaf)
 		index, leaf, BTPageGetOpaque(BufferGetPage(leaf))->btpo_prev, BT_READ);
 	BTPageOpaque links = BTPageGetOpaque(BufferGetPage(left));
 
+	Assert(buffer_is_locked(leaf));
+
 	if (!P_IGNORE(links) && links->btpo_next == block)
 		return left;
 	_bt_relbuf(index, left);
@@ -131,8 +137,8 @@ step_left(Relation index, Buffer leaf)
 }
 
 /*
- * A key that another session adds from now on may collide with a queued row.  Which
- * of the two came first is then a race, on heap too.
+ * Read a unique index's last key.  A key that another session adds from now on may
+ * collide with a queued row.  Which of the two came first is then a race, on heap too.
  */
 static void
 find_last_key(IndexForecast *forecast)
@@ -167,7 +173,10 @@ find_last_key(IndexForecast *forecast)
 	_bt_relbuf(index, leaf);
 }
 
-/* Call with no row queued.  This and the next allocate in the current context. */
+/*
+ * Call with no row queued, so that the indexes hold every key.  This function and
+ * entry_forecast_accepts() allocate in the current memory context.
+ */
 EntryForecast *
 entry_forecast_begin(const ResultRelInfo *target)
 {
@@ -238,7 +247,10 @@ index_accepts(IndexForecast *forecast, TupleTableSlot *row)
 	return true;
 }
 
-/* After one row is not accepted, the forecast is no longer of use. */
+/*
+ * Is every index sure to take the row?  If so it counts as queued.  After the first
+ * false, the forecast must not be used again.
+ */
 bool
 entry_forecast_accepts(EntryForecast *forecast, TupleTableSlot *row)
 {

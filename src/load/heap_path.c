@@ -21,6 +21,7 @@ drop_marks(TupleTableSlot *slot)
 	warm_clear_marks(slot_stored_tuple(slot)->t_data);
 }
 
+/* Tell the settle worker of the page that the row went to. */
 static inline void
 note_page(Relation table, const TupleTableSlot *slot, int options)
 {
@@ -75,7 +76,10 @@ expect_frozen_rows(Relation table, TupleTableSlot **slots, int count)
 	}
 }
 
-/* For a load's rows.  If they are frozen, their pages are marked afterwards. */
+/*
+ * Insert a load's rows through heap.  If they are frozen, their pages get their
+ * visibility map bits afterwards (L5).
+ */
 void
 heap_path_load(Relation table, TupleTableSlot **slots, int count, CommandId command,
 			   int options, BulkInsertState bistate)

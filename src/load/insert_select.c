@@ -1,9 +1,14 @@
 /*
- * Deciding which INSERT statements are loads, whose rows may be born frozen (L4) and
- * batched (L6).
+ * INSERT ... SELECT, and INSERT with many VALUES: freezing their rows (L4), and writing
+ * them in batches (L6).
  *
- * Every INSERT comes here, so whatever takes work to find out waits until the
- * statement has shown itself to be large; see rest_can_be_batched().
+ * ModifyTable still runs, and fires the statement's triggers, but it reads from a
+ * stand-in for its source.  The stand-in hands it the first few rows, which is all that
+ * a small statement has, and inserts the others itself.
+ *
+ * Every INSERT comes to insert_select_arrange(), at the end of this file.  So whatever
+ * takes work to find out waits until the statement has shown itself to be large; see
+ * rest_can_be_batched().
  */
 #include "postgres.h"
 
@@ -45,6 +50,9 @@ typedef struct InsertBatch
 
 CommandId insert_select_command = InvalidCommandId;
 
+/*
+ * The page builder's listener: insert the index entries of a row that it has written.
+ */
 static void
 index_queued_row(const QueuedRow *row, ItemPointer tid, void *listener)
 {
@@ -116,8 +124,9 @@ complete_row(const InsertBatch *batch, TupleTableSlot *slot)
 }
 
 /*
- * For a row that an index may refuse, and for a wide one, whose indexes need the values
- * as they were before the toaster had them.
+ * Write the queue, and then insert this row through heap.  That is for a row that an
+ * index may refuse, and for a wide one, whose index entries need the values as they
+ * were before toasting.
  */
 static void
 insert_at_once(InsertBatch *batch, TupleTableSlot *slot)
@@ -130,14 +139,20 @@ insert_at_once(InsertBatch *batch, TupleTableSlot *slot)
 		compat_index_new_row(batch->target, slot, batch->estate);
 }
 
-/* A function can hide a volatile one, but not that it ran a command. */
+/*
+ * Has a function in the query run a command that could read the table?  A stable
+ * function can call a volatile one unseen, but the command counter shows it.
+ */
 static bool
 other_command_ran(const InsertBatch *batch)
 {
 	return GetCurrentCommandId(false) != batch->first_command;
 }
 
-/* Returns the first row that it did not insert, if there is one. */
+/*
+ * Insert the source's rows in batches, from the one in slot on.  Returns the first row
+ * that is left to ModifyTable, if any, with the queue written.
+ */
 static TupleTableSlot *
 insert_rows(InsertBatch *batch, TupleTableSlot *slot)
 {
@@ -181,13 +196,14 @@ rest_can_be_batched(const InsertBatch *batch)
 		   !observer_in_checks(batch->target->ri_RelationDesc);
 }
 
+/* The stand-in's ExecProcNode. */
 static TupleTableSlot *
 next_row_for_modify_table(PlanState *stand_in)
 {
 	InsertBatch *batch = (InsertBatch *) stand_in;
 	TupleTableSlot *slot;
 
-	/* Marking the id as used makes the next command take another. */
+	/* Once the id counts as used, the next command has to take another. */
 	if (batch->rows_handed_over == 0)
 		batch->first_command = GetCurrentCommandId(true);
 
@@ -198,7 +214,10 @@ next_row_for_modify_table(PlanState *stand_in)
 	return slot;
 }
 
-/* Without RETURNING, one call of the loop runs the whole statement. */
+/*
+ * Run ModifyTable with the stand-in as its source.  Without RETURNING, one call runs
+ * the whole statement.
+ */
 static TupleTableSlot *
 insert_batch_run(PlanState *node)
 {
@@ -220,8 +239,8 @@ insert_batch_run(PlanState *node)
 }
 
 /*
- * Not one row of VALUES.  An upsert or a writable CTE can change a page within the
- * command that fills it.
+ * Is the INSERT a load (L4)?  One row of VALUES is not.  Nor is an upsert or a writable
+ * CTE, which can change a page within the command that fills it.
  */
 static bool
 is_load(const ModifyTableState *insert)
@@ -256,9 +275,11 @@ may_be_batched(const ModifyTableState *insert)
 }
 
 /*
- * ModifyTable may put the rows in any partition, so each table is asked whether it can
- * freeze them as they arrive.  An error leaves insert_select_command set, to the id
- * of a command that inserts no more.
+ * Run an INSERT whose rows may be born frozen.
+ *
+ * ModifyTable may put the rows in any partition, so thermos_tuple_insert() decides for
+ * each table, and knows the rows by insert_select_command.  An error leaves that
+ * variable set, but to the id of a command that inserts no more.
  */
 static TupleTableSlot *
 run_and_freeze(PlanState *node)

@@ -1,5 +1,5 @@
 /*
- * Looking for functions that could read a table; see observers.h.
+ * Looking for observers in expressions, types and plans; see observers.h.
  */
 #include "postgres.h"
 

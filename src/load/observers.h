@@ -1,6 +1,6 @@
 /*
- * Whether a function that runs during a load could take a new snapshot, and so miss
- * rows that are still queued (L6).
+ * An observer is a function that could take a new snapshot during a load, and so miss
+ * rows that are still queued (L6).  A statement that has one is not batched.
  */
 #ifndef THERMOS_LOAD_OBSERVERS_H
 #define THERMOS_LOAD_OBSERVERS_H

@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 
+#include "common/asserts.h"
 #include "load/page_fill.h"
 
 /* The rows that went to a page. */
@@ -30,7 +31,7 @@ next_free_line(Page page, OffsetNumber offset, OffsetNumber last)
 	return offset;
 }
 
-/* Place the first row, and then as many as fillfactor allows. */
+/* Move the queue's first row to the page, and then as many as fillfactor allows. */
 static void
 place_rows(Page page, BlockNumber block, RowQueue *queue, const RowOrigin *origin,
 		   PlacedRows *placed)
@@ -49,6 +50,9 @@ place_rows(Page page, BlockNumber block, RowQueue *queue, const RowOrigin *origi
 	QueuedRow *row = (QueuedRow *) rest.head;
 	OffsetNumber *next_offset = placed->offsets;
 	char *end;
+
+	Assert(in_critical_section());
+	Assert(!row_queue_is_empty(queue));
 
 	do
 	{
@@ -85,8 +89,8 @@ place_rows(Page page, BlockNumber block, RowQueue *queue, const RowOrigin *origi
 }
 
 /*
- * Each record ends its batch for logical decoding, which then forgets the
- * TOAST chunks that it has seen (L3).
+ * Log the rows as a MULTI_INSERT, and set the page's LSN.  Each record ends its batch
+ * for logical decoding, which then forgets the TOAST chunks that it has seen (L3).
  */
 static void
 log_rows(Relation table, Buffer buffer, const PlacedRows *placed, uint8 buffer_flags)
@@ -96,6 +100,9 @@ log_rows(Relation table, Buffer buffer, const PlacedRows *placed, uint8 buffer_f
 								   .ntuples = placed->count};
 	uint8 info = XLOG_HEAP2_MULTI_INSERT;
 	XLogRecPtr lsn;
+
+	Assert(in_critical_section());
+	Assert(buffer_is_locked_exclusively(buffer));
 
 	if (RelationIsLogicallyLogged(table))
 	{
@@ -123,11 +130,11 @@ log_rows(Relation table, Buffer buffer, const PlacedRows *placed, uint8 buffer_f
 }
 
 /*
- * Returns how many rows went to the page, and their offsets.
+ * Fill one page from the queue.  Returns how many rows went to it, and their offsets.
  *
- * The caller holds the buffer's exclusive lock, and has seen that the first
- * row fits.  The page is not all-visible, unless the rows are frozen.  A page
- * that gets only frozen rows becomes all-visible; the map is left to the caller.
+ * The caller holds the buffer's exclusive lock, and has seen that the first row fits.
+ * The page is not all-visible, unless the rows are frozen.  A page that gets only
+ * frozen rows becomes all-visible; the map is left to the caller.
  *
  * Inside another subtransaction than the rows' own, only an image of the page can be
  * logged.  If the table is decoded, the caller must then give space for a copy.
@@ -142,6 +149,7 @@ page_fill(Relation table, Buffer buffer, RowQueue *queue, const RowOrigin *origi
 						 .page_was_empty = PageGetMaxOffsetNumber(page) == 0};
 	bool can_log_rows = row_origin_is_current(origin);
 
+	Assert(buffer_is_locked_exclusively(buffer));
 	Assert(origin->frozen || !PageIsAllVisible(page));
 	Assert((undecoded != NULL) == (!can_log_rows && RelationIsLogicallyLogged(table)));
 
@@ -188,6 +196,8 @@ page_fill_log_for_decoding(Relation table, UndecodedRows *undecoded)
 						 .count = undecoded->count,
 						 .offsets = undecoded->offsets};
 	Buffer buffer = ReadBuffer(table, undecoded->block);
+
+	Assert(no_buffer_is_locked());
 
 	(void) GetCurrentTransactionId();
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);

@@ -143,8 +143,9 @@ form_null_bitmap(const bool *is_null, int columns, bits8 *bitmap)
 }
 
 /*
- * Returns false if the tuple would be longer than longest, or point outside
- * itself.  There must be space for a tuple of that length at row.
+ * Form the slot's values at row.  Returns false if the tuple would be longer than
+ * longest, or would hold a TOAST pointer.  There must be space for a tuple of that
+ * length at row.
  */
 bool
 row_form(const ColumnLayout *layout, TupleTableSlot *slot, Size longest,

@@ -82,7 +82,10 @@ row_queue_add_tuple(RowQueue *queue, HeapTuple tuple)
 	copy_tuple(queue, tuple);
 }
 
-/* Like heap, this goes by the slot's descriptor, which may be a query's. */
+/*
+ * Form a row from the slot's values.  Like heap, this goes by the slot's descriptor,
+ * which may be a query's and not the table's.
+ */
 static pg_noinline bool
 form_row(RowQueue *queue, TupleTableSlot *slot)
 {

@@ -31,7 +31,10 @@ gate(void)
 	return tag;
 }
 
-/* A session's lock outlasts the commit that releases the table's. */
+/*
+ * Take the gate if it is free.  The lock is the session's, so that it outlasts the
+ * commit that releases the table's lock.
+ */
 bool
 settle_gate_enter(void)
 {
@@ -101,7 +104,10 @@ wait_for_gate(const LOCKTAG *tag)
 	PG_END_TRY();
 }
 
-/* VACUUM commits as it goes, so the lock is the session's. */
+/*
+ * The ProcessUtility hook.  VACUUM commits as it goes, so the command's lock on the
+ * gate is the session's too.
+ */
 static void
 run_utility(PlannedStmt *plan, const char *text, bool is_read_only,
 			ProcessUtilityContext context, ParamListInfo parameters,

@@ -1,5 +1,6 @@
 /*
- * Settling pages: vacuum's freezing and marking, and nothing else of vacuum.
+ * Settling a range of pages (F4): freezing them and setting their visibility map bits,
+ * with vacuum's functions.  Nothing is pruned, and relfrozenxid stays as it is.
  */
 #include "postgres.h"
 
@@ -17,6 +18,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "common/asserts.h"
 #include "common/standby_exposure.h"
 #include "common/stop_event.h"
 #include "common/table.h"
@@ -40,6 +42,7 @@ typedef struct Settler
 	Buffer map;
 } Settler;
 
+/* Remember a page that is worth another try.  Blocks come in ascending order. */
 static void
 note_missed(SettleJob *job, BlockNumber block)
 {
@@ -48,7 +51,11 @@ note_missed(SettleJob *job, BlockNumber block)
 	job->missed.last = block;
 }
 
-/* Needs the exclusive lock.  A page is settled wholly or not at all. */
+/*
+ * Freeze the page and set both its visibility map bits, and say whether that was done.
+ * A page is settled wholly or not at all.  The caller holds its exclusive lock, and has
+ * pinned its page of the map.
+ */
 static bool
 settle_locked_page(Settler *settler, Buffer buffer)
 {
@@ -57,7 +64,13 @@ settle_locked_page(Settler *settler, Buffer buffer)
 	OffsetNumber offset;
 	uint8 map_bits;
 
-	/* It would cost an image that heap never logs; do not even dirty it for hints. */
+	Assert(buffer_is_locked_exclusively(buffer));
+	Assert(buffer_is_pinned_but_not_locked(settler->map));
+
+	/*
+	 * Freezing a page that a checkpoint has passed would log an image that heap never
+	 * logs.  Test that first, as even the survey would dirty the page with hint bits.
+	 */
 	if (PageIsEmpty(BufferGetPage(buffer)) ||
 		(!XLogHintBitIsNeeded() && !freeze_needs_no_image(table, buffer)))
 		return false;
@@ -117,11 +130,14 @@ pages_read_or_dirtied(void)
 	return pgBufferUsage.shared_blks_read + pgBufferUsage.shared_blks_dirtied;
 }
 
+/* Settle pages until the range or the budget ends, or somebody waits for our locks. */
 static SettleOutcome
 settle_range(Settler *settler, SettleBudget *budget)
 {
 	PageRange *range = &settler->job->range;
 	BlockNumber size = RelationGetNumberOfBlocks(settler->table);
+
+	Assert(CheckRelationLockedByMe(settler->table, SETTLE_LOCK, false));
 
 	for (int done = 0; range->first <= range->last && range->first < size; done++)
 	{
@@ -132,9 +148,9 @@ settle_range(Settler *settler, SettleBudget *budget)
 			return SETTLE_SPENT;
 		if (done % PAGES_BETWEEN_LOOKS == 0 &&
 			LockHasWaitersRelation(settler->table, SETTLE_LOCK))
-			return SETTLE_GAVE_WAY;
+			return SETTLE_TABLE_BUSY;
 		if (done % PAGES_BETWEEN_LOOKS == 0 && settle_gate_is_wanted())
-			return SETTLE_GAVE_WAY;
+			return SETTLE_TABLE_BUSY;
 		if (done % PAGES_BETWEEN_LOOKS == 0 && done > 0 &&
 			GetCurrentTimestamp() >= budget->deadline)
 			return SETTLE_SPENT;
@@ -145,9 +161,12 @@ settle_range(Settler *settler, SettleBudget *budget)
 }
 
 /*
- * Since it was noted, the table may have changed in any way, or lost its OID to
- * another.  One that logical decoding reads has an older horizon than the rest,
- * and would hold up their jobs.  In one in doubt, frozen bits prove nothing (F3).
+ * Since its pages were noted, the table may have changed in any way, or lost its OID to
+ * another.
+ *
+ * A table that logical decoding treats as a catalog has an older horizon than the rest,
+ * and would hold up their jobs.  In a table with the refreeze flag, frozen tuples may
+ * be missing from the WAL, so they must not lead to an all-frozen bit (F3).
  */
 static bool
 may_settle(Relation table)
@@ -168,7 +187,10 @@ settle_table(Relation table, SettleJob *job, BufferAccessStrategy strategy,
 		return SETTLE_DONE;
 
 	cutoffs->running.xid = GetOldestNonRemovableTransactionId(table);
-	/* Asked after the horizon is taken, as a standby that leaves takes its xmin along. */
+	/*
+	 * Ask only after taking the horizon: a standby that disconnected just before would
+	 * have taken its xmin out of it.
+	 */
 	if (standby_is_exposed(table))
 		return SETTLE_DONE;
 	if (TransactionIdPrecedes(cutoffs->running.xid, job->horizon))
@@ -185,8 +207,8 @@ settle_table(Relation table, SettleJob *job, BufferAccessStrategy strategy,
 }
 
 /*
- * The snapshot keeps pg_subtrans for the survey's questions.  Like a vacuum's, it
- * keeps no rows.
+ * Start a transaction that, like a vacuum's, holds back no dead rows.  It still needs a
+ * snapshot, which keeps pg_subtrans from being truncated under the survey.
  */
 static void
 begin_transaction(void)
@@ -203,10 +225,12 @@ begin_transaction(void)
 SettleOutcome
 settle_pages(SettleJob *job, BufferAccessStrategy strategy, SettleBudget *budget)
 {
-	SettleOutcome outcome = SETTLE_GAVE_WAY;
+	SettleOutcome outcome = SETTLE_TABLE_BUSY;
+
+	Assert(!IsTransactionState());
 
 	if (!settle_gate_enter())
-		return SETTLE_GAVE_WAY;
+		return SETTLE_TABLE_BUSY;
 	begin_transaction();
 	if (ConditionalLockRelationOid(job->range.table, SETTLE_LOCK))
 	{

@@ -11,10 +11,10 @@
 
 typedef enum SettleOutcome
 {
-	SETTLE_DONE,	  /* nothing is left, or only what is for vacuum */
-	SETTLE_TOO_EARLY, /* some snapshot in the database does not see the rows yet */
-	SETTLE_GAVE_WAY,  /* somebody has or wants a lock on the table */
-	SETTLE_SPENT	  /* the budget ran out */
+	SETTLE_DONE,	   /* nothing is left, or only what is for vacuum */
+	SETTLE_TOO_EARLY,  /* some snapshot in the database does not see the rows yet */
+	SETTLE_TABLE_BUSY, /* somebody has or wants a lock on the table */
+	SETTLE_SPENT	   /* the budget ran out */
 } SettleOutcome;
 
 typedef struct SettleJob

@@ -90,6 +90,8 @@ page_ranges_add(PageRange *ranges, int count, int capacity, PageRange range)
 static void
 empty(Queue *queue)
 {
+	Assert(LWLockHeldByMeInMode(area.lock, LW_EXCLUSIVE));
+
 	queue->count = 0;
 	pg_atomic_fetch_add_u64(&queue->emptyings, 1);
 }
@@ -97,17 +99,21 @@ empty(Queue *queue)
 static Queue *
 find_queue(Oid database)
 {
+	Assert(LWLockHeldByMe(area.lock));
+
 	for (int i = 0; i < queue_count(); i++)
 		if (queues[i].database == database)
 			return &queues[i];
 	return NULL;
 }
 
-/* It has no worker, and none is on the way.  The clock may have been set back. */
+/* Has the queue no worker, and none on the way?  The clock may have been set back. */
 static bool
 is_deserted(const Queue *queue)
 {
 	TimestampTz now;
+
+	Assert(LWLockHeldByMe(area.lock));
 
 	if (queue->worker != 0)
 		return false;
@@ -116,10 +122,13 @@ is_deserted(const Queue *queue)
 		   TimestampDifferenceExceeds(queue->launched_at, now, RELAUNCH_MS);
 }
 
+/* This database's queue, or a deserted one that now is.  NULL if all are in use. */
 static Queue *
 find_or_claim_queue(void)
 {
 	Queue *queue = find_queue(MyDatabaseId);
+
+	Assert(LWLockHeldByMeInMode(area.lock, LW_EXCLUSIVE));
 
 	for (int i = 0; i < queue_count() && queue == NULL; i++)
 		if (is_deserted(&queues[i]))
@@ -147,7 +156,10 @@ launch_worker(void)
 	(void) RegisterDynamicBackgroundWorker(&worker, NULL);
 }
 
-/* Most small transactions fill the page that the one before them did. */
+/*
+ * Is the range within the last one that this process queued, and still there?  Most
+ * small transactions fill the same page as the one before, and so need no lock.
+ */
 static bool
 is_still_queued(PageRange range)
 {
@@ -188,6 +200,8 @@ settle_queue_put(const PageRange *ranges, int count)
 static void
 detach(void)
 {
+	Assert(LWLockHeldByMeInMode(area.lock, LW_EXCLUSIVE));
+
 	attached->worker = 0;
 	attached = NULL;
 }
@@ -220,10 +234,13 @@ settle_queue_attach(Oid database)
 	return attached != NULL;
 }
 
+/* Empty the queue into ranges, which has room for SETTLE_QUEUE_RANGES. */
 int
 settle_queue_take(PageRange *ranges)
 {
 	int count;
+
+	Assert(attached != NULL);
 
 	LWLockAcquire(area.lock, LW_EXCLUSIVE);
 	count = attached->count;

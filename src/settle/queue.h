@@ -21,8 +21,7 @@ typedef struct PageRange
  */
 extern int page_ranges_add(PageRange *ranges, int count, int capacity, PageRange range);
 
-/* Asks for the memory; only while the library is being preloaded. */
-/* False, and there are no queues, unless the library is being preloaded. */
+/* Ask for the memory.  Returns false unless the library is being preloaded. */
 extern bool settle_queue_init(void);
 
 /*

@@ -1,7 +1,7 @@
 /*
  * The settle worker of one database: which pages to try, and when.
  *
- * It has nothing to protect.  After an error, a signal or a backlog it simply
+ * No answer depends on its work.  After an error, a signal or a backlog it simply
  * leaves its pages to vacuum.
  */
 #include "postgres.h"
@@ -56,6 +56,7 @@ static int backlog = 0;
 
 extern PGDLLEXPORT void thermos_settle_main(Datum database);
 
+/* Make a job of each range, as far as there is room. */
 static void
 add_jobs(const PageRange *ranges, int count, int tries)
 {
@@ -70,7 +71,10 @@ add_jobs(const PageRange *ranges, int count, int tries)
 	}
 }
 
-/* Dropping, renaming, moving or copying a database locks it, and waits for us. */
+/*
+ * Must the worker exit?  A command that drops, renames, moves or copies a database
+ * locks it, and then waits for the processes that are connected to it.
+ */
 static bool
 database_is_wanted(void)
 {
@@ -91,6 +95,7 @@ has_expired(const Job *job, TimestampTz now)
 									  thermos_settle_delay + CheckPointTimeout * 1000);
 }
 
+/* Run a job with half the budget, and queue the pages that it missed as a new one. */
 static SettleOutcome
 run_job(Job *job, BufferAccessStrategy strategy, SettleBudget *budget)
 {
@@ -109,8 +114,8 @@ run_job(Job *job, BufferAccessStrategy strategy, SettleBudget *budget)
 }
 
 /*
- * Stops at the first job that has to wait for snapshots: so do the rest.  Returns false
- * if time ran out.
+ * Run the jobs from first up to end, and return false if time ran out.  Stops at the
+ * first job that must wait for an old snapshot, since all later ones must too.
  */
 static bool
 run_jobs(int first, int end, BufferAccessStrategy strategy, SettleBudget *budget)
@@ -128,7 +133,7 @@ run_jobs(int first, int end, BufferAccessStrategy strategy, SettleBudget *budget
 		outcome = run_job(job, strategy, budget);
 		if (outcome == SETTLE_TOO_EARLY)
 			break;
-		if (outcome == SETTLE_GAVE_WAY)
+		if (outcome == SETTLE_TABLE_BUSY)
 			busy_table = job->pages.range.table;
 		if (GetCurrentTimestamp() >= budget->deadline)
 			return false;
@@ -163,7 +168,10 @@ forget_finished_jobs(int due)
 	return kept;
 }
 
-/* A backlog comes last: its pages are the likeliest to have been written already. */
+/*
+ * One tick's work.  Jobs that have just become due go before the backlog, whose pages
+ * are the likeliest to have been written already.
+ */
 static void
 run_due_jobs(BufferAccessStrategy strategy, bool pages_keep_coming)
 {

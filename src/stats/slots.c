@@ -128,8 +128,8 @@ slots_attach_preloaded(void)
 }
 
 /*
- * The handle is small enough for the memory that the server keeps spare.  PostgreSQL has
- * a registry of named segments only from 17 on.
+ * Create or attach the dynamic segment.  Its handle is kept in the little shared memory
+ * that the server has spare, as there is a registry of named segments only from 17 on.
  */
 static void
 attach_segment(void *unused)
@@ -262,9 +262,12 @@ free_slots_of_dropped_tables(void)
 }
 
 /*
- * Sweeps now and then in any case, so that a table does not inherit the counts of one that
- * had its OID.  While all slots belong to live tables it sweeps no more often, so a table
- * beyond the limit costs its commits only a failed lookup.
+ * Could another table get a slot?  Frees those of dropped tables first, if all are
+ * taken.  The caller must hold no slot.
+ *
+ * It also sweeps once a minute in any case, so that a table does not inherit the counts
+ * of one that had its OID.  While all slots belong to live tables it sweeps no more
+ * often than that, so a table beyond the limit costs its commits only a failed lookup.
  */
 bool
 slots_have_room(void)
