@@ -20,6 +20,7 @@
 
 static ExecutorStart_hook_type next_executor_start;
 
+/* For an index scan or an index-only scan, of any table. */
 static void
 prepare_index_scan(ScanState *node, Relation index)
 {
@@ -34,6 +35,7 @@ prepare_index_scan(ScanState *node, Relation index)
 		direct_updates_mark_all(node->ss_currentRelation);
 }
 
+/* A walker of the plan's nodes, which prepares those that may meet a marked row. */
 static bool
 prepare_node(PlanState *node, void *unused)
 {
@@ -52,7 +54,7 @@ prepare_node(PlanState *node, void *unused)
 	{
 		ModifyTableState *writer = (ModifyTableState *) node;
 
-		/* A thermos table takes the marks off by itself. */
+		/* Marks must not be copied (W5).  A thermos table clears them by itself. */
 		if (writer->operation == CMD_INSERT &&
 			!is_thermos_table(writer->resultRelInfo->ri_RelationDesc))
 			warm_strip_marks_from(outerPlanState(node));
@@ -67,7 +69,7 @@ start_query(QueryDesc *query, int flags)
 	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || !compat_server_fits())
 		return;
 
-	/* The query may end in an abort, when it is too late for this. */
+	/* Attach now: the query may end in an abort, which could no longer do it. */
 	slots_attach_dynamic();
 
 	if (IsA(query->planstate, ModifyTableState))

@@ -21,7 +21,10 @@
 #include "compat/load.h"
 #include "compat/server.h"
 
-/* It reads no argument and never returns, so it can stand for any callback. */
+/*
+ * Raise the error.  This reads no argument and never returns, so it can stand for any
+ * callback.
+ */
 static void
 refuse(void)
 {
@@ -51,7 +54,10 @@ is_being_rewritten(Relation table)
 	return original == RelationGetRelid(table);
 }
 
-/* An error in ANALYZE would keep a whole database's run from its other tables. */
+/*
+ * Allow only a rewrite's scan and ANALYZE's.  An error in ANALYZE would keep a whole
+ * database's run from reaching its other tables.
+ */
 static TableScanDesc
 scan_begin(Relation table, Snapshot snapshot, int key_count, ScanKey keys,
 		   ParallelTableScanDesc parallel, uint32 flags)
@@ -63,8 +69,9 @@ scan_begin(Relation table, Snapshot snapshot, int key_count, ScanKey keys,
 }
 
 /*
- * Heap's vacuum would mark pages all-visible that stale entries point to, and index-only
- * scans would later return those.  A warning lets VACUUM go on to the other tables.
+ * Heap's vacuum would set pages all-visible that stale entries point to, and index-only
+ * scans would later return those entries.  A warning lets VACUUM go on to the other
+ * tables.
  */
 static void
 skip_vacuum(Relation table, struct VacuumParams *params, BufferAccessStrategy strategy)

@@ -89,7 +89,7 @@ settings_define(void)
 
 	DefineCustomBoolVariable(
 		"thermos.eager_freeze",
-		"Makes vacuum freeze the pages that it marks all-visible.",
+		"Makes vacuum freeze the pages that it sets all-visible.",
 		"It does so only where that adds no page image to the WAL.",
 		&thermos_eager_freeze, true, PGC_USERSET, 0, NULL, NULL, NULL);
 	DefineCustomBoolVariable(
@@ -97,7 +97,7 @@ settings_define(void)
 		"Every server that replays this WAL then has to preload thermos.",
 		&compact_freeze, false, PGC_SUSET, 0, check_compact_freeze, NULL, NULL);
 	DefineCustomBoolVariable(
-		"thermos.settle", "Has a worker freeze and mark the pages that inserts fill.",
+		"thermos.settle", "Has a worker freeze the pages that inserts fill.",
 		"It takes effect only if thermos is in shared_preload_libraries.",
 		&thermos_settle, true, PGC_SUSET, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("thermos.settle_delay",

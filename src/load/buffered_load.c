@@ -40,7 +40,10 @@ find_load(Relation table)
 	return load;
 }
 
-/* COPY can pass the same options, and need not say when it has finished. */
+/*
+ * May rows stay queued between calls (L2)?  COPY can pass the same options as the
+ * callers that we mean, but it needs the TIDs and may never say that it has finished.
+ */
 static bool
 caller_needs_no_tids(Relation table, int options)
 {
@@ -86,9 +89,11 @@ begin_load(Relation table, CommandId command, int options, BulkInsertState bista
 }
 
 /*
- * Rows that were written from a subtransaction have to be decoded before any change
- * that it makes to them, and so under its xid.  Decoding drops them if it aborts, so
- * they are then logged again before the table's next change.
+ * Log for decoding the rows that a subtransaction wrote as page images (L2).
+ *
+ * They must be decoded before any change that it makes to them, and so under its xid.
+ * Decoding drops them if it aborts.  They are then logged again here, before the
+ * table's next change.
  */
 static void
 let_decoding_see_rows(BufferedLoad *load)
@@ -144,7 +149,10 @@ forget_load(BufferedLoad *load)
 	MemoryContextDelete(load->memory);
 }
 
-/* Some bulk insert into the table is over. */
+/*
+ * Some bulk insert into the table has ended.  If it was a buffered load, write its
+ * queue.
+ */
 void
 buffered_load_finish(Relation table)
 {
@@ -182,6 +190,7 @@ buffered_load_stop_buffering(Relation table)
 	let_decoding_see_rows(load);
 }
 
+/* Before the commit: refuse to lose rows that are still queued. */
 void
 buffered_load_check_finished(void)
 {
@@ -194,7 +203,7 @@ buffered_load_check_finished(void)
 					 errhint("Set thermos.batch_loads to off for this statement.")));
 }
 
-/* Subtransactions with a later id ran inside the one that aborts. */
+/* Discard the loads of a subtransaction that aborts.  Later ids ran inside it. */
 void
 buffered_load_abort(SubTransactionId subxact)
 {
