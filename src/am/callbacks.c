@@ -25,6 +25,10 @@ thermos_multi_insert(Relation table, TupleTableSlot **slots, int count,
 	immediate_load_insert(table, slots, count, command, options, bistate);
 }
 
+/*
+ * Route one row; load/README.md has the routes.  A row without a BulkInsertState goes
+ * to heap, frozen if it belongs to an INSERT that is a load.
+ */
 void
 thermos_tuple_insert(Relation table, TupleTableSlot *slot, CommandId command,
 					 int options, BulkInsertState bistate)
@@ -44,7 +48,7 @@ thermos_tuple_insert(Relation table, TupleTableSlot *slot, CommandId command,
 							 bistate);
 }
 
-/* COPY says this whenever it turns from a partition, and may come back to it. */
+/* COPY calls this whenever it turns from a partition, and may come back to that. */
 void
 thermos_finish_bulk_insert(Relation table, int options)
 {
@@ -58,8 +62,8 @@ thermos_finish_bulk_insert(Relation table, int options)
 }
 
 /*
- * Every statement that reads or writes a table asks for this as it starts,
- * even one that leaves the scanning to parallel workers.
+ * Overridden only to learn that a statement is about to use the table.  Every one asks
+ * for this as it starts, even one that leaves the scanning to parallel workers.
  */
 const TupleTableSlotOps *
 thermos_slot_callbacks(Relation table)
@@ -151,8 +155,9 @@ thermos_tuple_update(Relation table, ItemPointer tid, TupleTableSlot *slot,
 }
 
 /*
- * A lock keeps the row's command id.  But an upsert relies on heap to refuse a row
- * that was inserted during its own command.
+ * Locking keeps the row's command id, so it seldom needs to thaw (B6).  But an upsert
+ * relies on heap to refuse a row that was inserted during its own command, which heap
+ * can tell only of an unfrozen one.
  */
 TM_Result
 thermos_tuple_lock(Relation table, ItemPointer tid, Snapshot snapshot,
@@ -200,7 +205,10 @@ thermos_copy_for_cluster(Relation old, Relation new, Relation index, bool use_so
 											xid_cutoff, multi_cutoff, kept, removed,
 											recently_dead);
 
-	/* The rows keep their headers, and heap would have frozen those before the cutoff. */
+	/*
+	 * The rows keep their headers, so the new file needs the stamp too, unless heap
+	 * would have frozen them by now (B5).
+	 */
 	born_frozen_forbid(new);
 	if (TransactionIdIsValid(loader) && !TransactionIdPrecedes(loader, *xid_cutoff))
 		stamp_write(new, loader);

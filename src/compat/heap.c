@@ -39,8 +39,6 @@ harmless_cutoff(void)
 static void
 apply_and_log(Relation table, Buffer buffer, FreezePlan *changes, int count)
 {
-	Assert(buffer_is_locked_exclusively(buffer));
-
 #if PG_VERSION_NUM >= 170000
 	START_CRIT_SECTION();
 	heap_freeze_prepared_tuples(buffer, changes, count);
@@ -100,6 +98,7 @@ compat_replace_infomask2(Relation table, Buffer buffer, const OffsetNumber *offs
 {
 	FreezePlan changes[MaxHeapTuplesPerPage];
 
+	Assert(buffer_is_locked_exclusively(buffer));
 	Assert(count > 0);
 	compat_plan_no_change(BufferGetPage(buffer), offsets, count, changes);
 	for (int i = 0; i < count; i++)
@@ -114,6 +113,7 @@ compat_set_xmin_frozen(Relation table, Buffer buffer, const OffsetNumber *offset
 {
 	FreezePlan changes[MaxHeapTuplesPerPage];
 
+	Assert(buffer_is_locked_exclusively(buffer));
 	Assert(count > 0);
 	compat_plan_no_change(BufferGetPage(buffer), offsets, count, changes);
 	for (int i = 0; i < count; i++)

@@ -11,6 +11,7 @@
 #include "storage/bufmgr.h"
 #include "utils/memutils.h"
 
+#include "common/asserts.h"
 #include "common/table.h"
 #include "compat/heap.h"
 #include "freeze/map_format.h"
@@ -55,6 +56,8 @@ set_own_rows_frozen(Relation table, Buffer buffer, bool frozen)
 	OffsetNumber offsets[MaxHeapTuplesPerPage];
 	int count = 0;
 
+	Assert(buffer_is_locked_exclusively(buffer));
+
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 	{
 		HeapTupleHeader row = row_at(page, offset);
@@ -72,7 +75,7 @@ set_own_rows_frozen(Relation table, Buffer buffer, bool frozen)
  * its page and returns true.  Heap would take a frozen row for another transaction's,
  * and overwrite or ignore the command id that this one's earlier snapshots need.
  *
- * The page stays marked all-frozen until heap's own record clears that.  In case
+ * The page keeps its visibility map bits until heap's own record clears them.  In case
  * the write fails first, the page is remembered until thaw_confirm().
  */
 bool
@@ -129,9 +132,12 @@ freeze_again(Relation table, BlockNumber block)
 }
 
 /*
- * Before the commit: vacuum would never visit unfrozen rows on a page that is marked
- * all-frozen.  The table may have another file by now, but in any file an own row on
- * an all-visible page is one that was thawed.
+ * Before the commit, freeze again the pages that were thawed for a write which failed.
+ * They are still all-frozen in the map, so vacuum would never visit their unfrozen
+ * rows.
+ *
+ * The table may have another file by now.  That does no harm: in any file, a row of
+ * this transaction on an all-visible page is one that was thawed.
  */
 void
 thaw_undo_unconfirmed(void)
@@ -175,12 +181,17 @@ clear_map_page(Relation table, BlockNumber first_block)
 	UnlockReleaseBuffer(map);
 }
 
-/* A row from before relfrozenxid was frozen by CLUSTER, as on heap, and stays so. */
+/*
+ * Thaw the page's rows and clear its flag, and log an image.  A row from before
+ * relfrozenxid was frozen by CLUSTER, as on heap, and stays so.
+ */
 static void
 thaw_page(Relation table, Buffer buffer)
 {
 	Page page = BufferGetPage(buffer);
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
+
+	Assert(buffer_is_locked_exclusively(buffer));
 
 	START_CRIT_SECTION();
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)

@@ -35,7 +35,10 @@ is_stampable(Relation table)
 	return state != NULL && state->is_stampable;
 }
 
-/* The table's file gets rows that are frozen on heap too. */
+/*
+ * The table's file is about to get rows that heap freezes too, so it must get no stamp
+ * (B1).
+ */
 void
 born_frozen_forbid(Relation table)
 {
@@ -76,7 +79,10 @@ may_freeze_unasked(Relation table)
 int
 born_frozen_prepare(Relation table, int options)
 {
-	/* All snapshots must see the rows of COPY FREEZE, and not those before them (B1). */
+	/*
+	 * Every snapshot must see the rows of COPY FREEZE, so the file can have no stamp
+	 * (B1).  Rows that were loaded under one must then be thawed.
+	 */
 	if ((options & TABLE_INSERT_FROZEN) != 0)
 	{
 		born_frozen_forbid(table);

@@ -1,5 +1,5 @@
 /*
- * Pages of frozen rows that the map does not show yet; see load/pending_map_bits.h.
+ * Pages of frozen rows that the map does not show yet; see pending_map_bits.h.
  */
 #include "postgres.h"
 
@@ -16,8 +16,8 @@
 #include "load/frozen_pages.h"
 #include "load/pending_map_bits.h"
 
-/* Pages that heap fills are marked after this many, before they leave memory. */
-#define MARKING_INTERVAL 64
+/* Pages that heap fills get their bits after this many, before they leave memory. */
+#define PAGES_BETWEEN_VISITS 64
 
 /* These hang on the FileState of the file that has the pages. */
 typedef struct PendingMapBits
@@ -79,8 +79,8 @@ last_block(Relation table)
 }
 
 /*
- * Whatever else changes a page starts a new command first.  A trigger written in C
- * need not.
+ * Can nothing have changed the run's pages since they were filled?  Whatever changes a
+ * page starts a new command first, except perhaps a trigger that is written in C.
  */
 static bool
 run_is_as_written(Relation table, const PendingMapBits *bits)
@@ -90,23 +90,25 @@ run_is_as_written(Relation table, const PendingMapBits *bits)
 		   table->trigdesc == NULL;
 }
 
-/* Marks the pending pages before end.  Only those outside the run have to be read. */
+/*
+ * Set the bits of the pending pages before end.  Only those outside the run are read.
+ */
 static void
 set_table_map(Relation table, PendingMapBits *bits, BlockNumber end)
 {
-	BlockNumber marked = 0;
+	BlockNumber pages_set = 0;
 
 	if (run_is_as_written(table, bits))
 	{
 		BlockNumber run_end = Min(bits->run_end, end);
 		BlockNumber run_first = Min(bits->run_first, run_end);
 
-		marked += frozen_pages_find_and_set_map(table, bits->first, run_first);
-		marked += frozen_pages_set_map(table, run_first, run_end);
+		pages_set += frozen_pages_find_and_set_map(table, bits->first, run_first);
+		pages_set += frozen_pages_set_map(table, run_first, run_end);
 		bits->first = run_end;
 	}
-	marked += frozen_pages_find_and_set_map(table, bits->first, end);
-	frozen_pages_count(table, marked);
+	pages_set += frozen_pages_find_and_set_map(table, bits->first, end);
+	frozen_pages_count(table, pages_set);
 	bits->first = end;
 	bits->command = InvalidCommandId;
 }
@@ -135,7 +137,7 @@ pending_map_bits_expect_rows(Relation table)
 	if (next == InvalidBlockNumber)
 		next = last_block(table);
 	bits->first = Min(bits->first, next);
-	if (next - bits->first >= MARKING_INTERVAL)
+	if (next - bits->first >= PAGES_BETWEEN_VISITS)
 		set_table_map(table, bits, next);
 	bits->command = InvalidCommandId;
 }
@@ -174,14 +176,17 @@ pending_map_bits_expect_toast(Relation table, HeapTuple tuple)
 
 	bits = bits_for(table);
 	if (bits->toast_first == InvalidBlockNumber ||
-		bits->toast_bytes >= (Size) MARKING_INTERVAL * BLCKSZ)
+		bits->toast_bytes >= (Size) PAGES_BETWEEN_VISITS * BLCKSZ)
 		set_toast_map(table, bits, true);
 
 	/* What a pointer stands for is not known here; it is seldom under a page. */
 	bits->toast_bytes += tuple->t_len + (HeapTupleHasExternal(tuple) ? BLCKSZ : 0);
 }
 
-/* By now the table may have been dropped, or given another file. */
+/*
+ * Set the remaining bits.  By now the table may have been dropped, or given another
+ * file.
+ */
 static void
 apply(PendingMapBits *bits)
 {
@@ -216,7 +221,10 @@ apply_each(bool only_due)
 	}
 }
 
-/* Marking costs an image of the map's page, so it is done once for a load (L5). */
+/*
+ * Leave the table's bits until the next load ends.  Setting them costs an image of the
+ * map's page, so it should happen only once for a load (L5).
+ */
 void
 pending_map_bits_postpone(Relation table)
 {

@@ -1,7 +1,7 @@
 /*
  * Pages of frozen rows that the visibility map does not show yet.
  *
- * They are marked when their load ends or, if it never says so, at commit.
+ * Their bits are set when their load ends or, if it never says so, at commit.
  */
 #ifndef THERMOS_LOAD_PENDING_MAP_BITS_H
 #define THERMOS_LOAD_PENDING_MAP_BITS_H

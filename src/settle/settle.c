@@ -53,8 +53,9 @@ settle_end_transaction(bool aborted)
 }
 
 /*
- * The worker would soon leave by itself.  But DROP DATABASE WITH (FORCE) fails at
- * once if it meets a process that the user has no right to end.
+ * End the database's worker, and wait for it to go.  It would soon leave by itself, but
+ * DROP DATABASE WITH (FORCE) fails at once if it meets a process that the user has no
+ * right to end.
  */
 static void
 dismiss_worker(Oid database)

@@ -8,6 +8,7 @@
 #include "pgstat.h"
 #include "utils/memutils.h"
 
+#include "common/asserts.h"
 #include "common/state.h"
 #include "stats/counters.h"
 #include "stats/slots.h"
@@ -41,6 +42,8 @@ counters_add(Relation table, ThermosCounter counter, int64 amount)
 	Oid counted = OidIsValid(table->rd_rel->relrewrite) ? table->rd_rel->relrewrite :
 														  RelationGetRelid(table);
 	RelationState *state;
+
+	Assert(outside_critical_section());
 
 	if (!pgstat_track_counts)
 		return;
