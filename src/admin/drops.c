@@ -35,7 +35,6 @@
 
 #include "admin/drops.h"
 #include "compat/admin.h"
-#include "compat/lock.h"
 
 typedef struct ExtensionRow
 {

@@ -6,8 +6,8 @@
 
 #include "access/tableam.h"
 
+#include "compat/file.h"
 #include "compat/heap.h"
-#include "compat/load.h"
 
 extern void thermos_multi_insert(Relation table, TupleTableSlot **slots, int count,
 								 CommandId command, int options,

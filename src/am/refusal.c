@@ -18,7 +18,7 @@
 
 #include "am/refusal.h"
 #include "common/table.h"
-#include "compat/load.h"
+#include "compat/file.h"
 #include "compat/server.h"
 
 /*

@@ -20,6 +20,7 @@
 #include "common/stop_event.h"
 #include "compat/block_stream.h"
 #include "compat/btree.h"
+#include "compat/vacuum_api.h"
 
 struct BtreeSweep
 {
@@ -190,7 +191,7 @@ follow_splits(BtreeSweep *sweep, BlockNumber behind, BlockNumber reached)
 		Buffer leaf;
 		Page page;
 
-		compat_btree_vacuum_delay();
+		compat_vacuum_delay();
 		leaf = ReadBufferExtended(sweep->index, MAIN_FORKNUM, behind, RBM_NORMAL,
 								  sweep->vacuum.info->strategy);
 		page = BufferGetPage(leaf);
@@ -293,7 +294,7 @@ sweep_stretch(BtreeSweep *sweep)
 	{
 		sweep->unswept++;
 		sweep_block(sweep, block_stream_read(stream));
-		compat_btree_vacuum_delay();
+		compat_vacuum_delay();
 		must_catch_up = sweep->sweeper->must_catch_up(sweep->sweeper->state);
 	}
 	block_stream_end(stream);

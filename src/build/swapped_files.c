@@ -22,8 +22,8 @@
 #include "utils/syscache.h"
 
 #include "build/swapped_files.h"
-#include "compat/reindex.h"
-#include "compat/update_counts.h"
+#include "compat/file.h"
+#include "compat/stats.h"
 #include "warm/pause.h"
 
 /* A file, and a table that has it or had it. */

@@ -8,6 +8,7 @@
 #include "catalog/objectaddress.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
+#include "storage/lock.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
 #include "storage/sinvaladt.h"
@@ -106,5 +107,16 @@ compat_process_status(int index)
  */
 extern void compat_reassign_object(const ObjectAddress *object, Oid old_owner,
 								   Oid new_owner);
+
+/* Does this process hold the lock, in exactly this mode? */
+static inline bool
+compat_lock_is_mine(const LOCKTAG *tag, LOCKMODE mode)
+{
+#if PG_VERSION_NUM >= 170000
+	return LockHeldByMe(tag, mode, false);
+#else
+	return LockHeldByMe(tag, mode);
+#endif
+}
 
 #endif

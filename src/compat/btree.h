@@ -23,12 +23,6 @@
 #define compat_btree_recyclable(page, info) BTPageIsRecyclable(page)
 #endif
 
-#if PG_VERSION_NUM >= 180000
-#define compat_btree_vacuum_delay() vacuum_delay_point(false)
-#else
-#define compat_btree_vacuum_delay() vacuum_delay_point()
-#endif
-
 /* The most bytes that a leaf tuple may have. */
 static inline Size
 compat_btree_longest_item(void)

@@ -8,7 +8,7 @@
 #include "storage/standby.h"
 #include "utils/rel.h"
 
-#include "compat/load.h"
+#include "compat/file.h"
 
 extern void compat_cancel_standby_snapshots(Relation table, TransactionId xid);
 

@@ -61,7 +61,7 @@ file_goes_with_rollback(Relation table)
 {
 	SubTransactionId current = GetCurrentSubTransactionId();
 
-	return table->rd_createSubid == current || compat_file_subxact(table) == current;
+	return table->rd_createSubid == current || compat_last_new_file(table) == current;
 }
 
 /* Decoding tests the rows of a table that it treats as a catalog by heap's own rules. */

@@ -4,7 +4,7 @@
 #ifndef THERMOS_LOAD_BORN_FROZEN_H
 #define THERMOS_LOAD_BORN_FROZEN_H
 
-#include "compat/load.h"
+#include "compat/file.h"
 
 extern bool thermos_freeze_on_load;
 

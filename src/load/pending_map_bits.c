@@ -12,7 +12,7 @@
 
 #include "common/state.h"
 #include "common/table.h"
-#include "compat/load.h"
+#include "compat/file.h"
 #include "load/frozen_pages.h"
 #include "load/pending_map_bits.h"
 

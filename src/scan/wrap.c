@@ -26,7 +26,7 @@
 #include "common/state.h"
 #include "common/stop_event.h"
 #include "common/table.h"
-#include "compat/load.h"
+#include "compat/file.h"
 #include "freeze/stamp_filter.h"
 #include "scan/certified.h"
 #include "scan/fetch.h"

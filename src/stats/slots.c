@@ -23,7 +23,7 @@
 
 #include "common/shared_area.h"
 #include "compat/attempt.h"
-#include "compat/shared_hash.h"
+#include "compat/stats.h"
 #include "stats/slots.h"
 
 #define SWEEP_INTERVAL_MS (60 * 1000)

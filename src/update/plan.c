@@ -13,7 +13,7 @@
 #include "utils/snapmgr.h"
 
 #include "common/asserts.h"
-#include "compat/file_age.h"
+#include "compat/file.h"
 #include "update/insert.h"
 #include "update/plan.h"
 #include "warm/chain.h"

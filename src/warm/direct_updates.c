@@ -23,7 +23,7 @@
 #include "common/asserts.h"
 #include "common/state.h"
 #include "common/table.h"
-#include "compat/update_counts.h"
+#include "compat/stats.h"
 #include "warm/chain.h"
 #include "warm/direct_updates.h"
 #include "warm/marks.h"

@@ -14,7 +14,7 @@
 
 #include "common/asserts.h"
 #include "common/state.h"
-#include "compat/lock.h"
+#include "compat/admin.h"
 #include "warm/pause.h"
 
 bool warm_updates = true;

@@ -1,9 +1,11 @@
 /*
- * PostgreSQL's own counts of what this process has updated, alike in every version.
+ * What differs between versions in PostgreSQL's counts of this process's updates, and
+ * in the dshash table that holds thermos's own.
  */
-#ifndef THERMOS_COMPAT_UPDATE_COUNTS_H
-#define THERMOS_COMPAT_UPDATE_COUNTS_H
+#ifndef THERMOS_COMPAT_STATS_H
+#define THERMOS_COMPAT_STATS_H
 
+#include "lib/dshash.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "utils/pgstat_internal.h"
@@ -28,5 +30,21 @@ compat_table_counts(Oid table)
 
 /* The first of the tables that the transaction has changed.  No subtransaction is open. */
 #define compat_first_changed_table() (pgstat_get_xact_stack_level(1)->first)
+
+/* For a table whose keys are plain bytes. */
+static inline dshash_parameters
+compat_dshash_parameters(Size key_size, Size entry_size, int tranche)
+{
+	dshash_parameters parameters = {.key_size = key_size,
+									.entry_size = entry_size,
+									.compare_function = dshash_memcmp,
+									.hash_function = dshash_memhash,
+									.tranche_id = tranche};
+
+#if PG_VERSION_NUM >= 170000
+	parameters.copy_function = dshash_memcpy;
+#endif
+	return parameters;
+}
 
 #endif
