@@ -17,10 +17,10 @@
 #include "executor/nodeModifyTable.h"
 #include "miscadmin.h"
 
+#include "common/modify_table.h"
 #include "common/stop_event.h"
 #include "common/table.h"
 #include "compat/load.h"
-#include "compat/modify_table.h"
 #include "load/born_frozen.h"
 #include "load/entry_forecast.h"
 #include "load/heap_path.h"

@@ -10,8 +10,8 @@
 
 #include "executor/executor.h"
 
+#include "common/modify_table.h"
 #include "common/table.h"
-#include "compat/modify_table.h"
 #include "update/late_indexes.h"
 
 static Relation no_indexes[1];

@@ -1,8 +1,8 @@
 /*
  * Putting a loop of our own around ModifyTable's.
  */
-#ifndef THERMOS_COMPAT_MODIFY_TABLE_H
-#define THERMOS_COMPAT_MODIFY_TABLE_H
+#ifndef THERMOS_COMMON_MODIFY_TABLE_H
+#define THERMOS_COMMON_MODIFY_TABLE_H
 
 #include "nodes/execnodes.h"
 

@@ -5,7 +5,7 @@
 
 #include "executor/executor.h"
 
-#include "compat/modify_table.h"
+#include "common/modify_table.h"
 
 /* PostgreSQL does not export it, so it is taken from the first node. */
 static ExecProcNodeMtd stock_loop = NULL;
