@@ -1,5 +1,5 @@
 /*
- * Marking pages of frozen rows; see frozen_pages.h.
+ * Setting the visibility map bits of frozen pages; see frozen_pages.h.
  */
 #include "postgres.h"
 
@@ -10,6 +10,7 @@
 #include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 
+#include "common/asserts.h"
 #include "common/stop_event.h"
 #include "compat/heap.h"
 #include "freeze/map_format.h"
@@ -26,7 +27,10 @@ typedef struct MapPatch
 	uint8 bits[MAP_BYTES];
 } MapPatch;
 
-/* One image of the map page stands for a record for each table page (L5). */
+/*
+ * Set the patch's bits under the map page's lock, and empty the patch.  One image of
+ * that page replaces a record for each table page (L5).
+ */
 static void
 apply_patch(MapPatch *patch)
 {
@@ -55,6 +59,9 @@ apply_patch(MapPatch *patch)
 	patch->has_bits = false;
 }
 
+/*
+ * Note both bits for the block, first applying those noted for another page of the map.
+ */
 static void
 add_to_patch(MapPatch *patch, BlockNumber block)
 {
@@ -66,7 +73,10 @@ add_to_patch(MapPatch *patch, BlockNumber block)
 	patch->has_bits = true;
 }
 
-/* The pages are known to be all-visible and to hold only frozen rows. */
+/*
+ * Set the bits without reading the pages.  The caller knows that they have the
+ * all-visible flag, and hold only frozen rows.
+ */
 BlockNumber
 frozen_pages_set_map(Relation table, BlockNumber first, BlockNumber end)
 {
@@ -100,13 +110,19 @@ holds_only_frozen_rows(Page page)
 	return last > 0;
 }
 
-/* The caller has pinned the page, and the page of the map that covers it. */
+/*
+ * If the page holds only frozen rows, see to its flag and bits, and return true.  The
+ * caller has pinned the page, and the page of the map that covers it.
+ */
 static bool
 set_map_if_frozen(MapPatch *patch, Buffer buffer, Buffer map_buffer)
 {
 	Page page = BufferGetPage(buffer);
 	BlockNumber block = BufferGetBlockNumber(buffer);
 	bool frozen;
+
+	Assert(buffer_is_pinned_but_not_locked(buffer));
+	Assert(buffer_is_pinned_but_not_locked(map_buffer));
 
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	frozen = holds_only_frozen_rows(page);
@@ -124,7 +140,10 @@ set_map_if_frozen(MapPatch *patch, Buffer buffer, Buffer map_buffer)
 	return frozen;
 }
 
-/* A chunk is seen only through its row, so freezing it shows nobody anything. */
+/*
+ * Freeze every chunk on a pinned page of a TOAST table.  A chunk is reached only
+ * through its row, so that shows no snapshot anything new.
+ */
 static void
 freeze_chunks(Relation toast, Buffer buffer)
 {
@@ -132,6 +151,8 @@ freeze_chunks(Relation toast, Buffer buffer)
 	OffsetNumber offsets[MaxHeapTuplesPerPage];
 	OffsetNumber last;
 	int count = 0;
+
+	Assert(buffer_is_pinned_but_not_locked(buffer));
 
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	last = PageGetMaxOffsetNumber(page);
@@ -145,13 +166,16 @@ freeze_chunks(Relation toast, Buffer buffer)
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 }
 
+/*
+ * Read the pages that are not yet all-frozen, and set the bits of those that qualify.
+ */
 static BlockNumber
 visit_and_set_map(Relation table, BlockNumber first, BlockNumber end, bool freeze_first)
 {
 	BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKWRITE);
 	MapPatch patch = {.table = table};
 	Buffer map_buffer = InvalidBuffer;
-	BlockNumber marked = 0;
+	BlockNumber pages_set = 0;
 
 	for (BlockNumber block = first; block < end; block++)
 	{
@@ -166,7 +190,7 @@ visit_and_set_map(Relation table, BlockNumber first, BlockNumber end, bool freez
 		if (freeze_first)
 			freeze_chunks(table, buffer);
 		if (set_map_if_frozen(&patch, buffer, map_buffer))
-			marked++;
+			pages_set++;
 		ReleaseBuffer(buffer);
 	}
 	apply_patch(&patch);
@@ -174,17 +198,20 @@ visit_and_set_map(Relation table, BlockNumber first, BlockNumber end, bool freez
 	if (BufferIsValid(map_buffer))
 		ReleaseBuffer(map_buffer);
 	FreeAccessStrategy(strategy);
-	return marked;
+	return pages_set;
 }
 
-/* Nothing is known about the pages. */
+/* For pages of which nothing is known, so that each has to be read. */
 BlockNumber
 frozen_pages_find_and_set_map(Relation table, BlockNumber first, BlockNumber end)
 {
 	return first < end ? visit_and_set_map(table, first, end, false) : 0;
 }
 
-/* CLUSTER freezes the rows that it can, but no TOAST chunk, and marks nothing. */
+/*
+ * CLUSTER freezes the rows that it can, but no TOAST chunk, and sets no page
+ * all-visible.
+ */
 void
 frozen_pages_set_map_after_cluster(Relation table)
 {
@@ -200,6 +227,7 @@ frozen_pages_set_map_after_cluster(Relation table)
 	table_close(toast, NoLock);
 }
 
+/* Add to the table's count of pages born frozen. */
 void
 frozen_pages_count(Relation table, BlockNumber pages)
 {

@@ -36,7 +36,10 @@ give_tid_to_slot(const QueuedRow *row, ItemPointer tid, void *listener)
 	(*next_slot)++;
 }
 
-/* Returns how many of the rows it wrote. */
+/*
+ * Write the rows with a page builder, and return how many.  Where it may reuse space,
+ * it stops at the first row that needs toasting.
+ */
 static int
 build_pages(Relation table, TupleTableSlot **slots, int count, CommandId command,
 			int options, BulkInsertState bistate)
@@ -71,7 +74,10 @@ immediate_load_insert(Relation table, TupleTableSlot **slots, int count,
 	if (calling_copy() != NULL || (options & TABLE_INSERT_FROZEN) != 0)
 		options = born_frozen_prepare(table, options);
 
-	/* A lone row gains only if it is frozen: heap would unmark its page. */
+	/*
+	 * A lone row gains only if it is frozen: heap would clear its page's all-visible
+	 * flag.
+	 */
 	if ((count > 1 || (options & TABLE_INSERT_FROZEN) != 0) &&
 		page_builder_can_write(table, options))
 		written = build_pages(table, slots, count, command, options, bistate);

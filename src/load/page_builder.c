@@ -12,6 +12,7 @@
 #include "storage/predicate.h"
 #include "utils/memutils.h"
 
+#include "common/asserts.h"
 #include "common/stop_event.h"
 #include "compat/load.h"
 #include "load/page_builder.h"
@@ -25,7 +26,10 @@
 
 bool thermos_batch_loads = true;
 
-/* A catalog's rows need a record each, with their command id, for decoding. */
+/*
+ * May the builder write this table?  Decoding needs a record for each row of a table
+ * that it treats as a catalog, with the row's command id, so heap writes those.
+ */
 bool
 page_builder_can_write(Relation table, int options)
 {
@@ -49,6 +53,7 @@ page_builder_init(PageBuilder *builder, Relation table, CommandId command, int o
 	row_queue_init(&builder->queue, table, (Size) pages * BLCKSZ);
 }
 
+/* Have row_written called with each row and its TID, once the row is on a page. */
 void
 page_builder_listen(PageBuilder *builder, RowWritten row_written, void *listener)
 {
@@ -59,7 +64,10 @@ page_builder_listen(PageBuilder *builder, RowWritten row_written, void *listener
 	builder->tids = palloc(most_rows * sizeof(ItemPointerData));
 }
 
-/* NULL if the rows' own record will serve decoding.  The space has no rows yet. */
+/*
+ * Space for a copy of the next page's rows, if decoding will need one (L2).  NULL if
+ * the rows' own record will serve.
+ */
 static UndecodedRows *
 space_for_undecoded(PageBuilder *builder)
 {
@@ -86,6 +94,8 @@ fill_and_release(PageBuilder *builder, Buffer buffer)
 						  space_for_undecoded(builder));
 	bool all_visible = PageIsAllVisible(BufferGetPage(buffer));
 
+	Assert(buffer_is_locked_exclusively(buffer));
+
 	UnlockReleaseBuffer(buffer);
 	builder->uncounted_rows += count;
 	RelationSetTargetBlock(table, block);
@@ -101,8 +111,8 @@ fill_and_release(PageBuilder *builder, Buffer buffer)
 }
 
 /*
- * Minor releases differ in how they log the clearing of a map bit, so heap
- * puts the first row on an all-visible page.
+ * Have heap insert the next row, into this all-visible page if it can.  That clears the
+ * page's bits in the map, which minor releases log in different ways.
  */
 static void
 insert_through_heap(PageBuilder *builder, BlockNumber block)
@@ -211,12 +221,17 @@ tell_listener(PageBuilder *builder)
 {
 	const QueuedRow *row = (QueuedRow *) builder->queue.memory;
 
+	Assert(no_buffer_is_locked());
+
 	for (int i = 0; i < builder->tid_count; i++, row = queued_row_next(row))
 		builder->row_written(row, &builder->tids[i], builder->listener);
 	builder->tid_count = 0;
 }
 
-/* The statistics follow the fate of whichever subtransaction counts the rows. */
+/*
+ * Add the written rows to PostgreSQL's statistics, but only from the rows' own
+ * subtransaction: the counts are rolled back with whichever one adds them.
+ */
 static void
 count_rows(PageBuilder *builder)
 {
@@ -226,11 +241,14 @@ count_rows(PageBuilder *builder)
 	builder->uncounted_rows = 0;
 }
 
+/* Fill the table's existing pages that have room, and then new ones. */
 static void
 place_queued_rows(PageBuilder *builder, Size room_to_keep)
 {
 	const RowQueue *queue = &builder->queue;
 	BlockNumber block = first_page_to_try(builder);
+
+	Assert(no_buffer_is_locked());
 
 	while (queue->room_needed > room_to_keep)
 	{
@@ -241,7 +259,10 @@ place_queued_rows(PageBuilder *builder, Size room_to_keep)
 			fill_new_pages(builder, room_to_keep);
 	}
 
-	/* Checked last: a scan that locks the table from now on meets the rows. */
+	/*
+	 * Check for a conflict only now.  A SERIALIZABLE scan that began earlier has its
+	 * predicate lock in place, and one that begins later meets the rows.
+	 */
 	CheckForSerializableConflictIn(builder->table, NULL, InvalidBlockNumber);
 }
 
@@ -279,8 +300,8 @@ page_builder_finish(PageBuilder *builder)
 }
 
 /*
- * Take a row that page_builder_add() refused.  Not with reuse_space, where the
- * row could go on to heap_insert(), which would toast it again.
+ * Toast and queue a row that page_builder_add() refused.  Not with reuse_space, where
+ * the row could go on to heap_insert(), which would toast it again.
  */
 void
 page_builder_add_toasted(PageBuilder *builder, TupleTableSlot *slot)

@@ -110,7 +110,7 @@ SELECT CASE g WHEN 300 THEN peek_and_undo() ELSE 1 END AS n FROM generate_series
 SQL
 $node->wait_for_catchup($standby);
 is($standby->safe_psql('postgres', 'SELECT sum(n) FROM interrupted'),
-	400, 'the standby has the rows of a load that gave way');
+	400, 'the standby has the rows of a load that stopped buffering');
 
 $node->stop('immediate');
 $node->start;
