@@ -4,6 +4,7 @@
 #include "postgres.h"
 
 #include "btree/leaf.h"
+#include "common/asserts.h"
 
 /* The deletion that nbtree is about to ask the table to confirm. */
 static const TM_IndexDeleteOp *own_deletion = NULL;
@@ -26,6 +27,8 @@ bool
 leaf_may_be_emptied(Relation index, Buffer leaf)
 {
 	BTCycleId split_during = BTPageGetOpaque(BufferGetPage(leaf))->btpo_cycleid;
+
+	Assert(buffer_is_locked_exclusively(leaf));
 
 	return IsBufferCleanupOK(leaf) &&
 		   (split_during == 0 || split_during != _bt_vacuum_cycleid(index));
@@ -107,6 +110,10 @@ leaf_delete_entries(Relation index, Relation table, Buffer leaf,
 		.status = palloc(count * sizeof(TM_IndexStatus)),
 	};
 
+	Assert(buffer_is_locked_exclusively(leaf));
+	Assert(outside_critical_section());
+	for (int i = 1; i < count; i++)
+		Assert(places[i - 1].offset <= places[i].offset);
 	Assert(count > 0);
 	for (int i = 0; i < count; i++)
 	{

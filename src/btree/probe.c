@@ -14,6 +14,7 @@
 
 #include "btree/leaf.h"
 #include "btree/probe.h"
+#include "common/asserts.h"
 #include "compat/btree.h"
 
 /* Not so in an index built before PostgreSQL 12, where a probe cannot work. */
@@ -88,6 +89,7 @@ btree_probe(Relation index, Relation table, IndexTuple tuple, int access,
 	OffsetNumber high;
 	Page page;
 
+	Assert(access == BT_READ || access == BT_WRITE);
 	Assert(key->heapkeyspace);
 	*probe = (BtreeProbe){.leaf = InvalidBuffer};
 	_bt_freestack(compat_btree_search(index, table, key, &probe->leaf, access));
@@ -122,6 +124,8 @@ btree_probe(Relation index, Relation table, IndexTuple tuple, int access,
 bool
 btree_probe_has_room(const BtreeProbe *probe, IndexTuple tuple)
 {
+	Assert(buffer_is_locked(probe->leaf));
+
 	return PageGetFreeSpace(BufferGetPage(probe->leaf)) >=
 		   MAXALIGN(IndexTupleSize(tuple));
 }
@@ -133,6 +137,8 @@ log_insert(const BtreeProbe *probe, OffsetNumber offset, IndexTuple tuple)
 	xl_btree_insert record = {.offnum = offset};
 	uint16 position = (uint16) probe->posting_position;
 	XLogRecPtr lsn;
+
+	Assert(in_critical_section());
 
 	XLogBeginInsert();
 	XLogRegisterData((char *) &record, SizeOfBtreeInsert);
@@ -154,6 +160,7 @@ btree_probe_insert(Relation index, const BtreeProbe *probe, IndexTuple tuple)
 	IndexTuple added = tuple;
 	IndexTuple posting = NULL;
 
+	Assert(buffer_is_locked_exclusively(probe->leaf));
 	Assert(probe->found == NULL);
 	if (probe->killed || !compat_btree_item_fits(tuple) ||
 		!btree_probe_has_room(probe, tuple))
@@ -198,6 +205,9 @@ btree_probe_replace(Relation index, Relation table, BtreeProbe *probe, IndexTupl
 {
 	Page page = BufferGetPage(probe->leaf);
 	LeafPlace place = {probe->offset, tuple->t_tid};
+
+	Assert(buffer_is_locked_exclusively(probe->leaf));
+	Assert(probe->found != NULL);
 
 	if (!compat_btree_item_fits(tuple))
 		return false;

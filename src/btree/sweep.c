@@ -17,6 +17,7 @@
 
 #include "btree/leaf.h"
 #include "btree/sweep.h"
+#include "common/asserts.h"
 #include "common/stop_event.h"
 #include "compat/block_stream.h"
 #include "compat/btree.h"
@@ -90,6 +91,8 @@ remove_dead_entries(BtreeSweep *sweep, Buffer leaf)
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
 	Removal removal;
 
+	Assert(buffer_is_locked_exclusively(leaf));
+
 	removal.entries = removal.whole_count = removal.partial_count = 0;
 	for (OffsetNumber offset = leaf_first_offset(page); offset <= last; offset++)
 		sweep_tuple(sweep, leaf, offset, &removal);
@@ -119,6 +122,8 @@ sweep_leaf(BtreeSweep *sweep, Buffer leaf, BlockNumber reached)
 	BTPageOpaque opaque = BTPageGetOpaque(BufferGetPage(leaf));
 	BlockNumber behind = P_NONE;
 
+	Assert(buffer_is_locked(leaf));
+
 	_bt_upgradelockbufcleanup(sweep->index, leaf);
 	/* While it was unlocked, a root that was a leaf stayed one: roots split upwards. */
 	if (opaque->btpo_cycleid == sweep->vacuum.cycleid &&
@@ -147,6 +152,7 @@ delete_leaf(BtreeSweep *sweep, Buffer leaf)
 	int first_pending = vacuum->npendingpages;
 	MemoryContext caller = MemoryContextSwitchTo(vacuum->pagedelcontext);
 
+	Assert(buffer_is_locked_exclusively(leaf));
 	Assert(BufferGetBlockNumber(leaf) < sweep->unswept);
 	_bt_pagedel(sweep->index, leaf, vacuum);
 	MemoryContextSwitchTo(caller);
@@ -165,6 +171,8 @@ release_leaf(BtreeSweep *sweep, Buffer leaf)
 {
 	Page page = BufferGetPage(leaf);
 
+	Assert(buffer_is_pinned_but_not_locked(leaf));
+
 	_bt_lockbuf(sweep->index, leaf, BT_WRITE);
 	if (leaf_first_offset(page) <= PageGetMaxOffsetNumber(page))
 		_bt_relbuf(sweep->index, leaf);
@@ -175,6 +183,8 @@ release_leaf(BtreeSweep *sweep, Buffer leaf)
 void
 btree_sweep_leave_leaf(BtreeSweep *sweep, Buffer leaf, int deleted)
 {
+	Assert(buffer_is_pinned_but_not_locked(leaf));
+
 	sweep->vacuum.stats->tuples_removed += deleted;
 	sweep->vacuum.stats->num_index_tuples -= deleted;
 	if (deleted > 0)
@@ -322,6 +332,8 @@ btree_sweep(IndexVacuumInfo *info, IndexBulkDeleteCallback is_dead, void *is_dea
 {
 	BtreeSweep sweep = {.index = info->index, .sweeper = sweeper};
 	BTVacState *vacuum = &sweep.vacuum;
+
+	Assert(no_buffer_is_locked());
 
 	vacuum->info = info;
 	vacuum->stats = palloc0(sizeof(IndexBulkDeleteResult));

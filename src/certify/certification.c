@@ -9,6 +9,7 @@
 
 #include "certify/certification.h"
 #include "certify/index.h"
+#include "common/asserts.h"
 #include "common/stop_event.h"
 #include "compat/block_stream.h"
 #include "stale/clean_indexes.h"
@@ -212,6 +213,9 @@ certification_note_page(Certification *certification, Buffer buffer)
 	SuspectPage *noted;
 	int count = 0;
 
+	Assert(buffer_is_locked(buffer));
+	Assert(!BlockNumberIsValid(certification->noted_block));
+
 	for (OffsetNumber root = FirstOffsetNumber; root <= last; root++)
 	{
 		WarmChain chain;
@@ -295,6 +299,8 @@ certification_digest_page(Certification *certification)
 	SuspectPage *noted;
 	bool toasted = false;
 
+	Assert(no_buffer_is_locked());
+
 	if (!BlockNumberIsValid(certification->noted_block))
 		return;
 	noted = suspects_page(&certification->suspects, certification->noted_block);
@@ -331,6 +337,7 @@ certification_sweep(Certification *certification, int index, IndexVacuumInfo *in
 							.memory = memory};
 	IndexBulkDeleteResult *stats;
 
+	Assert(!BlockNumberIsValid(certification->noted_block));
 	Assert(certification_sweeps(certification, index));
 	stats = index_remove_stale(&removal, info, is_dead, is_dead_state);
 	certification->swept[removal.position].swept = true;
@@ -381,6 +388,8 @@ certification_certify_page(Certification *certification, Buffer buffer)
 		suspects_page(&certification->suspects, BufferGetBlockNumber(buffer));
 	OffsetNumber offsets[MaxHeapTuplesPerPage];
 	int count = 0;
+
+	Assert(buffer_is_locked_exclusively(buffer));
 
 	if (noted == NULL)
 		return 0;

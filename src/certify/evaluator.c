@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 
 #include "certify/evaluator.h"
+#include "common/asserts.h"
 #include "compat/attempt.h"
 #include "warm/columns.h"
 #include "warm/vetting.h"
@@ -164,6 +165,9 @@ evaluator_try(Evaluator *evaluator, bool any_toasted, void (*step)(void *),
 			  void *argument)
 {
 	ErrorData *error = NULL;
+
+	Assert(no_buffer_is_locked());
+	Assert(outside_critical_section());
 
 	if ((evaluator->any_computes || (any_toasted && evaluator->may_read_toast)) &&
 		!IsInParallelMode())

@@ -10,6 +10,7 @@
 #include "btree/sweep.h"
 #include "certify/index.h"
 #include "certify/stale_batch.h"
+#include "common/asserts.h"
 #include "common/stop_event.h"
 #include "compat/block_stream.h"
 #include "compat/vacuum_api.h"
@@ -134,6 +135,8 @@ delete_stale_entries_found(IndexSweep *sweep, Buffer leaf, TestedEntry *cases,
 {
 	int deleted;
 
+	Assert(buffer_is_pinned_but_not_locked(leaf));
+
 	warm_sort_entries(cases, count);
 	for (int n = 0; n < count; n++)
 		if (needs_another_look(&sweep->test, &cases[n]))
@@ -230,6 +233,8 @@ catch_up(void *state, BtreeSweep *scan)
 	StaleBatch *batch = &sweep->batch;
 	MemoryContext caller;
 
+	Assert(no_buffer_is_locked());
+
 	if (batch->case_count == 0)
 		return;
 
@@ -263,6 +268,8 @@ index_remove_stale(StaleRemoval *removal, IndexVacuumInfo *info,
 		.leaf_strategy = info->strategy};
 	BtreeSweeper sweeper = {see_entry, must_catch_up, catch_up, &sweep};
 	IndexBulkDeleteResult *stats;
+
+	Assert(no_buffer_is_locked());
 
 	sweep.leaf_memory = AllocSetContextCreate(CurrentMemoryContext, "thermos leaf",
 											  ALLOCSET_DEFAULT_SIZES);

@@ -8,6 +8,7 @@
 
 #include "btree/leaf.h"
 #include "certify/stale_batch.h"
+#include "common/asserts.h"
 #include "compat/block_stream.h"
 #include "compat/vacuum_api.h"
 #include "stale/reuse_counts.h"
@@ -184,6 +185,8 @@ stale_batch_test(const StaleTest *test, TestedEntry *cases, int count,
 				 bool (*wanted)(const StaleTest *, const TestedEntry *))
 {
 	Tour tour = {.visits = palloc(count * sizeof(Visit))};
+
+	Assert(no_buffer_is_locked());
 
 	for (int n = 0; n < count; n++)
 		if (wanted(test, &cases[n]))

@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 
 #include "btree/leaf.h"
+#include "common/asserts.h"
 #include "compat/attempt.h"
 #include "compat/vacuum_api.h"
 #include "stale/backlog.h"
@@ -227,6 +228,8 @@ warm_backlog_in_rows(Relation table, BufferAccessStrategy strategy)
 	BlockNumber visible;
 	List *indexes;
 	ListCell *cell;
+
+	Assert(no_buffer_is_locked());
 
 	/* Then no row is suspect or dead. */
 	visibilitymap_count(table, &visible, NULL);

@@ -12,6 +12,7 @@
 #include "executor/instrument.h"
 
 #include "btree/leaf.h"
+#include "common/asserts.h"
 #include "stale/before_split.h"
 #include "stale/reuse_counts.h"
 #include "stale/stale.h"
@@ -37,6 +38,8 @@ FullLeaf *
 stale_copy_full_leaf(Buffer leaf)
 {
 	FullLeaf *copy = palloc(sizeof(FullLeaf));
+
+	Assert(buffer_is_locked(leaf));
 
 	copy->block = BufferGetBlockNumber(leaf);
 	memcpy(copy->page.data, BufferGetPage(leaf), BLCKSZ);

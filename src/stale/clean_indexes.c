@@ -9,6 +9,7 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "access/xact.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/syscache.h"
@@ -76,6 +77,8 @@ slot_of(Relation index)
 void
 clean_index_note_change(Relation index)
 {
+	Assert(TransactionIdIsValid(GetTopTransactionIdIfAny()));
+
 	if (slots != NULL && !pg_atomic_read_u32(&slot_of(index)->has_changed))
 		(void) pg_atomic_exchange_u32(&slot_of(index)->has_changed, true);
 }

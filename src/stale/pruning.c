@@ -14,6 +14,7 @@
 
 #include "utils/snapmgr.h"
 
+#include "common/asserts.h"
 #include "common/standby_exposure.h"
 #include "compat/heap.h"
 #include "stale/pruning.h"
@@ -130,6 +131,8 @@ warm_prune_if_due(Relation table, Buffer buffer)
 {
 	OffsetNumber witness = InvalidOffsetNumber;
 	TransactionId horizon = InvalidTransactionId;
+
+	Assert(buffer_is_pinned_but_not_locked(buffer));
 
 	if (TransactionIdIsValid(warm_awaited_horizon) && RelationNeedsWAL(table) &&
 		pruning_is_due(table, BufferGetPage(buffer)))

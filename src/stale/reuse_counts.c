@@ -70,5 +70,7 @@ reuse_count_is_wanted(Relation index)
 void
 reuse_count_increment(Relation index, const ItemPointerData *root)
 {
+	Assert(reuse_counts_exist());
+
 	(void) pg_atomic_fetch_add_u32(count_of(index, root), 1);
 }

@@ -3,7 +3,10 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
+
 #include "btree/leaf.h"
+#include "common/asserts.h"
 #include "common/stop_event.h"
 #include "compat/heap.h"
 #include "stale/pruning.h"
@@ -30,6 +33,8 @@ survey_chain(Relation table, const IndexEval *eval, Buffer buffer, OffsetNumber 
 {
 	WarmChain *chain = &survey->chain;
 	int kept = 0;
+
+	Assert(buffer_is_pinned_but_not_locked(buffer));
 
 	survey->suspect = false;
 	survey->live = survey->newest = InvalidOffsetNumber;
@@ -142,6 +147,8 @@ warm_test_entry(const StaleTest *test, Buffer buffer, TestedEntry *entry,
 				OffsetNumber mismatch)
 {
 	Survey survey;
+
+	Assert(BufferGetBlockNumber(buffer) == ItemPointerGetBlockNumber(&entry->root));
 
 	/* If this fails, an earlier verdict must not pass for one on the newer chain. */
 	entry->verdict = WARM_UNDECIDED; /* so far */
@@ -280,6 +287,11 @@ warm_delete_stale(const StaleTest *test, Buffer leaf, TestedEntry *cases, int co
 	TransactionId horizon = InvalidTransactionId;
 	Buffer buffer = InvalidBuffer;
 	int deleted = 0;
+
+	Assert(buffer_is_locked_exclusively(leaf));
+	Assert(!RecoveryInProgress());
+	for (int i = 1; i < count; i++)
+		Assert(compare_roots(&cases[i - 1], &cases[i]) <= 0);
 
 	if (!leaf_is_live(page))
 		return 0;

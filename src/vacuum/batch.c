@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "storage/freespace.h"
 
+#include "common/asserts.h"
 #include "common/stop_event.h"
 #include "freeze/compact.h"
 #include "freeze/freeze.h"
@@ -72,6 +73,10 @@ batch_add(Batch *batch, Buffer buffer, const PageSurvey *survey)
 					  .map_bits =
 						  freeze_check_map(vacuum->table, buffer, batch->map, survey)};
 
+	Assert(buffer_is_locked_exclusively(buffer));
+	Assert(compact_suits(survey));
+	Assert(batch->count == 0 || batch->pages[batch->count - 1].block < page.block);
+
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 	if (batch->count > 0 && !map_page_is_shared(batch->pages[0].block, page.block))
 		batch_finish(batch);
@@ -119,6 +124,8 @@ finish_changed_page(Batch *batch, Buffer buffer)
 	MapChange change;
 	PageSurvey survey;
 
+	Assert(buffer_is_pinned_but_not_locked(buffer));
+
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	survey_page(vacuum->table, buffer, &vacuum->cutoffs, &survey,
 				&vacuum->position.offset);
@@ -134,6 +141,8 @@ void
 batch_finish(Batch *batch)
 {
 	VacuumRun *vacuum = batch->vacuum;
+
+	Assert(no_buffer_is_locked());
 
 	if (batch->count == 0)
 		return;

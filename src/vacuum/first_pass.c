@@ -7,6 +7,7 @@
 #include "commands/progress.h"
 #include "pgstat.h"
 
+#include "common/asserts.h"
 #include "common/stop_event.h"
 #include "compat/block_stream.h"
 #include "compat/vacuum_page.h"
@@ -68,6 +69,8 @@ prune_and_survey(VacuumRun *vacuum, Buffer buffer, PageSurvey *survey)
 {
 	Page page = BufferGetPage(buffer);
 
+	Assert(buffer_is_locked_exclusively(buffer));
+
 	if (TransactionIdIsValid(((PageHeader) page)->pd_prune_xid) || PageIsFull(page))
 		prune(vacuum, buffer);
 	take_survey(vacuum, buffer, survey);
@@ -127,6 +130,9 @@ visit(FirstPass *pass, Buffer buffer)
 	PageSurvey survey;
 	MapChange change;
 	bool is_pruned;
+
+	Assert(buffer_is_pinned_but_not_locked(buffer));
+	Assert(block < vacuum->pages);
 
 	visibilitymap_pin(vacuum->table, block, &pass->map);
 	is_pruned = lock_and_survey(vacuum, buffer, &survey);

@@ -18,6 +18,7 @@
 #include "commands/progress.h"
 #include "pgstat.h"
 
+#include "common/asserts.h"
 #include "vacuum/indexes.h"
 
 struct IndexPass
@@ -117,6 +118,8 @@ dismiss_workers(IndexPass *pass)
 	IndexBulkDeleteResult **stats =
 		palloc(vacuum->index_count * sizeof(IndexBulkDeleteResult *));
 
+	Assert(pass->parallel != NULL);
+
 	parallel_vacuum_end(pass->parallel, stats);
 	pass->parallel = NULL;
 	pass->workers_have_scanned = false;
@@ -197,6 +200,9 @@ bool
 indexes_remove_entries(IndexPass *pass, Size spare_bytes)
 {
 	VacuumRun *vacuum = pass->vacuum;
+
+	Assert(no_buffer_is_locked());
+	Assert(vacuum->vacuums_indexes);
 
 	if (!indexes_have_work(pass))
 		return true;

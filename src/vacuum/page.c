@@ -6,6 +6,7 @@
 #include "access/visibilitymap.h"
 #include "storage/freespace.h"
 
+#include "common/asserts.h"
 #include "common/standby_exposure.h"
 #include "freeze/freeze.h"
 #include "vacuum/page.h"
@@ -44,9 +45,16 @@ page_freeze_and_set_map(VacuumRun *vacuum, Buffer buffer, Buffer *map,
 						PageSurvey *survey, bool is_pruned)
 {
 	Tally *tally = &vacuum->tally;
-	uint8 had = freeze_check_map(vacuum->table, buffer, map, survey);
-	int frozen = freeze_as_due(vacuum, buffer, survey, had, is_pruned);
-	uint8 gained = freeze_set_map(vacuum->table, buffer, *map, survey, had);
+	uint8 had;
+	uint8 gained;
+	int frozen;
+
+	Assert(buffer_is_locked_exclusively(buffer));
+	Assert(visibilitymap_pin_ok(BufferGetBlockNumber(buffer), *map));
+
+	had = freeze_check_map(vacuum->table, buffer, map, survey);
+	frozen = freeze_as_due(vacuum, buffer, survey, had, is_pruned);
+	gained = freeze_set_map(vacuum->table, buffer, *map, survey, had);
 
 	tally->frozen += frozen;
 	tally->frozen_pages += frozen > 0;
@@ -71,6 +79,8 @@ page_release(VacuumRun *vacuum, Buffer buffer, bool record_space)
 	BlockNumber block = BufferGetBlockNumber(buffer);
 	Size space =
 		PageIsNew(page) ? BLCKSZ - SizeOfPageHeaderData : PageGetHeapFreeSpace(page);
+
+	Assert(buffer_is_locked_exclusively(buffer));
 
 	UnlockReleaseBuffer(buffer);
 	if (record_space)

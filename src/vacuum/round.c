@@ -12,6 +12,7 @@
 #include "pgstat.h"
 #include "utils/memutils.h"
 
+#include "common/asserts.h"
 #include "common/stop_event.h"
 #include "compat/block_stream.h"
 #include "compat/vacuum_page.h"
@@ -80,6 +81,10 @@ round_gather_page(Round *round, Buffer buffer, PageSurvey *survey)
 	Certification *certification = round->certification;
 	BlockNumber block = BufferGetBlockNumber(buffer);
 	int64 candidates = certification_counts(certification)->candidates;
+
+	Assert(buffer_is_locked_exclusively(buffer));
+	Assert(round->vacuum->vacuums_indexes);
+	Assert(round->block_count == 0 || round->blocks[round->block_count - 1] < block);
 
 	if (survey->suspects > 0)
 		certification_note_page(certification, buffer);
@@ -221,6 +226,8 @@ free_gathered_items(Round *round, Buffer buffer)
 	OffsetNumber offsets[MaxHeapTuplesPerPage];
 	int count = 0;
 
+	Assert(buffer_is_locked_exclusively(buffer));
+
 	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 	{
 		ItemPointerData tid;
@@ -273,6 +280,8 @@ finish_page(Round *round, Buffer buffer, Buffer *map, bool has_candidates)
 	VacuumRun *vacuum = round->vacuum;
 	PageSurvey survey;
 	int suspects;
+
+	Assert(buffer_is_pinned_but_not_locked(buffer));
 
 	visibilitymap_pin(vacuum->table, BufferGetBlockNumber(buffer), map);
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
@@ -338,6 +347,8 @@ round_finish(Round *round, bool is_first_round, bool is_last_round)
 	bool is_routine = vacuum_is_automatic() && !vacuum->aggressive &&
 					  vacuum->params->index_cleanup != VACOPTVALUE_ENABLED;
 	bool is_due = vacuum->vacuums_indexes;
+
+	Assert(no_buffer_is_locked());
 
 	if (is_empty(round))
 		return;

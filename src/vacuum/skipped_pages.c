@@ -16,6 +16,7 @@
 #include "storage/freespace.h"
 #include "utils/fmgrprotos.h"
 
+#include "common/asserts.h"
 #include "vacuum/page.h"
 #include "vacuum/skipped_pages.h"
 
@@ -71,6 +72,8 @@ skipped_pages_add(SkippedPages *skipped, BlockNumber first, BlockNumber end)
 {
 	uint64 stride = skipped->stride;
 
+	Assert(first <= end);
+
 	while (skipped->sampled < SAMPLE_PAGES)
 	{
 		uint64 wanted =
@@ -98,6 +101,8 @@ read_page(VacuumRun *vacuum, BlockNumber block, bool record_space,
 	Page page;
 	Size space;
 	int rows = 0;
+
+	Assert(no_buffer_is_locked());
 
 	compat_vacuum_delay();
 	vacuum->position = (Position){

@@ -69,6 +69,8 @@ find_tail(VacuumRun *vacuum, BlockNumber size, bool *is_contended)
 {
 	TimestampTz locked_at = GetCurrentTimestamp();
 
+	Assert(CheckRelationLockedByMe(vacuum->table, AccessExclusiveLock, false));
+
 	while (size > vacuum->tally.used_pages && !*is_contended)
 	{
 		BlockNumber chunk = size - Min(size - vacuum->tally.used_pages, CHUNK_PAGES);

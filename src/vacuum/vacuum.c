@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/freespace.h"
+#include "storage/lmgr.h"
 
 #include "common/stop_event.h"
 #include "freeze/stamp.h"
@@ -96,6 +97,8 @@ thermos_vacuum(Relation table, VacuumParams *params, BufferAccessStrategy strate
 	IdPair stored;
 	double live_rows;
 	double rows;
+
+	Assert(CheckRelationLockedByMe(table, ShareUpdateExclusiveLock, true));
 
 	compat_announce_failsafe(false);
 	pgstat_progress_start_command(PROGRESS_COMMAND_VACUUM, RelationGetRelid(table));
