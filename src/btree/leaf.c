@@ -10,7 +10,10 @@
 static const TM_IndexDeleteOp *own_deletion = NULL;
 static TransactionId own_horizon;
 
-/* A block that was a leaf may since have been deleted, or used for anything. */
+/*
+ * Is this a leaf in the tree?  A block that was one may since have been deleted, or
+ * reused.
+ */
 bool
 leaf_is_live(Page page)
 {
@@ -19,9 +22,13 @@ leaf_is_live(Page page)
 }
 
 /*
- * May somebody other than vacuum take the last entry off this locked leaf?  Vacuum
- * unlinks an empty leaf in passing.  It would not wait for a scan that has it pinned,
- * nor follow its right link to entries that a split has moved.
+ * May somebody other than vacuum take the last entry off this exclusively locked
+ * leaf?
+ *
+ * Vacuum unlinks an empty leaf in passing.  It would neither wait for a scan that has
+ * the leaf pinned, nor follow its right link to entries that a split has moved.  So
+ * the answer is no if anyone else has a pin, or the leaf has split during a running
+ * vacuum.
  */
 bool
 leaf_may_be_emptied(Relation index, Buffer leaf)
@@ -69,7 +76,7 @@ size_without_posting(IndexTuple tuple)
 										IndexTupleSize(tuple);
 }
 
-/* The copy's TID means nothing. */
+/* Copy a tuple without its posting list.  The copy's TID means nothing. */
 IndexTuple
 leaf_copy_key(IndexTuple tuple)
 {
@@ -131,6 +138,7 @@ leaf_delete_entries(Relation index, Relation table, Buffer leaf,
 	pfree(deletion.status);
 }
 
+/* Did leaf_delete_entries() start this deletion?  If so, *horizon is its horizon. */
 bool
 leaf_deletion_is_ours(const TM_IndexDeleteOp *deletion, TransactionId *horizon)
 {

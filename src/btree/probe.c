@@ -17,7 +17,10 @@
 #include "common/asserts.h"
 #include "compat/btree.h"
 
-/* Not so in an index built before PostgreSQL 12, where a probe cannot work. */
+/*
+ * Are equal keys ordered by TID?  In an index built before PostgreSQL 12 they are
+ * not, and a probe cannot work.
+ */
 bool
 btree_orders_by_tid(Relation index)
 {
@@ -80,7 +83,10 @@ look_inside(Page page, ItemPointer tid, BtreeProbe *probe)
 	probe->posting_position = low;
 }
 
-/* access is BT_READ or BT_WRITE. */
+/*
+ * Find the place of the tuple's key and TID.  Its leaf stays pinned and locked until
+ * btree_probe_end(), in the mode that access says: BT_READ or BT_WRITE.
+ */
 void
 btree_probe(Relation index, Relation table, IndexTuple tuple, int access,
 			BtreeProbe *probe)
@@ -151,7 +157,10 @@ log_insert(const BtreeProbe *probe, OffsetNumber offset, IndexTuple tuple)
 	PageSetLSN(BufferGetPage(probe->leaf), lsn);
 }
 
-/* After a BT_WRITE probe that found nothing.  False if it is a job for nbtree. */
+/*
+ * Insert the tuple where a BT_WRITE probe found nothing.  Returns false, with nothing
+ * changed, if that would take a split or anything else that only nbtree can do.
+ */
 bool
 btree_probe_insert(Relation index, const BtreeProbe *probe, IndexTuple tuple)
 {

@@ -44,6 +44,7 @@ typedef struct Removal
 	BTVacuumPosting partial[MaxIndexTuplesPerPage];
 } Removal;
 
+/* Add the dead TIDs of one tuple to the removal, and show the others to the sweeper. */
 static void
 sweep_tuple(BtreeSweep *sweep, Buffer leaf, OffsetNumber offset, Removal *removal)
 {
@@ -83,7 +84,10 @@ sweep_tuple(BtreeSweep *sweep, Buffer leaf, OffsetNumber offset, Removal *remova
 	removal->partial[removal->partial_count++] = partial;
 }
 
-/* Needs the cleanup lock.  Clears the cycle id, so that the leaf is not revisited. */
+/*
+ * Sweep a leaf's tuples, and delete the dead entries.  The caller holds the cleanup
+ * lock.  This also clears the cycle id, so that the leaf is not visited again.
+ */
 static void
 remove_dead_entries(BtreeSweep *sweep, Buffer leaf)
 {
@@ -193,6 +197,7 @@ btree_sweep_leave_leaf(BtreeSweep *sweep, Buffer leaf, int deleted)
 		ReleaseBuffer(leaf);
 }
 
+/* Sweep the leaves behind the scan to which splits have moved entries. */
 static void
 follow_splits(BtreeSweep *sweep, BlockNumber behind, BlockNumber reached)
 {
@@ -230,7 +235,10 @@ is_recyclable(BtreeSweep *sweep, Page page)
 		   FullTransactionIdPrecedes(BTPageGetDeleteXid(page), sweep->first_xid);
 }
 
-/* Takes a pinned buffer, and releases it. */
+/*
+ * Sweep, count or recycle one block.  It is pinned and not locked, and this releases
+ * it.
+ */
 static void
 sweep_block(BtreeSweep *sweep, Buffer buffer)
 {

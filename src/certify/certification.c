@@ -1,5 +1,10 @@
 /*
- * Chain conversion: its life cycle, and what its passes have in common.
+ * Certifying chains: making sure that no index has a stale entry for them (W13).
+ *
+ * The first pass notes each suspect chain, and makes it a candidate if all its
+ * writers have finished.  The second sweeps the indexes, and drops any candidate that
+ * may be left with an entry other than its own.  The third certifies those that
+ * nobody has updated meanwhile.  ../vacuum/README.md explains why that is enough.
  */
 #include "postgres.h"
 
@@ -77,7 +82,7 @@ certification_begin(Relation table, Relation *indexes, int index_count,
 
 	certification->table = table;
 	certification->oldest_xmin = oldest_xmin;
-	/* Vacuum's own ring would lose a leaf's table pages between verdict and deletion. */
+	/* Vacuum's own ring would lose a leaf's table pages between test and deletion. */
 	certification->strategy = strategy != NULL ? block_stream_large_ring() : NULL;
 	certification->memory = memory;
 	certification->evaluator = evaluator_create(table, index_count);
@@ -93,6 +98,11 @@ certification_begin(Relation table, Relation *indexes, int index_count,
 	return certification;
 }
 
+/*
+ * Free everything, after the last round has been reset.  If vacuum has noted every
+ * suspect in the table, the indexes in which it left no stale entry are declared
+ * clean.
+ */
 void
 certification_end(Certification *certification, bool noted_every_suspect)
 {
@@ -103,6 +113,10 @@ certification_end(Certification *certification, bool noted_every_suspect)
 	MemoryContextDelete(certification->memory);
 }
 
+/*
+ * Forget the round's suspects.  An index that was not swept for them cannot be
+ * declared clean.
+ */
 void
 certification_reset(Certification *certification)
 {
@@ -143,8 +157,9 @@ certification_bytes(const Certification *certification)
 }
 
 /*
- * Has everyone in xmax finished?  Then nobody can update the version without
- * changing its raw xmax, as a running locker could.
+ * Has everyone in xmax finished?  A locker that is still running could update the
+ * version and leave its raw xmax as it is.  Once all have finished, any update
+ * changes it.
  */
 static bool
 xmax_is_over(HeapTupleHeader version, TransactionId oldest_xmin)
@@ -174,6 +189,7 @@ xmin_is_over(HeapTupleHeader version, TransactionId oldest_xmin)
 	return TransactionIdPrecedes(HeapTupleHeaderGetXmin(version), oldest_xmin);
 }
 
+/* Record the chain's live version, if it has one, and whether it is a candidate. */
 static void
 note_chain(Certification *certification, Buffer buffer, OffsetNumber root,
 		   Suspect *suspect)
@@ -204,6 +220,10 @@ note_chain(Certification *certification, Buffer buffer, OffsetNumber root,
 	certification->counts.candidates += suspect->candidate;
 }
 
+/*
+ * Note the suspect chains of a page, and copy it for certification_digest_page().
+ * The caller holds at least a share lock.
+ */
 void
 certification_note_page(Certification *certification, Buffer buffer)
 {
@@ -241,6 +261,7 @@ certification_note_page(Certification *certification, Buffer buffer)
 	certification->counts.pages++;
 }
 
+/* Find a suspect's live version in the copied page.  False if it has none. */
 static bool
 noted_version(Certification *certification, const Suspect *suspect, HeapTuple version)
 {
@@ -255,6 +276,7 @@ noted_version(Certification *certification, const Suspect *suspect, HeapTuple ve
 	return true;
 }
 
+/* A step for evaluator_try(): hash each noted version's entry in each swept index. */
 static void
 hash_entries(void *argument)
 {
@@ -290,8 +312,11 @@ hash_entries(void *argument)
 }
 
 /*
+ * Hash the entries of the chains just noted.  That can run expressions and fetch
+ * TOAST, so it works on the copy, and the caller holds no buffer lock.
+ *
  * With the hashes, a sweep reads the table only for entries that look stale.  An
- * entry whose hash stays unknown is simply checked against the table.
+ * entry whose hash stays unknown is simply tested against the table.
  */
 void
 certification_digest_page(Certification *certification)
@@ -367,7 +392,10 @@ certification_next_block(Certification *certification)
 	return InvalidBlockNumber;
 }
 
-/* Any update since the first pass, even one that aborted, may have added entries. */
+/*
+ * Is the version as the first pass saw it?  Any update since, even one that aborted,
+ * may have added entries behind the sweep, and has changed its raw xmax.
+ */
 static bool
 is_unchanged(Page page, const Suspect *suspect)
 {
@@ -381,6 +409,11 @@ is_unchanged(Page page, const Suspect *suspect)
 		   ((version->t_infomask & HEAP_XMAX_IS_MULTI) != 0) == suspect->xmax_is_multi;
 }
 
+/*
+ * Certify the page's candidates that are unchanged, and return their number.  The
+ * caller holds the buffer's exclusive lock, and has not frozen the page since it was
+ * noted.
+ */
 int
 certification_certify_page(Certification *certification, Buffer buffer)
 {

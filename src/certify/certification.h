@@ -1,9 +1,9 @@
 /*
- * Chain conversion: WARM's part in each of vacuum's three passes.
+ * WARM's part in each of vacuum's three passes (W13).
  *
  * A round notes pages in ascending order, sweeps every index that
- * certification_sweeps() names, certifies, and resets.  A round that is given
- * up, as under the failsafe, just resets.
+ * certification_sweeps() names, certifies, and resets.  A round that is given up, as
+ * under the failsafe, just resets.
  */
 #ifndef THERMOS_CERTIFY_CERTIFICATION_H
 #define THERMOS_CERTIFY_CERTIFICATION_H

@@ -32,7 +32,10 @@ struct Evaluator
 	bool warned;
 };
 
-/* Vetted functions cannot fail on a row that a valid index already holds. */
+/*
+ * Can computing an entry raise an error?  Vetted functions cannot, on a row that a
+ * valid index already holds.
+ */
 static bool
 may_fail(Relation index)
 {
@@ -40,6 +43,7 @@ may_fail(Relation index)
 		   (!index->rd_index->indisvalid || !warm_index_is_vetted(index));
 }
 
+/* Can computing an entry have to fetch a value from the TOAST table? */
 static bool
 may_read_toast(Relation table, Relation index)
 {
@@ -123,8 +127,9 @@ evaluator_needs_subtransactions(const Evaluator *evaluator)
 }
 
 /*
- * Parallel mode allows no subtransaction.  Any TOAST is then newer than this vacuum,
- * so its row is no candidate, and nothing is lost by leaving it alone.
+ * Must rows with TOASTed values be left alone?  So it is in parallel mode, which
+ * allows no subtransaction.  Vacuum enters that only if the TOAST table is empty, so
+ * such a row is newer than this vacuum and is no candidate.
  */
 bool
 evaluator_avoids_toast(const Evaluator *evaluator)
@@ -132,7 +137,10 @@ evaluator_avoids_toast(const Evaluator *evaluator)
 	return evaluator->may_read_toast && IsInParallelMode();
 }
 
-/* An expression that was interrupted may have left its state in any shape. */
+/*
+ * Warn of the first error, and discard the evaluation states: an expression that was
+ * interrupted may have left its own in any shape.
+ */
 static void
 recover(Evaluator *evaluator, ErrorData *error)
 {
@@ -154,11 +162,12 @@ recover(Evaluator *evaluator, ErrorData *error)
 }
 
 /*
- * Runs a step that makes entries, and says whether it got through.
+ * Run a step that computes entries, and return whether it got through.  The caller
+ * holds no buffer lock.
  *
- * Heap's vacuum runs no expression, so a broken one must not stop ours and lead
- * to wraparound.  And as vacuum holds back no horizon, a row can die and lose its
- * TOAST while it is being read.
+ * A subtransaction is used only if the step can fail.  That includes fetching TOAST:
+ * vacuum holds back no horizon, so a row can die and lose its values while it is
+ * being read.
  */
 bool
 evaluator_try(Evaluator *evaluator, bool any_toasted, void (*step)(void *),

@@ -1,6 +1,12 @@
 /*
- * Chain conversion in an index: deleting stale entries, and making sure that each
- * candidate is left with none but its own.
+ * Sweeping one index: deleting stale entries, and making sure that each candidate is
+ * left with none but its own (W13).
+ *
+ * see_entry() is shown each entry under its leaf's lock, where the table must not be
+ * read.  It lets a chain's own entry pass, going by its hash, and adds the others to
+ * a batch.  catch_up() tests the batch against the table with no lock held, goes back
+ * to each leaf to delete what is stale, and drops the candidates whose entries it
+ * could not account for.
  */
 #include "postgres.h"
 
@@ -35,7 +41,10 @@ typedef struct TestStep
 	bool (*wanted)(const StaleTest *, const TestedEntry *);
 } TestStep;
 
-/* A chain with no live version is dying, or its writer is still running. */
+/*
+ * Keep the index from being declared clean.  A chain with no live version does not
+ * count: it is dying, or its writer is still running.
+ */
 static void
 may_leave_stale_entry(IndexSweep *sweep, const Suspect *suspect)
 {
@@ -44,22 +53,24 @@ may_leave_stale_entry(IndexSweep *sweep, const Suspect *suspect)
 }
 
 /*
- * A valid index has the candidate's own entry.  So of two that look like it, one
- * is a collision of hashes or was met again after a split; either way, doubt.
+ * Count an entry as the chain's own.  If this is the second, then either a stale
+ * entry has the same hash, or a split has shown us the same entry again.  We cannot
+ * tell which, so the chain stays suspect.
  */
 static void
 saw_own_entry(IndexSweep *sweep, Suspect *suspect)
 {
-	uint32 stamp = sweep->removal->position + 1;
+	uint32 this_index = sweep->removal->position + 1;
 
-	if (suspect->seen_in == stamp)
+	if (suspect->seen_in == this_index)
 	{
 		suspect->candidate = false;
 		may_leave_stale_entry(sweep, suspect);
 	}
-	suspect->seen_in = stamp;
+	suspect->seen_in = this_index;
 }
 
+/* Has the entry the hash that the first pass recorded?  If unsure, say no. */
 static bool
 looks_like_own_entry(IndexSweep *sweep, const Suspect *suspect, IndexTuple tuple)
 {
@@ -109,6 +120,7 @@ run_test_step(void *state)
 	stale_batch_test(&sweep->test, step->cases, step->count, step->wanted);
 }
 
+/* Test the wanted entries against the table.  After an error some stay undecided. */
 static void
 test_entries(IndexSweep *sweep, TestedEntry *cases, int count,
 			 bool (*wanted)(const StaleTest *, const TestedEntry *))
@@ -120,7 +132,10 @@ test_entries(IndexSweep *sweep, TestedEntry *cases, int count,
 	sweep->test.eval = NULL;
 }
 
-/* Its table page is read now, with others, and so not under the leaf's lock. */
+/*
+ * Must the entry be tested before its leaf is locked?  Reading its table page now,
+ * with the others, spares a read under that lock.
+ */
 static bool
 needs_another_look(const StaleTest *test, const TestedEntry *entry)
 {
@@ -128,7 +143,11 @@ needs_another_look(const StaleTest *test, const TestedEntry *entry)
 		   (entry->verdict == WARM_STALE && !warm_entry_was_not_reused(test, entry));
 }
 
-/* The cleanup lock waits for index-only scans that read the leaf in between. */
+/*
+ * Delete the stale entries of one leaf, which is pinned and not locked, and return
+ * their number.  An index-only scan may have read the leaf since the sweep first saw
+ * it, so this takes a cleanup lock again.
+ */
 static int
 delete_stale_entries_found(IndexSweep *sweep, Buffer leaf, TestedEntry *cases,
 						   int count)
@@ -153,7 +172,11 @@ delete_stale_entries_found(IndexSweep *sweep, Buffer leaf, TestedEntry *cases,
 	return deleted;
 }
 
-/* An entry that has left its leaf, by a split for one, may be anywhere. */
+/*
+ * Drop the candidates with an entry that is neither deleted nor their own.  That
+ * includes a stale one that a split has moved off its leaf, and which may be
+ * anywhere.
+ */
 static void
 note_verdicts(IndexSweep *sweep, TestedEntry *cases, int count)
 {
@@ -226,6 +249,7 @@ finish_run_of_leaves(IndexSweep *sweep, BtreeSweep *scan, int first)
 	return end;
 }
 
+/* Test the batch, delete its stale entries, and empty it.  No buffer is locked. */
 static void
 catch_up(void *state, BtreeSweep *scan)
 {

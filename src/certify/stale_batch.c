@@ -89,8 +89,12 @@ kept_key(const StaleBatch *batch, IndexTuple tuple)
 }
 
 /*
- * After a split the sweep can be shown a leaf again.  It will have deleted the entry
- * by then, and one that looks the same may be new, so such cases are not watched.
+ * Return the batch's record of this visit to a leaf, adding one if it is new.
+ *
+ * After a split the sweep can be shown a leaf again.  By the time it comes to the
+ * second visit's entries it will have deleted the first's, which no reuse count
+ * shows, and an entry that looks the same may be new.  So the counts are trusted only
+ * on a first visit.
  */
 static BatchLeaf *
 visit_to(StaleBatch *batch, BlockNumber block)
@@ -126,7 +130,7 @@ stale_batch_add(StaleBatch *batch, Relation index, BlockNumber block, IndexTuple
 	leaf->end = batch->case_count;
 }
 
-/* It leaves room for the array's next growth, and for judging. */
+/* It leaves room for the array's next growth, and for sorting by table block. */
 bool
 stale_batch_is_full(const StaleBatch *batch)
 {
@@ -154,6 +158,7 @@ next_table_block(void *state)
 	return block;
 }
 
+/* Read each table page of the tour once, and test the entries that point into it. */
 static void
 make_tour(const StaleTest *test, TestedEntry *cases, Tour *tour)
 {

@@ -8,12 +8,12 @@
 
 #include "stale/stale.h"
 
-/* The cases from one visit to a leaf, which begin where those before them end. */
+/* The entries from one visit to a leaf, which begin where those before them end. */
 typedef struct BatchLeaf
 {
 	BlockNumber block;
 	int end;
-	bool is_first_visit; /* false if in doubt */
+	bool is_first_visit; /* false if the sweep may have seen it before */
 } BatchLeaf;
 
 typedef struct StaleBatch
@@ -40,8 +40,8 @@ extern void stale_batch_add(StaleBatch *batch, Relation index, BlockNumber block
 extern bool stale_batch_is_full(const StaleBatch *batch);
 
 /*
- * Judges those cases for which wanted() holds, in the table's order.  No buffer lock
- * may be held.  After an error, some are left as they were, and one in doubt.
+ * Tests the entries for which wanted() holds, in the table's order.  No buffer lock
+ * may be held.  After an error, some are left as they were, and one is undecided.
  */
 extern void stale_batch_test(const StaleTest *test, TestedEntry *cases, int count,
 							 bool (*wanted)(const StaleTest *, const TestedEntry *));

@@ -1,7 +1,7 @@
 /*
  * The suspect chains that one round of vacuum has noted.
  *
- * Every entry of every capable index is looked up here, so a page is found by
+ * Every entry of every swept index is looked up here, so a page is found by
  * two array steps.  TidStore cannot serve: it holds no data for a TID.
  */
 #include "postgres.h"

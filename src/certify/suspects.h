@@ -24,7 +24,7 @@ typedef struct Suspect
 
 	bool candidate : 1; /* nothing yet speaks against certifying it */
 	uint32 seen_in;		/* 1 + the last index in which its own entry was seen */
-	uint32 hashes[FLEXIBLE_ARRAY_MEMBER]; /* of its entry in each capable index */
+	uint32 hashes[FLEXIBLE_ARRAY_MEMBER]; /* of its entry in each swept index */
 } Suspect;
 
 typedef struct SuspectPage

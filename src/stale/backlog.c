@@ -39,6 +39,7 @@ warm_backlog_applies(Relation index)
 	return warm_index_allows_stale(index) && index->rd_index->indisvalid;
 }
 
+/* Test one entry.  An all-visible page has no stale entries, and is not read. */
 static bool
 is_stale(Sampler *sampler, IndexTuple key, ItemPointer root)
 {
@@ -97,7 +98,7 @@ check_entries(Sampler *sampler, Page leaf, uint32 step)
 	return stale;
 }
 
-/* leaf is a private copy. */
+/* Add a leaf's findings to the estimate, scaled up.  leaf is a private copy. */
 static void
 sample_leaf(Sampler *sampler, Page leaf)
 {

@@ -46,7 +46,7 @@ stale_copy_full_leaf(Buffer leaf)
 	return copy;
 }
 
-/* In order of root.  The keys point into the page. */
+/* List the leaf's entries in order of root.  Their keys point into the page. */
 static int
 list_entries(Page page, TestedEntry *cases)
 {
@@ -67,7 +67,10 @@ list_entries(Page page, TestedEntry *cases)
 	return count;
 }
 
-/* A chain with two entries here is the best lead.  Failing that, start anywhere. */
+/*
+ * Choose the entry to test first.  If a chain has two entries on this leaf, one is
+ * probably stale, so start at its table page.  Failing that, start anywhere.
+ */
 static int
 where_to_start(const FullLeaf *leaf, TestedEntry *cases, int count)
 {
@@ -91,6 +94,10 @@ where_to_start(const FullLeaf *leaf, TestedEntry *cases, int count)
 	return start;
 }
 
+/*
+ * Test entries from start on, for as long as the table pages read keep yielding stale
+ * ones.  Returns how many are stale.
+ */
 static int
 test_some(const StaleTest *test, TestedEntry *cases, int count, int start)
 {

@@ -1,9 +1,13 @@
 /*
  * The shared record of clean indexes; see clean_indexes.h.
  *
- * A writer raises a flag and takes no lock.  Vacuum lowers it, and notes the next
- * transaction id: whoever raised it, or found it raised, has an older one.  Indexes
- * that share a slot share its flag, and lowering that takes the slot from the other.
+ * A writer sets its index's flag, and takes no lock.  Vacuum clears the flag.  A
+ * writer that set it, or found it set, may still be running then, and will not set it
+ * again.  So vacuum notes the next transaction id, and the index counts as tracked
+ * only when all older transactions have ended.
+ *
+ * Indexes that hash to one slot share its flag.  A vacuum that clears it therefore
+ * takes the slot over, and what was known of the other index is forgotten.
  */
 #include "postgres.h"
 
@@ -104,7 +108,10 @@ is_owner(const Slot *slot, const IndexIdentity *identity)
 	return memcmp(&slot->owner, identity, sizeof(IndexIdentity)) == 0;
 }
 
-/* A slot can wait for longer than 32 bits can count. */
+/*
+ * Have all transactions older than before ended?  A slot can wait for longer than 32
+ * bits can count, so this compares ages in 64.
+ */
 static bool
 all_have_ended(FullTransactionId before, TransactionId oldest_xmin)
 {

@@ -30,7 +30,7 @@ extern void clean_index_note_change(Relation index);
 /* For vacuum, after it has computed oldest_xmin and before it reads the table. */
 extern IndexCleanness clean_index_ask(Relation index, TransactionId oldest_xmin);
 
-/* For the same vacuum, if the index was watched and it left no stale entry there. */
+/* For the same vacuum, if the index was tracked and it left no stale entry there. */
 extern void clean_index_declare_clean(Relation index);
 
 #endif

@@ -54,8 +54,11 @@ take_out_repeats(TM_IndexDeleteOp *deletion, Repeat *repeats)
 }
 
 /*
- * Heap deletes the entries of chains that are wholly dead, which is as true of
- * one entry of a chain as of the others.  But it insists that TIDs are distinct.
+ * The table's index_delete_tuples callback.  nbtree holds the leaf's exclusive lock.
+ *
+ * Heap approves the entries of chains that are wholly dead, which is as true of one
+ * entry of a chain as of the others.  But it insists that TIDs are distinct.  So it
+ * is shown one entry of each chain, and its answer is applied to the rest.
  */
 TransactionId
 warm_index_delete_tuples(Relation table, TM_IndexDeleteOp *deletion)

@@ -2,7 +2,7 @@
  * When an index scan prunes, and which standby snapshots its pruning has cancelled.
  *
  * Heap prunes whenever a page has less free space than its fillfactor reserves.  On a
- * page that was filled to that mark, each update is then followed by a pruning, with
+ * page that was filled to that limit, each update is then followed by a pruning, with
  * a WAL record and a defragmentation, for one dead version.  So that is put off.
  *
  * Deleting a stale entry cancels the standby snapshots that still see its version.  Heap
@@ -32,7 +32,10 @@ static TransactionId logged_horizon = InvalidTransactionId;
 /* That of the deletion which was put off last, until pruning has logged as much. */
 TransactionId warm_awaited_horizon = InvalidTransactionId;
 
-/* The pin keeps line pointers that are in use as they are.  0 if there is no row. */
+/*
+ * The space that another version of the row at root would take, or 0 if there is no
+ * row.  The caller's pin keeps line pointers that are in use as they are.
+ */
 static Size
 room_for_version(Page page, OffsetNumber root)
 {
@@ -125,7 +128,13 @@ find_latest_dead(Relation table, Buffer buffer, TransactionId *horizon)
 	return latest;
 }
 
-/* Prunes a pinned, unlocked page if heap would. */
+/*
+ * Prune a pinned, unlocked page if heap would.
+ *
+ * Heap does not say which conflict horizon its pruning logged.  So while a deletion
+ * waits for one, this finds the dead version with the latest, and sees whether it has
+ * gone.
+ */
 void
 warm_prune_if_due(Relation table, Buffer buffer)
 {

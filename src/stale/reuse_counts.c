@@ -1,5 +1,5 @@
 /*
- * The shared counts of disturbed entries; see stale/reuse_counts.h.
+ * The shared reuse counts; see reuse_counts.h.
  */
 #include "postgres.h"
 
@@ -31,9 +31,8 @@ attach_counts(void *memory, bool is_new)
 void
 reuse_counts_init(void)
 {
-	static SharedArea area = {.name = "ThermosDisturbedEntries",
-							  .size = counts_size,
-							  .attach = attach_counts};
+	static SharedArea area = {
+		.name = "ThermosReuseCounts", .size = counts_size, .attach = attach_counts};
 
 	(void) shared_area_request(&area);
 }
@@ -60,7 +59,11 @@ reuse_count_read(Relation index, const ItemPointerData *root)
 	return counts != NULL ? pg_atomic_read_u32(count_of(index, root)) : 0;
 }
 
-/* A sweep has a cycle id throughout.  Counting for other indexes would only blur it. */
+/*
+ * Is the index being vacuumed?  A sweep holds a cycle id throughout.  Counts are
+ * shared, so counting for other indexes would only make vacuum test more entries
+ * again.
+ */
 bool
 reuse_count_is_wanted(Relation index)
 {

@@ -26,7 +26,10 @@ typedef struct Survey
 	TransactionId horizon;
 } Survey;
 
-/* Without a maker, it does not say whether the chain is suspect. */
+/*
+ * List the versions of a chain that are not dead.  The caller has pinned the buffer
+ * and not locked it.  If eval is NULL, survey->suspect stays false.
+ */
 static void
 survey_chain(Relation table, const IndexEval *eval, Buffer buffer, OffsetNumber root,
 			 Survey *survey)
@@ -95,9 +98,12 @@ resembles(const StaleTest *test, Buffer buffer, HeapTuple version, OffsetNumber 
 }
 
 /*
- * Expressions are run, and TOAST is fetched, for the live version only.  Another
- * may be older than the index and make an expression fail, or lose its TOAST at
- * any moment.
+ * Does any version in the survey need the entry?
+ *
+ * Expressions are run, and TOAST is fetched, for the live version only.  Another may
+ * be older than the index and make an expression fail, or lose its TOAST at any
+ * moment.  If such a version has other inputs than those compared, the verdict is
+ * undecided.
  */
 static WarmVerdict
 compare_versions(const StaleTest *test, Buffer buffer, const Survey *survey,
@@ -226,9 +232,11 @@ warm_entry_was_not_reused(const StaleTest *test, const TestedEntry *entry)
 }
 
 /*
- * A writer adds its version first and looks for its entry afterwards.  So under
- * the leaf's lock, either we see the version or the writer will miss the entry
- * and insert it again.
+ * Is an entry that was found stale still so?  The caller holds its leaf's exclusive
+ * lock.  *buffer keeps a table page pinned between calls.
+ *
+ * A writer adds its version first and looks for its entry afterwards.  So either we
+ * see the version here, or the writer will find the entry gone and insert it again.
  */
 static bool
 verdict_stands(const StaleTest *test, TestedEntry *entry, Buffer *buffer)
@@ -260,8 +268,11 @@ verdict_stands(const StaleTest *test, TestedEntry *entry, Buffer *buffer)
 }
 
 /*
- * A writer who inserts a deleted entry anew finds nothing, and tells nobody.  A sweep
- * watches no entry twice, and would only blur its other counts.
+ * Increment the reuse counts of entries deleted during somebody else's sweep.
+ *
+ * That sweep may have found one of them stale.  A writer could now insert it again,
+ * counting nothing, and the sweep would delete the new entry.  Its own deletions need
+ * no count, as it trusts none on a leaf that it meets twice.
  */
 static void
 tell_sweep(const StaleTest *test, const LeafPlace *deleted, int count)
@@ -273,8 +284,11 @@ tell_sweep(const StaleTest *test, const LeafPlace *deleted, int count)
 }
 
 /*
- * Deletes those entries judged stale that are on this exclusively locked leaf
- * and still stale, and makes their verdict WARM_DELETED.  The cases are sorted.
+ * Delete the entries that were found stale, are on this leaf and are still stale.
+ * Their verdict becomes WARM_DELETED, and their number is returned.
+ *
+ * The caller holds the leaf's exclusive lock, and has called warm_sort_entries().
+ * Unless may_empty, the leaf keeps at least one entry.
  */
 int
 warm_delete_stale(const StaleTest *test, Buffer leaf, TestedEntry *cases, int count,
@@ -331,7 +345,10 @@ warm_delete_stale(const StaleTest *test, Buffer leaf, TestedEntry *cases, int co
 	return deleted;
 }
 
-/* The same for those who only tidy up in passing, and must not wait. */
+/*
+ * The same for scans and writers, which only tidy up in passing.  It sorts the
+ * entries, and does nothing if the leaf's lock is not free.
+ */
 int
 warm_delete_stale_if_free(const StaleTest *test, BlockNumber leaf_block,
 						  TestedEntry *cases, int count)

@@ -1,10 +1,10 @@
 /*
- * Deciding that an index entry is stale, and deleting it.
+ * Deciding that an index entry is stale, and deleting it (W10).
  *
- * The verdict is reached with no lock on the index, so that it may read the
- * disk, fetch TOAST and run expressions.  It can only go out of date by the
- * chain gaining a version, and that is checked again under the leaf's lock.
- * A sweep can mostly tell so without the table; see stale/reuse_counts.h.
+ * The test may read the disk, fetch TOAST and run expressions, so it holds no lock on
+ * the index.  Before the deletion, an UPDATE can set the key back and rely on the
+ * entry.  That adds a version to the chain, so the deleter looks for one under the
+ * leaf's lock.  Vacuum can mostly tell without reading the table; see reuse_counts.h.
  */
 #ifndef THERMOS_STALE_STALE_H
 #define THERMOS_STALE_STALE_H
@@ -25,10 +25,10 @@ typedef struct StaleTest
 {
 	Relation table;
 	Relation index;
-	IndexEval *eval; /* for judging; deleting needs none */
+	IndexEval *eval; /* for testing; deleting needs none */
 	BufferAccessStrategy strategy;
 	bool is_sweep;
-	bool avoids_toast; /* a TOASTed row is then left in doubt */
+	bool avoids_toast; /* a TOASTed row is then left undecided */
 } StaleTest;
 
 /* One entry under examination. */
@@ -45,7 +45,7 @@ typedef struct TestedEntry
 
 	WarmVerdict verdict : 8;
 	bool has_reuse_count : 1;
-	uint32 reuse_count; /* if so, their count when the sweep saw the entry */
+	uint32 reuse_count; /* if so, its count when the sweep saw the entry */
 } TestedEntry;
 
 extern void warm_test_entry(const StaleTest *test, Buffer buffer, TestedEntry *entry,

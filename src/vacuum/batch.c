@@ -1,8 +1,10 @@
 /*
  * The pages that wait for one compact freeze record (F2).
  *
- * They wait pinned, so that each is written once, and unlocked.  Any change to a
- * logged table's page moves its LSN, so one that has kept its LSN is as surveyed.
+ * They wait pinned, so that each is written to disk only once, and unlocked, so
+ * others may change them meanwhile.  Any change to a logged table's page moves its
+ * LSN.  So a page is frozen with the batch only if it has kept its LSN, and otherwise
+ * on its own.
  */
 #include "postgres.h"
 
@@ -60,7 +62,10 @@ batch_has_set_refreeze_flag(const Batch *batch)
 	return batch->raised_at != InvalidXLogRecPtr;
 }
 
-/* Takes over the pin of a page that suits, and gives up its lock. */
+/*
+ * Add a page for which compact_suits() holds.  The caller has held its exclusive lock
+ * since the survey.  This gives up the lock, and takes over the pin.
+ */
 void
 batch_add(Batch *batch, Buffer buffer, const PageSurvey *survey)
 {
@@ -86,7 +91,11 @@ batch_add(Batch *batch, Buffer buffer, const PageSurvey *survey)
 		batch_finish(batch);
 }
 
-/* Locks in ascending order, as an update that needs two pages does. */
+/*
+ * Freeze and release the pages that are still as surveyed.  They are locked in
+ * ascending order, as by an update that needs two pages, so that the two cannot
+ * deadlock.
+ */
 static void
 freeze_unchanged_pages(Batch *batch)
 {
@@ -116,7 +125,10 @@ freeze_unchanged_pages(Batch *batch)
 		UnlockReleaseBuffer(buffers[i]);
 }
 
-/* Its new dead items and suspects are left for the next vacuum. */
+/*
+ * Survey and release a pinned page that has changed while it waited.  Its new dead
+ * items and suspects are left for the next vacuum.
+ */
 static void
 finish_changed_page(Batch *batch, Buffer buffer)
 {
@@ -136,7 +148,7 @@ finish_changed_page(Batch *batch, Buffer buffer)
 	page_release(vacuum, buffer, true);
 }
 
-/* Needs no buffer lock to be held. */
+/* Freeze and release the waiting pages.  The caller holds no buffer lock. */
 void
 batch_finish(Batch *batch)
 {

@@ -60,9 +60,11 @@ prune(VacuumRun *vacuum, Buffer buffer)
 }
 
 /*
- * Under a cleanup lock, leave no removable version.  The header tells of
- * updates and deletes, but not of inserts that aborted, and one can abort
- * between any pruning and the survey.
+ * Prune until the survey finds no removable version.  The caller holds a cleanup
+ * lock.
+ *
+ * The page header tells of updates and deletes, but not of inserts that aborted, and
+ * one can abort between any pruning and the survey.
  */
 static void
 prune_and_survey(VacuumRun *vacuum, Buffer buffer, PageSurvey *survey)
@@ -86,8 +88,10 @@ prune_and_survey(VacuumRun *vacuum, Buffer buffer, PageSurvey *survey)
 }
 
 /*
- * Lock and survey the page, and return whether it was pruned.  Only an
- * aggressive vacuum waits for others to unpin it, and only for overdue ids.
+ * Lock a pinned page exclusively and survey it, and return whether it was pruned.
+ *
+ * Pruning needs a cleanup lock.  Only an aggressive vacuum waits for one, and only if
+ * the page has ids that must be frozen.
  */
 static bool
 lock_and_survey(VacuumRun *vacuum, Buffer buffer, PageSurvey *survey)
@@ -121,7 +125,10 @@ count_page(VacuumRun *vacuum, BlockNumber block, const PageSurvey *survey)
 		vacuum->tally.used_pages = Max(vacuum->tally.used_pages, block + 1);
 }
 
-/* Takes over the caller's pin. */
+/*
+ * Do the first pass's work on one page.  The caller has pinned the buffer and not
+ * locked it.  The pin is released, or handed to the batch for compact freezing.
+ */
 static void
 visit(FirstPass *pass, Buffer buffer)
 {
@@ -169,8 +176,8 @@ visit(FirstPass *pass, Buffer buffer)
 }
 
 /*
- * Read on from a block until the round is full or the stretch is over.
- * Returns where to go on, and leaves nothing pinned.
+ * Read on from a block until the round is full, the table ends or STRETCH_PAGES have
+ * been read.  Returns the block at which to go on, and leaves nothing pinned.
  */
 BlockNumber
 first_pass_scan(FirstPass *pass, BlockNumber from)

@@ -31,6 +31,7 @@ struct IndexPass
 	IndexBulkDeleteResult **stats; /* for each index, or NULL until it is scanned */
 };
 
+/* Parallel mode allows no subtransaction, so it is ruled out if a sweep needs one. */
 static bool
 may_use_workers(const IndexPass *pass)
 {
@@ -140,7 +141,10 @@ any_needs_sweep(const IndexPass *pass)
 	return false;
 }
 
-/* To remove entries from.  BRIN has none. */
+/*
+ * Is there an index from which removing a few entries costs more than from a btree?
+ * GIN, for one, would log most of its pages.  BRIN has no entries to remove.
+ */
 bool
 indexes_any_costly(const VacuumRun *vacuum)
 {
@@ -195,7 +199,10 @@ remove_from_index(IndexPass *pass, int index, Size spare_bytes)
 	keep_statistics(&pass->stats[index], stats);
 }
 
-/* Returns false if the failsafe cut it short. */
+/*
+ * Run the second pass, and return false if the failsafe cut it short.  A sweep may
+ * use spare_bytes of memory.  The caller holds no buffer lock.
+ */
 bool
 indexes_remove_entries(IndexPass *pass, Size spare_bytes)
 {
@@ -240,6 +247,7 @@ indexes_end_round(IndexPass *pass, bool is_last_round)
 		dead_set_clear(pass->dead);
 }
 
+/* Call each index's amvacuumcleanup, in workers if there are any. */
 static void
 clean_up(IndexPass *pass, double rows)
 {
@@ -268,7 +276,11 @@ clean_up(IndexPass *pass, double rows)
 	vacuum->position.index = -1;
 }
 
-/* rows is how many versions the table still has. */
+/*
+ * Let the indexes clean up, leave parallel mode, update pg_class and close them.
+ * rows is how many versions the table still has.  Returns each index's statistics, or
+ * NULL for one that has none.
+ */
 IndexBulkDeleteResult **
 indexes_close(IndexPass *pass, double rows)
 {

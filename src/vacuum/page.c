@@ -11,6 +11,10 @@
 #include "freeze/freeze.h"
 #include "vacuum/page.h"
 
+/*
+ * Freeze the whole page if that is cheap or some of it must be frozen anyway, and
+ * otherwise only the overdue ids.  Returns the number of versions changed.
+ */
 static int
 freeze_as_due(VacuumRun *vacuum, Buffer buffer, PageSurvey *survey, uint8 map_bits,
 			  bool is_pruned)
@@ -22,8 +26,8 @@ freeze_as_due(VacuumRun *vacuum, Buffer buffer, PageSurvey *survey, uint8 map_bi
 		thermos_eager_freeze && (survey->suspects == 0 || !vacuum->vacuums_indexes);
 
 	/*
-	 * Freezing a page cancels the same standby queries as marking it all-visible.  So
-	 * it costs them nothing only on a page that heap's vacuum would mark.
+	 * Freezing a page cancels the same standby queries as setting it all-visible.  So
+	 * it costs them nothing only on a page that heap's vacuum would set.
 	 */
 	if (eager && !survey_is_all_visible(survey))
 		eager = survey->visible && !standby_is_exposed(vacuum->table);
@@ -37,8 +41,10 @@ freeze_as_due(VacuumRun *vacuum, Buffer buffer, PageSurvey *survey, uint8 map_bi
 }
 
 /*
- * Needs the exclusive lock, held since the survey, and the page's map pinned.
- * Overdue ids are frozen only on a page that is pruned, under a cleanup lock.
+ * Freeze what is due, and set the visibility map bits that the page has earned.
+ *
+ * The caller has held the buffer's exclusive lock since the survey, and has pinned
+ * its page of the map.  Overdue ids are frozen only if the page has just been pruned.
  */
 MapChange
 page_freeze_and_set_map(VacuumRun *vacuum, Buffer buffer, Buffer *map,
@@ -71,7 +77,10 @@ page_count_map_bits(VacuumRun *vacuum, uint8 gained)
 	tally->newly_frozen_pages += (gained & VISIBILITYMAP_ALL_FROZEN) != 0;
 }
 
-/* Gives up the lock and the pin. */
+/*
+ * Give up the buffer's exclusive lock and its pin, and record its free space if
+ * asked.
+ */
 void
 page_release(VacuumRun *vacuum, Buffer buffer, bool record_space)
 {

@@ -1,9 +1,13 @@
 /*
- * A round: as much work for the second and third passes as memory holds.
+ * A round: as much work for the second and third passes as memory holds (W13, W14).
  *
- * What remains on a gathered page is known only when its round ends.  The third
- * pass looks again; a round that is given up goes by what the first pass saw.
- * Either way relfrozenxid covers every page.
+ * The first pass gathers pages with dead items or candidates.  round_finish() decides
+ * whether they are worth reading the indexes for, has the indexes vacuumed, and then
+ * runs the third pass over the pages.
+ *
+ * relfrozenxid must not pass any id left on a page, and what is left on a gathered
+ * page is known only when its round ends.  So the third pass surveys it again, and a
+ * round that is given up goes by what the first pass saw.
  */
 #include "postgres.h"
 
@@ -127,7 +131,10 @@ spare_bytes(const Round *round)
 	return limit - Min(held, limit);
 }
 
-/* The sweeps are left half as much as the suspects take. */
+/*
+ * Must the first pass stop for the other two?  It stops early enough to leave the
+ * sweeps half as much memory as the suspects take.
+ */
 bool
 round_is_full(const Round *round)
 {
@@ -139,6 +146,7 @@ round_is_full(const Round *round)
 		   !dead_set_has_room_for_page(dead_items(round));
 }
 
+/* Is the work on so many pages too little to read every index for? */
 static bool
 is_negligible(const Round *round, Size pages)
 {
@@ -146,7 +154,10 @@ is_negligible(const Round *round, Size pages)
 		   dead_set_bytes(dead_items(round)) < BYPASS_BYTES;
 }
 
-/* A few rows that are updated again and again can have any number of stale entries. */
+/*
+ * Are the indexes bloated although few pages have work?  A few rows that are updated
+ * again and again can have any number of stale entries (W15).
+ */
 static bool
 indexes_have_backlog(const Round *round)
 {
@@ -159,8 +170,10 @@ indexes_have_backlog(const Round *round)
 }
 
 /*
- * Suspects that are not candidates do not count.  While an old snapshot keeps
- * them so, every vacuum would read every index for nothing.
+ * Should the second and third passes run (W14)?
+ *
+ * Suspects that are not candidates do not count.  Otherwise, while an old snapshot is
+ * open, every vacuum would read every index and certify nothing.
  */
 static bool
 is_worth_running(const Round *round, bool is_only_round)
@@ -216,7 +229,11 @@ next_gathered_block(void *state)
 	return cursor->round->blocks[cursor->next++];
 }
 
-/* An item that died after the first pass still has its index entries. */
+/*
+ * Free the dead items that the first pass gathered.  Any that has died since still
+ * has its index entries, and must stay.  The caller holds the buffer's exclusive
+ * lock.
+ */
 static void
 free_gathered_items(Round *round, Buffer buffer)
 {
@@ -273,7 +290,10 @@ is_hot(const VacuumRun *vacuum, Page page, int *suspects)
 	return changed > HOT_SHARE * rows;
 }
 
-/* Takes over the caller's pin. */
+/*
+ * Do the third pass's work on one page.  The caller has pinned the buffer and not
+ * locked it, and this releases it.
+ */
 static void
 finish_page(Round *round, Buffer buffer, Buffer *map, bool has_candidates)
 {
@@ -306,6 +326,7 @@ finish_page(Round *round, Buffer buffer, Buffer *map, bool has_candidates)
 	page_release(vacuum, buffer, true);
 }
 
+/* Every index has been vacuumed, so visit the gathered pages again. */
 static void
 run_third_pass(Round *round)
 {

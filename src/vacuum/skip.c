@@ -66,7 +66,10 @@ skipper_begin(VacuumRun *vacuum)
 	return skipper;
 }
 
-/* Forget the blocks that were chosen ahead of need. */
+/*
+ * Go on at this block.  The read stream may have asked for later ones, and dropped
+ * them.
+ */
 void
 skipper_resume_at(Skipper *skipper, BlockNumber block)
 {
@@ -120,7 +123,7 @@ first_needed_block(Skipper *skipper, bool *passed_unfrozen)
 	return block;
 }
 
-/* A BlockStreamNext, whose state is the skipper. */
+/* Return the next block to read.  A BlockStreamNext, whose state is the skipper. */
 BlockNumber
 skipper_next_block(void *state)
 {

@@ -3,7 +3,7 @@
  *
  * On heap, a page is all-visible because a vacuum has read it, counted its rows
  * and recorded its free space.  Here a load, CLUSTER or the settle worker can
- * have marked it, and nothing says which pages those are.  So vacuum reads a
+ * have set its bit, and nothing says which pages those are.  So vacuum reads a
  * sample of the pages that it skips.  It changes none of them.
  */
 #include "postgres.h"

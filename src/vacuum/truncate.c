@@ -28,6 +28,7 @@
 /* The kernel reads ahead only forwards, so the tail is fetched in chunks. */
 #define CHUNK_PAGES 32
 
+/* Poll for the lock: a waiting request would block every other user of the table. */
 static bool
 try_to_lock(Relation table)
 {
@@ -61,8 +62,9 @@ has_items(VacuumRun *vacuum, BlockNumber block)
 }
 
 /*
- * Where the empty tail begins now: rows may have come since the first pass.
- * Stops early, and says so, if somebody waits for the table.
+ * Return where the empty tail begins now, since rows may have come after the first
+ * pass.  The caller holds AccessExclusiveLock.  If somebody waits for the table, this
+ * stops early and sets *is_contended.
  */
 static BlockNumber
 find_tail(VacuumRun *vacuum, BlockNumber size, bool *is_contended)
@@ -89,7 +91,7 @@ find_tail(VacuumRun *vacuum, BlockNumber size, bool *is_contended)
 	return size;
 }
 
-/* Returns whether there is more to do. */
+/* Lock the table and cut off what is empty.  Returns whether there is more to do. */
 static bool
 truncate_once(VacuumRun *vacuum)
 {

@@ -18,10 +18,12 @@
 #include "vacuum/vacuum.h"
 
 /*
- * Suspects count as dead so that autovacuum comes back for them (W15).  A candidate that
- * was too little work, or failed, would be so again.  And as on heap, what changed
- * behind the first pass is left for ANALYZE to count, or a busy table would be vacuumed
- * without a pause.
+ * The number of dead rows for the statistics, which decides when autovacuum returns.
+ *
+ * Suspects that were too young to certify count as dead, so that it comes back for
+ * them (W15).  Candidates do not: if they were too little work, or failed, they would
+ * be so again.  And as on heap, what changed behind the first pass is left for
+ * ANALYZE to count, or a busy table would be vacuumed without a pause.
  */
 static int64
 dead_rows_to_report(const VacuumRun *vacuum)
@@ -38,6 +40,7 @@ dead_rows_to_report(const VacuumRun *vacuum)
 	return tally->recently_dead + tally->missed + items + suspects;
 }
 
+/* Update pg_class and the statistics.  Returns the frozen ids that have advanced. */
 static IdPair
 store_totals(const VacuumRun *vacuum, double live_rows, TimestampTz started)
 {
