@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Iterator, Sequence
 
 from harness.installation import Installation, installations
+from harness.layers import faults
 from harness.mutant import read_mutants
 from harness.outcome import Job, Outcome, Tally
 from harness.sandbox import Sandbox, run_as_caller, run_main
@@ -42,7 +43,11 @@ def clang_tidy(tree: Path, installation: Installation, directory: str) -> Iterat
 
 
 def release_build(tree: Path, installation: Installation) -> Iterator[Outcome]:
-    yield Outcome.of("lint release build", *installation.make(tree, "release", "WERROR=1"))
+    succeeded, output = installation.make(tree, "release", "WERROR=1")
+    yield Outcome.of("lint release build", succeeded, output)
+    if succeeded:
+        found = list(faults(tree, installation.objects(tree, "release")))
+        yield Outcome.of("lint layers", not found, "\n".join(found))
 
 
 def version_tests_in_compat(tree: Path) -> Iterator[Outcome]:
