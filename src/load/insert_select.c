@@ -239,8 +239,8 @@ insert_batch_run(PlanState *node)
 }
 
 /*
- * Is the INSERT a load (L4)?  One row of VALUES is not.  Nor is an upsert or a writable
- * CTE, which can change a page within the command that fills it.
+ * Is the INSERT a load (L4)?  A few rows of VALUES are not.  Nor is an upsert or a
+ * writable CTE, which can change a page within the command that fills it.
  */
 static bool
 is_load(const ModifyTableState *insert)
@@ -249,6 +249,10 @@ is_load(const ModifyTableState *insert)
 	const Plan *source = outerPlan(plan);
 
 	if (IsA(source, Result) && outerPlan(source) == NULL)
+		return false;
+	if (IsA(source, ValuesScan) &&
+		list_length(((const ValuesScan *) source)->values_lists) <=
+			ROWS_BEFORE_BATCHING)
 		return false;
 	return plan->onConflictAction == ONCONFLICT_NONE &&
 		   !insert->ps.state->es_plannedstmt->hasModifyingCTE;
