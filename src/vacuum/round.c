@@ -23,8 +23,6 @@
 #include "stale/backlog.h"
 #include "vacuum/page.h"
 #include "vacuum/round.h"
-#include "warm/chain.h"
-#include "warm/marks.h"
 
 /* The indexes are not worth reading for less than this. */
 #define BYPASS_PAGE_SHARE 0.02
@@ -41,7 +39,6 @@ struct Round
 	Size block_count;
 	Size block_capacity;
 	Remains if_given_up; /* what the first pass left on those blocks */
-	bool leaves_hot_pages;
 };
 
 static DeadSet *
@@ -190,12 +187,9 @@ is_worth_running(const Round *round, bool is_only_round)
 /*
  * Suspects bring autovacuum long before the few dead items beside them would.  For
  * those few it would read every index, and one such as GIN would log most of its pages.
- *
- * The suspects of hot pages add up from one vacuum to the next.  So those pages are
- * left only while all fit into one round, and never where they keep many items waiting.
  */
 static void
-put_off_what_can_wait(Round *round)
+leave_dead_items_if_few(Round *round)
 {
 	VacuumRun *vacuum = round->vacuum;
 	bool are_few = is_negligible(round, vacuum->tally.dead_item_pages);
@@ -207,11 +201,7 @@ put_off_what_can_wait(Round *round)
 		vacuum->tally.dead_items_left = dead_set_count(dead_items(round));
 		dead_set_clear(dead_items(round));
 	}
-	round->leaves_hot_pages = are_few || vacuum->tally.dead_items_left == 0;
 }
-
-/* Of a page's rows.  As many in the whole table bring autovacuum, by default. */
-#define HOT_SHARE 0.2
 
 typedef struct RoundCursor
 {
@@ -260,37 +250,6 @@ free_gathered_items(Round *round, Buffer buffer)
 }
 
 /*
- * Have so many of its rows had a WARM update during this vacuum that the others will
- * soon have one?  Each would then need a record to undo its certification.
- */
-static bool
-is_hot(const VacuumRun *vacuum, Page page, int *suspects)
-{
-	OffsetNumber last = PageGetMaxOffsetNumber(page);
-	int rows = 0;
-	int changed = 0;
-
-	*suspects = 0;
-	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
-	{
-		HeapTupleHeader version;
-
-		if (!warm_has_version_at(page, offset))
-			continue;
-		version = warm_header_at(page, offset);
-		if (HeapTupleHeaderIsHotUpdated(version))
-			continue;
-		rows++;
-		if (!warm_is_suspect(version))
-			continue;
-		(*suspects)++;
-		changed +=
-			!TransactionIdPrecedes(HeapTupleHeaderGetXmin(version), vacuum->next_xid);
-	}
-	return changed > HOT_SHARE * rows;
-}
-
-/*
  * Do the third pass's work on one page.  The caller has pinned the buffer and not
  * locked it, and this releases it.
  */
@@ -299,21 +258,12 @@ finish_page(Round *round, Buffer buffer, Buffer *map, bool has_candidates)
 {
 	VacuumRun *vacuum = round->vacuum;
 	PageSurvey survey;
-	int suspects;
 
 	Assert(buffer_is_pinned_but_not_locked(buffer));
 
 	visibilitymap_pin(vacuum->table, BufferGetBlockNumber(buffer), map);
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	free_gathered_items(round, buffer);
-
-	/* Even a survey would dirty it, for hints.  The first pass has seen its old ids. */
-	if (round->leaves_hot_pages && is_hot(vacuum, BufferGetPage(buffer), &suspects))
-	{
-		remains_add(&vacuum->remains, round->if_given_up.oldest, suspects);
-		page_release(vacuum, buffer, true);
-		return;
-	}
 
 	/* Freezing would erase the xmax that shows a candidate to have changed. */
 	if (has_candidates)
@@ -379,7 +329,7 @@ round_finish(Round *round, bool is_first_round, bool is_last_round)
 		is_due = false;
 	}
 	if (is_due && is_only_round && is_routine)
-		put_off_what_can_wait(round);
+		leave_dead_items_if_few(round);
 
 	/* No item is freed, and no chain certified, before every index has been done. */
 	if (is_due && indexes_remove_entries(round->indexes, spare_bytes(round)))

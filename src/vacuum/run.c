@@ -34,7 +34,6 @@ run_begin(VacuumRun *vacuum, Relation table, VacuumParams *params,
 	vacuum->aggressive = compat_vacuum_cutoffs(table, params, &vacuum->cutoffs) ||
 						 (params->options & VACOPT_DISABLE_PAGE_SKIPPING) != 0;
 	vacuum->pages = RelationGetNumberOfBlocks(table);
-	vacuum->next_xid = ReadNextTransactionId();
 	vacuum->visibility = GlobalVisTestFor(table);
 	vacuum->needs_refreeze = refreeze_is_needed(table);
 	vacuum->remains.oldest = vacuum->cutoffs.running;

@@ -64,7 +64,6 @@ typedef struct VacuumRun
 	int log_level;	 /* for what only VERBOSE shows */
 	int kilobytes;	 /* the memory for a round */
 	BlockNumber pages;
-	TransactionId next_xid;
 	Cutoffs cutoffs;
 	GlobalVisState *visibility;
 	bool aggressive;

@@ -279,54 +279,6 @@ $node->reload;
 wait_until($sql, q{SELECT bool_and(all_visible) FROM pg_visibility_map('t')});
 is(suspects(), 0, 'autovacuum comes by itself');
 
-{
-	my $count = q{SELECT pg_stat_get_autovacuum_count('t'::regclass)};
-	my $on_page = q{FROM t WHERE (ctid::text::point)[0] =};
-	my $hold = hold_event($node, 'vacuum-after-indexes');
-
-	value(q{ALTER TABLE t SET (autovacuum_enabled = off)});
-	$node->append_conf('postgresql.conf', q{thermos.stop_at = 'vacuum-after-indexes'});
-	$node->reload;
-	wait_until($sql, q{SELECT current_setting('thermos.stop_at') <> ''});
-	my $before = value($count);
-
-	# Only the first page keeps the oldest id.
-	value(<<"SQL");
-UPDATE t SET k = k - 1 WHERE id IN (SELECT id $on_page 0);
-UPDATE t SET k = k - 1 WHERE id NOT IN (SELECT id $on_page 0);
-SELECT pg_stat_force_next_flush();
-ALTER TABLE t RESET (autovacuum_enabled);
-SQL
-	wait_at_event($hold);
-	value("UPDATE t SET k = k - 1 WHERE id IN (SELECT id $on_page 0 LIMIT 30) OR id IN (SELECT id $on_page 1 LIMIT 3)");
-	release_event($hold);
-	wait_until($sql, "$count > $before");
-
-	# Each update has added a version.
-	is(value('SELECT block, count(*) FROM versions() WHERE suspect GROUP BY 1 ORDER BY 1'),
-		value("SELECT 0, count(*) + 30 $on_page 0 UNION ALL SELECT 1, 3 + 3"),
-		'autovacuum certifies nothing on a page that changes fast, and all it can on others');
-	is_safe('a hot page');
-	vacuum('INDEX_CLEANUP on');
-	is_converted('a hot page, later');
-
-	my $reader = new_session($node);
-
-	value(q{ALTER TABLE t SET (autovacuum_enabled = off); UPDATE t SET k = k - 1});
-	$reader->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
-	$before = value($count);
-	value(<<'SQL');
-UPDATE t SET k = k - 1 WHERE id % 4 = 0;
-SELECT pg_stat_force_next_flush();
-ALTER TABLE t RESET (autovacuum_enabled);
-SQL
-	wait_until($sql, "$count > $before");
-	is(suspects(), 2 * 500, 'rows that an old snapshot keeps from being certified make no page hot');
-	$reader->quit;
-	value(q{ALTER TABLE t SET (autovacuum_enabled = off)});
-	vacuum('INDEX_CLEANUP on');
-}
-
 # Runs the statements, and returns the dead items that the next autovacuum leaves.
 sub dead_items_after_autovacuum
 {
