@@ -181,7 +181,10 @@ carry_out(Relation table, Buffer buffer, FreezePlan *plans, int count,
 #endif
 }
 
-/* The rows of one insert differ in nothing that freezing looks at. */
+/*
+ * The rows of one insert differ in nothing that freezing looks at, so they can share a
+ * plan.  That saves asking the server, and the commit log, about each of them.
+ */
 static inline bool
 freezes_alike(HeapTupleHeader a, HeapTupleHeader b)
 {
@@ -222,6 +225,7 @@ compat_freeze_page(Relation table, Buffer buffer, const Cutoffs *cutoffs,
 		if (!ItemIdIsNormal(item))
 			continue;
 		version = (HeapTupleHeader) PageGetItem(page, item);
+		/* After a few updates, most rows of a page are still frozen and need no plan. */
 		if (HeapTupleHeaderXminFrozen(version) && version_is_untouched(version))
 			continue;
 		if (last_planned != NULL && freezes_alike(version, last_planned))

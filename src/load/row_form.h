@@ -1,6 +1,8 @@
 /*
  * Forming a row from its values in one pass, in the format of a MULTI_INSERT
  * record.  The bytes are those that heap would store.
+ *
+ * heap_fill_tuple() would need a pass to measure the row first, and a copy afterwards.
  */
 #ifndef THERMOS_LOAD_ROW_FORM_H
 #define THERMOS_LOAD_ROW_FORM_H
