@@ -6,6 +6,7 @@
 #include "access/heaptoast.h"
 #include "access/parallel.h"
 #include "access/xact.h"
+#include "catalog/catalog.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/freespace.h"
