@@ -17,14 +17,12 @@
 #if PG_VERSION_NUM >= 160000
 typedef RelFileLocator CompatFile;
 #define compat_file_of(table) (&(table)->rd_locator)
-#define compat_same_file RelFileLocatorEquals
 #define compat_set_new_file relation_set_new_filelocator
 #define compat_first_new_file(relation) ((relation)->rd_firstRelfilelocatorSubid)
 #define compat_last_new_file(relation) ((relation)->rd_newRelfilelocatorSubid)
 #else
 typedef RelFileNode CompatFile;
 #define compat_file_of(table) (&(table)->rd_node)
-#define compat_same_file RelFileNodeEquals
 #define compat_set_new_file relation_set_new_filenode
 #define compat_first_new_file(relation) ((relation)->rd_firstRelfilenodeSubid)
 #define compat_last_new_file(relation) ((relation)->rd_newRelfilenodeSubid)
