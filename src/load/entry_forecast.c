@@ -124,12 +124,13 @@ static Buffer
 step_left(Relation index, Buffer leaf)
 {
 	BlockNumber block = BufferGetBlockNumber(leaf);
-	Buffer left = _bt_relandgetbuf(
-		index, leaf, BTPageGetOpaque(BufferGetPage(leaf))->btpo_prev, BT_READ);
-	BTPageOpaque links = BTPageGetOpaque(BufferGetPage(left));
+	BTPageOpaque links = BTPageGetOpaque(BufferGetPage(leaf));
+	Buffer left;
 
 	Assert(buffer_is_locked(leaf));
 
+	left = _bt_relandgetbuf(index, leaf, links->btpo_prev, BT_READ);
+	links = BTPageGetOpaque(BufferGetPage(left));
 	if (!P_IGNORE(links) && links->btpo_next == block)
 		return left;
 	_bt_relbuf(index, left);
