@@ -124,6 +124,12 @@ table_with_stale_entries();
 $node->safe_psql('postgres', 'SELECT bump(1, by_index => false)');
 is_by_every_plan($reader, $query, $rows, 'in a session whose first use of thermos is that update');
 
+# No executor hook precedes such a scan, so it must notice the invalidation by itself (W6).
+table_with_stale_entries();
+is($reader->query_safe('SELECT count_rows(false)'), 2, 'a catalog scan passes over stale entries');
+$writer->query_safe('ALTER INDEX t_k SET (fillfactor = 80)');
+is($reader->query_safe('SELECT count_rows(false)'), 2, q{also once its index's cache entry is new});
+
 # Each of these must be right as the first to meet the new version.
 for my $begin ('BEGIN', 'BEGIN ISOLATION LEVEL SERIALIZABLE')
 {
