@@ -58,11 +58,11 @@ static bool
 page_has_replaced_suspect(Relation table, Buffer buffer, TransactionId oldest_xmin)
 {
 	Page page = BufferGetPage(buffer);
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
 
 	Assert(buffer_is_locked(buffer));
 
-	for (OffsetNumber offset = FirstOffsetNumber;
-		 offset <= PageGetMaxOffsetNumber(page); offset++)
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
 	{
 		HeapTupleData version;
 		HTSV_Result state;

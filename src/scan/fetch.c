@@ -153,12 +153,14 @@ compare_with_entry(WarmFetch *fetch, HeapTuple version)
 	else if (!warm_entry_follows_settings(eval) ||
 			 warm_entry_surely_differs(eval, index, version, &own, &held))
 		verdict = WARM_STALE;
-	else if (warm_entry_is_chosen(&fetch->test, version, &own,
-								  btree_scan_key(fetch->scan),
-								  btree_scan_root(fetch->scan)))
-		verdict = WARM_NEEDED;
 	else
-		verdict = WARM_UNDECIDED;
+	{
+		bool is_chosen = warm_entry_is_chosen(&fetch->test, version, &own,
+											  btree_scan_key(fetch->scan),
+											  btree_scan_root(fetch->scan));
+
+		verdict = is_chosen ? WARM_NEEDED : WARM_UNDECIDED;
+	}
 	warm_eval_reset(eval);
 	return verdict;
 }
