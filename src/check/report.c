@@ -104,10 +104,11 @@ bool
 check_guarded(Check *check, Place place, Fault fault, void (*step)(void *),
 			  void *argument)
 {
-	ErrorData *error = attempt(step, argument);
+	ErrorData *error;
 
 	Assert(no_buffer_is_locked());
 
+	error = attempt(step, argument);
 	if (error == NULL)
 		return true;
 	if (!tells_of_damage(error))

@@ -228,7 +228,7 @@ static bool
 index_accepts(IndexForecast *forecast, TupleTableSlot *row)
 {
 	Relation index = forecast->index;
-	Datum values[INDEX_MAX_KEYS];
+	Datum values[INDEX_MAX_KEYS] = {0};
 	bool is_null[INDEX_MAX_KEYS];
 
 	for (int i = 0; i < IndexRelationGetNumberOfAttributes(index); i++)

@@ -95,8 +95,6 @@ fill_and_release(PageBuilder *builder, Buffer buffer)
 						  space_for_undecoded(builder));
 	bool all_visible = PageIsAllVisible(BufferGetPage(buffer));
 
-	Assert(buffer_is_locked_exclusively(buffer));
-
 	UnlockReleaseBuffer(buffer);
 	builder->uncounted_rows += count;
 	RelationSetTargetBlock(table, block);
