@@ -19,15 +19,6 @@ COMMENT ON EVENT TRIGGER thermos_before_drop IS
 -- Tools that empty a database often set session_replication_role first.
 ALTER EVENT TRIGGER thermos_before_drop ENABLE ALWAYS;
 
--- Only a superuser can own an event trigger, so one that the installing role owned
--- would make REASSIGN OWNED fail.  OID 10 is the bootstrap superuser.
-DO LANGUAGE plpgsql $do$
-BEGIN
-EXECUTE 'ALTER EVENT TRIGGER thermos_before_drop OWNER TO ' OPERATOR(pg_catalog.||)
-    pg_catalog.quote_ident(pg_catalog.pg_get_userbyid(10));
-END
-$do$;
-
 -- Statistics
 
 CREATE FUNCTION thermos_backlog(
@@ -268,3 +259,25 @@ END
 $do$;
 
 DROP FUNCTION thermos_index_is_trusted(regclass);
+
+-- Only a superuser can own an event trigger, so one that the installing role owned
+-- would make REASSIGN OWNED fail.  Whoever owned its function could replace that, and
+-- would then run code in every role's DROP.  And what an update adds must not belong
+-- to a role that DROP OWNED can name.  OID 10 is the bootstrap superuser.
+DO LANGUAGE plpgsql $do$
+DECLARE
+    owner pg_catalog.text := pg_catalog.quote_ident(pg_catalog.pg_get_userbyid(10));
+    signature pg_catalog.text;
+BEGIN
+EXECUTE pg_catalog.concat('ALTER EVENT TRIGGER thermos_before_drop OWNER TO ', owner);
+FOREACH signature IN ARRAY ARRAY[
+    'thermos_before_drop()',
+    'thermos_backlog(pg_catalog.regclass)',
+    'thermos_index_rules(pg_catalog.oid)',
+    'thermos_row_width(pg_catalog.name, pg_catalog.name)',
+    'thermos_newpage_updates(pg_catalog.oid)']
+LOOP
+    EXECUTE pg_catalog.format('ALTER FUNCTION %s OWNER TO %s', signature, owner);
+END LOOP;
+END
+$do$;

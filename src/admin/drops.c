@@ -162,6 +162,9 @@ give_to_bootstrap_superuser(const ExtensionRow *extension)
  * Run the step as the bootstrap superuser, if the user has the privileges of owner.
  * Without them the server is about to refuse the DROP anyway.  The step runs no code of
  * any user's.
+ *
+ * The extension's owner can add functions to it.  If that is no superuser, they must not
+ * reach pg_catalog or become a superuser's, so the DROP is left for the hook to refuse.
  */
 static void
 step_aside(void (*step)(const ExtensionRow *), const ExtensionRow *extension, Oid owner)
@@ -170,6 +173,8 @@ step_aside(void (*step)(const ExtensionRow *), const ExtensionRow *extension, Oi
 	Oid user;
 
 	if (!has_privs_of_role(GetUserId(), owner))
+		return;
+	if (!superuser_arg(extension->owner))
 		return;
 
 	GetUserIdAndSecContext(&user, &security);

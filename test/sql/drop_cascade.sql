@@ -84,6 +84,18 @@ RESET ROLE;
 ALTER TABLE billing.invoice SET ACCESS METHOD thermos;
 BEGIN;
 REASSIGN OWNED BY regress_installer TO regress_app;
+
+-- An owner that is no superuser gets nothing of its own run with a superuser's rights.
+SELECT proowner FROM pg_proc WHERE proname = 'thermos_before_drop';
+GRANT ALL ON SCHEMA public TO regress_app;
+SET LOCAL client_min_messages = warning;
+SET LOCAL ROLE regress_app;
+CREATE FUNCTION public.whoami() RETURNS name SECURITY DEFINER RETURN current_user;
+ALTER EXTENSION thermos ADD FUNCTION public.whoami();
+SAVEPOINT attempt;
+DROP OWNED BY regress_app CASCADE;
+ROLLBACK TO attempt;
+SELECT public.whoami();
 ROLLBACK;
 BEGIN;
 SET LOCAL client_min_messages = warning;
