@@ -24,25 +24,19 @@ static ExecutorStart_hook_type next_executor_start;
 static void
 prepare_index_scan(ScanState *node, Relation index)
 {
-	if (!is_thermos_table(node->ss_currentRelation))
-		return;
-
 	/* Another extension may have replaced its callbacks since the table's last scan. */
-	warm_wrap_index(index);
-
-	/* A worker cannot tell that its leader has made direct updates. */
-	if (node->ps.state->es_plannedstmt->parallelModeNeeded)
-		direct_updates_mark_all(node->ss_currentRelation);
+	if (is_thermos_table(node->ss_currentRelation))
+		warm_wrap_index(index);
 }
 
 /* A walker of the plan's nodes, which prepares those that may meet a marked row. */
 static bool
-prepare_node(PlanState *node, void *unused)
+prepare_node(PlanState *node, void *top)
 {
 	if (IsA(node, BitmapHeapScanState))
 	{
 		if (is_thermos_table(((ScanState *) node)->ss_currentRelation))
-			warm_bitmap_register((BitmapHeapScanState *) node);
+			warm_bitmap_register((BitmapHeapScanState *) node, top);
 	}
 	else if (IsA(node, IndexScanState))
 		prepare_index_scan((ScanState *) node,
@@ -59,7 +53,7 @@ prepare_node(PlanState *node, void *unused)
 			!is_thermos_table(writer->resultRelInfo->ri_RelationDesc))
 			warm_strip_marks_from(outerPlanState(node));
 	}
-	return planstate_tree_walker(node, prepare_node, NULL);
+	return planstate_tree_walker(node, prepare_node, top);
 }
 
 static void
@@ -77,7 +71,11 @@ start_query(QueryDesc *query, int flags)
 		late_indexes_arrange((ModifyTableState *) query->planstate);
 		insert_select_arrange((ModifyTableState *) query->planstate);
 	}
-	(void) prepare_node(query->planstate, NULL);
+	(void) prepare_node(query->planstate, query->planstate);
+
+	/* A worker cannot tell that its leader has made direct updates (D1). */
+	if (query->plannedstmt->parallelModeNeeded)
+		direct_updates_mark_changed_tables();
 	if (query->dest != NULL &&
 		(query->dest->mydest == DestIntoRel || query->dest->mydest == DestTransientRel))
 		warm_strip_marks_from(query->planstate);

@@ -28,9 +28,6 @@ compat_table_counts(Oid table)
 	return entry != NULL ? entry->pending : NULL;
 }
 
-/* The first of the tables that the transaction has changed.  No subtransaction is open. */
-#define compat_first_changed_table() (pgstat_get_xact_stack_level(1)->first)
-
 /* For a table whose keys are plain bytes. */
 static inline dshash_parameters
 compat_dshash_parameters(Size key_size, Size entry_size, int tranche)

@@ -18,6 +18,7 @@
 #include "lib/ilist.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "pgtime.h"
 
@@ -39,6 +40,7 @@ typedef struct BitmapRecheck
 	dlist_node link;
 	MemoryContextCallback unlink;
 	BitmapHeapScanState *node;
+	PlanState *top; /* of its query */
 	XLogRecPtr read_after;
 	Oid user; /* who started the query */
 
@@ -253,25 +255,40 @@ note_zone_and_scan(PlanState *node)
 	elog(ERROR, "bitmap scan of a thermos table is not registered");
 }
 
+/* The recheck lasts as long as the node. */
+static BitmapRecheck *
+add_recheck(BitmapHeapScanState *node, PlanState *top, Oid user)
+{
+	MemoryContext memory = node->ss.ps.state->es_query_cxt;
+	BitmapRecheck *recheck = MemoryContextAllocZero(memory, sizeof(BitmapRecheck));
+
+	recheck->node = node;
+	recheck->top = top;
+	recheck->user = user;
+	recheck->unlink = (MemoryContextCallback){.func = unlink_recheck, .arg = recheck};
+	MemoryContextRegisterResetCallback(memory, &recheck->unlink);
+	dlist_push_head(&rechecks, &recheck->link);
+	return recheck;
+}
+
 /*
  * Note a bitmap scan of a thermos table.  Called as the query starts, before this
  * process reads any index.
  */
 void
-warm_bitmap_register(BitmapHeapScanState *node)
+warm_bitmap_register(BitmapHeapScanState *node, PlanState *top)
 {
-	MemoryContext memory = node->ss.ps.state->es_query_cxt;
-	BitmapRecheck *recheck = MemoryContextAllocZero(memory, sizeof(BitmapRecheck));
+	BitmapRecheck *recheck;
+
+	/* A subplan is visited once for each expression that uses it. */
+	if (node->ss.ps.ExecProcNodeReal == note_zone_and_scan)
+		return;
 
 	direct_updates_mark_all(node->ss.ss_currentRelation);
-	recheck->node = node;
-	recheck->user = GetUserId();
+	recheck = add_recheck(node, top, GetUserId());
 	/* Another process may have built the bitmap before this worker started. */
 	if (!IsParallelWorker() || !node->ss.ps.plan->parallel_aware)
 		recheck->read_after = warm_wal_position();
-	recheck->unlink = (MemoryContextCallback){.func = unlink_recheck, .arg = recheck};
-	MemoryContextRegisterResetCallback(memory, &recheck->unlink);
-	dlist_push_head(&rechecks, &recheck->link);
 
 	if (may_follow_time_zone(outerPlanState(node)))
 	{
@@ -290,10 +307,71 @@ warm_bitmap_register(BitmapHeapScanState *node)
 	}
 }
 
+typedef struct NodeSearch
+{
+	TableScanDesc scan;
+	BitmapHeapScanState *found;
+} NodeSearch;
+
+/* A walker that also visits the copies of a plan that EvalPlanQual has started. */
+static bool
+find_scan_node(PlanState *node, void *state)
+{
+	NodeSearch *search = state;
+	const EPQState *copy = NULL;
+
+	if (IsA(node, BitmapHeapScanState) &&
+		((ScanState *) node)->ss_currentScanDesc == search->scan)
+	{
+		search->found = (BitmapHeapScanState *) node;
+		return true;
+	}
+	if (IsA(node, ModifyTableState))
+		copy = &((ModifyTableState *) node)->mt_epqstate;
+	else if (IsA(node, LockRowsState))
+		copy = &((LockRowsState *) node)->lr_epqstate;
+
+	if (copy != NULL && copy->recheckplanstate != NULL)
+	{
+		ListCell *cell;
+
+		if (find_scan_node(copy->recheckplanstate, search))
+			return true;
+		foreach(cell, copy->recheckestate->es_subplanstates)
+			if (lfirst(cell) != NULL && find_scan_node(lfirst(cell), search))
+				return true;
+	}
+	return planstate_tree_walker(node, find_scan_node, search);
+}
+
 /*
- * The scan's recheck, ready for use.  NULL if the scan was not registered, as
- * EvalPlanQual's are not.
+ * EvalPlanQual starts a query's subplans again, where no hook sees it.  Their originals
+ * are registered, which leads to the query.
  */
+static BitmapRecheck *
+register_copied_scan(TableScanDesc scan)
+{
+	NodeSearch search = {.scan = scan};
+	dlist_iter iterator;
+
+	dlist_foreach(iterator, &rechecks)
+	{
+		BitmapRecheck *original = dlist_container(BitmapRecheck, link, iterator.cur);
+
+		if (original->node->ss.ss_currentRelation == scan->rs_rd &&
+			find_scan_node(original->top, &search))
+		{
+			BitmapRecheck *recheck =
+				add_recheck(search.found, original->top, original->user);
+
+			prepare(recheck);
+			return recheck;
+		}
+	}
+	return NULL;
+}
+
+/* The scan's recheck, ready for use.  NULL if no query that we saw start has the scan. */
 static BitmapRecheck *
 recheck_of(TableScanDesc scan)
 {
@@ -310,7 +388,7 @@ recheck_of(TableScanDesc scan)
 			prepare(recheck);
 		return recheck;
 	}
-	return NULL;
+	return register_copied_scan(scan);
 }
 
 static inline bool

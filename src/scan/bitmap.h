@@ -9,6 +9,6 @@
 #include "compat/bitmap.h"
 
 extern const BitmapFilter warm_bitmap_filter;
-extern void warm_bitmap_register(BitmapHeapScanState *node);
+extern void warm_bitmap_register(BitmapHeapScanState *node, PlanState *top);
 
 #endif

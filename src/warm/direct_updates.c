@@ -18,6 +18,7 @@
 #include "catalog/pg_am_d.h"
 #include "miscadmin.h"
 #include "storage/smgr.h"
+#include "utils/pgstat_internal.h"
 #include "utils/syscache.h"
 
 #include "common/asserts.h"
@@ -280,14 +281,11 @@ may_be_thermos_table(Oid table)
 	return may_be;
 }
 
-/* Before the commit, when other transactions will begin to see the new versions. */
-void
-direct_updates_mark_changed_tables(void)
+/* Takes the list of the tables that one level of the transaction has changed. */
+static void
+mark_tables(PgStat_TableXactStatus *changed)
 {
-	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()))
-		return;
-	for (PgStat_TableXactStatus *changed = compat_first_changed_table();
-		 changed != NULL; changed = changed->next)
+	for (; changed != NULL; changed = changed->next)
 	{
 		Oid oid = compat_counted_table(changed->parent);
 		Relation table;
@@ -302,4 +300,16 @@ direct_updates_mark_changed_tables(void)
 			direct_updates_mark_all(table);
 		relation_close(table, AccessShareLock);
 	}
+}
+
+/* Before other processes can see the new versions: at the commit, or as workers start. */
+void
+direct_updates_mark_changed_tables(void)
+{
+	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		return;
+	for (const PgStat_SubXactStatus *level =
+			 pgstat_get_xact_stack_level(GetCurrentTransactionNestLevel());
+		 level != NULL; level = level->prev)
+		mark_tables(level->first);
 }

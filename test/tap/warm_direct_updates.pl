@@ -151,6 +151,14 @@ table_with_stale_entries();
 $writer->query_safe("BEGIN; SELECT bump(1); SELECT FROM prefer('index', true); SET LOCAL $in_worker = on");
 is($writer->query_safe('SELECT count(k) FROM t WHERE k > 0; COMMIT'), 2, 'and so must a parallel worker');
 
+table_with_stale_entries();
+$writer->query_safe(<<"SQL");
+CREATE FUNCTION keys() RETURNS int8 STABLE PARALLEL SAFE LANGUAGE plpgsql
+AS 'BEGIN RETURN (SELECT count(k) FROM t WHERE k > 0); END';
+BEGIN; SELECT bump(1); SAVEPOINT a; SELECT FROM prefer('index', true); SET LOCAL $in_worker = on
+SQL
+is($writer->query_safe('SELECT keys(); COMMIT'), 2, 'even if only a function reads the table');
+
 # The entry 1 is taken, so 1.0 cannot have one in this chain.
 table_with_stale_entries();
 $writer->query_safe(q{BEGIN; SELECT bump(1); SELECT FROM prefer('sequential', true)});
