@@ -13,7 +13,6 @@
 
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
-#include "libpq/auth.h"
 #include "miscadmin.h"
 #include "replication/slot.h"
 #include "replication/walsender.h"
@@ -23,6 +22,13 @@
 
 #include "common/shared_area.h"
 #include "common/standby_exposure.h"
+
+/*
+ * libpq/auth.h declares this hook, but needs the headers of GSSAPI and OpenSSL, which a
+ * server's development package need not bring.  We only pass the port on.
+ */
+typedef void (*AuthenticationHook)(struct Port *port, int status);
+extern PGDLLIMPORT AuthenticationHook ClientAuthentication_hook;
 
 /* It is empty, and exists while some replication client is here or may come back. */
 #define CLIENTS_FILE "thermos_has_standbys"
@@ -38,7 +44,7 @@ typedef struct Clients
 bool protect_standbys = true;
 
 static Clients *clients = NULL;
-static ClientAuthentication_hook_type next_authentication_hook = NULL;
+static AuthenticationHook next_authentication_hook = NULL;
 
 static Size
 clients_size(void)
@@ -105,7 +111,7 @@ note_arrival(void)
 
 /* A client that names a database decodes the WAL, and replays none of it. */
 static void
-after_authentication(Port *port, int status)
+after_authentication(struct Port *port, int status)
 {
 	if (next_authentication_hook != NULL)
 		next_authentication_hook(port, status);
