@@ -29,17 +29,23 @@ CREATE FUNCTION pg_stat_get_thermos(regclass) RETURNS int RETURN 0;
 CREATE FUNCTION thermos_convert(text) RETURNS int RETURN 0;
 SQL
 
-is( sql("BEGIN; SET LOCAL search_path = public; CREATE EXTENSION thermos SCHEMA $schema;"
-		  . 'SHOW search_path; COMMIT'),
-	'public',
-	'installing leaves the search path as it was');
-
-is( sql(<<'SQL'), q{}, q{nothing depends on the other role's objects});
+my $dependencies = <<'SQL';
 SELECT pg_describe_object(d.refclassid, d.refobjid, 0)
 FROM pg_depend d JOIN pg_shdepend o ON (o.classid, o.objid) = (d.refclassid, d.refobjid)
 WHERE o.refobjid = 'alice'::regrole AND d.refclassid <> 'pg_namespace'::regclass
   AND d.classid <> 'pg_operator'::regclass
 SQL
+
+# The update replaces what the first script defines, and so would hide a fault in it.
+is( sql("BEGIN; CREATE EXTENSION thermos SCHEMA $schema VERSION '0.1'; $dependencies; ROLLBACK"),
+	q{}, q{nothing of version 0.1 depends on the other role's objects});
+
+is( sql("BEGIN; SET LOCAL search_path = public; CREATE EXTENSION thermos SCHEMA $schema;"
+		  . 'SHOW search_path; COMMIT'),
+	'public',
+	'installing leaves the search path as it was');
+
+is(sql($dependencies), q{}, q{nothing depends on the other role's objects});
 
 sql('CREATE TABLE events AS SELECT generate_series(1, 20000); SELECT pg_stat_force_next_flush()');
 sql(sql("SELECT sql FROM $schema.thermos_advise()"));
