@@ -48,3 +48,15 @@ pg_stat_thermos:
     - stats_since:
         usage: GAUGE
         description: When counting began
+    - wal_bytes_saved:
+        usage: GAUGE
+        description: At least this much less WAL was written than heap would have written
+    - entries_sorted:
+        usage: COUNTER
+        description: Index entries that were held, and written in key order
+    - room_kept:
+        usage: GAUGE
+        description: Percentage of a page that the table has learned to keep free
+    - large_values_kept:
+        usage: COUNTER
+        description: Large values that an update found unchanged, and did not store again

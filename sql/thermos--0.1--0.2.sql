@@ -31,6 +31,17 @@ RETURNS SETOF record AS 'MODULE_PATHNAME' LANGUAGE C STRICT ROWS 5;
 COMMENT ON FUNCTION thermos_backlog(regclass) IS
     'estimates what vacuum would remove from each non-unique btree';
 
+-- pg_stat_get_thermos() cannot get more columns without being dropped, and users' views
+-- may depend on it.
+CREATE FUNCTION pg_stat_get_thermos_savings(
+    relid oid,
+    OUT wal_bytes_saved bigint,
+    OUT entries_sorted bigint,
+    OUT room_kept integer,
+    OUT large_values_kept bigint)
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT PARALLEL RESTRICTED;
+COMMENT ON FUNCTION pg_stat_get_thermos_savings(oid) IS 'the last columns of pg_stat_thermos';
+
 -- Advice
 
 CREATE FUNCTION thermos_index_rules(
@@ -59,6 +70,15 @@ DECLARE
 BEGIN
 SET LOCAL search_path = pg_catalog, pg_temp;
 EXECUTE replace($definitions$
+
+CREATE OR REPLACE VIEW @schema@.pg_stat_thermos AS
+SELECT c.oid AS relid, n.nspname AS schemaname, c.relname, counts.*, savings.*
+FROM pg_catalog.pg_class c
+JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+CROSS JOIN LATERAL @schema@.pg_stat_get_thermos(c.oid) counts
+CROSS JOIN LATERAL @schema@.pg_stat_get_thermos_savings(c.oid) savings
+WHERE c.relkind IN ('r', 'm')
+  AND c.relam = (SELECT oid FROM pg_catalog.pg_am WHERE amname = 'thermos');
 
 CREATE OR REPLACE FUNCTION @schema@.thermos_advise(
     OUT relation regclass,
@@ -273,6 +293,7 @@ EXECUTE pg_catalog.concat('ALTER EVENT TRIGGER thermos_before_drop OWNER TO ', o
 FOREACH signature IN ARRAY ARRAY[
     'thermos_before_drop()',
     'thermos_backlog(pg_catalog.regclass)',
+    'pg_stat_get_thermos_savings(pg_catalog.oid)',
     'thermos_index_rules(pg_catalog.oid)',
     'thermos_row_width(pg_catalog.name, pg_catalog.name)',
     'thermos_newpage_updates(pg_catalog.oid)']

@@ -7,7 +7,7 @@
 #include "datatype/timestamp.h"
 #include "port/atomics.h"
 
-/* In the order of pg_stat_get_thermos()'s columns. */
+/* Up to COUNT_PAGES_FROZEN_BY_VACUUM, in the order of pg_stat_get_thermos()'s columns. */
 typedef enum ThermosCounter
 {
 	COUNT_HOT_UPDATES,		/* same page, no index entry changed */
@@ -23,6 +23,9 @@ typedef enum ThermosCounter
 	COUNT_PAGES_BORN_FROZEN,
 	COUNT_PAGES_SETTLED,
 	COUNT_PAGES_FROZEN_BY_VACUUM,
+	COUNT_WAL_BYTES_SAVED, /* a lower bound; what thermos adds to heap's WAL is negative */
+	COUNT_ENTRIES_SORTED, /* index entries that were held, and written in key order */
+	COUNT_LARGE_VALUES_KEPT,
 	THERMOS_COUNTERS
 } ThermosCounter;
 

@@ -11,39 +11,73 @@
 #include "stats/result_row.h"
 #include "stats/slots.h"
 
-#define SINCE_COLUMN THERMOS_COUNTERS
-#define COLUMNS (THERMOS_COUNTERS + 1)
+#define SINCE_COLUMN (COUNT_PAGES_FROZEN_BY_VACUUM + 1)
+
+/* A copy of a table's slot. */
+typedef struct Counts
+{
+	int64 of[THERMOS_COUNTERS];
+	bool has_slot;
+	TimestampTz since;
+} Counts;
 
 PG_FUNCTION_INFO_V1(pg_stat_get_thermos);
+PG_FUNCTION_INFO_V1(pg_stat_get_thermos_savings);
 PG_FUNCTION_INFO_V1(pg_stat_thermos_reset);
 
-/* Zeros for a table with nothing to count yet; nulls if it cannot be counted. */
-Datum
-pg_stat_get_thermos(PG_FUNCTION_ARGS)
+/* Gives zeros for a table with nothing to count yet, and false if it cannot be counted. */
+static bool
+read_counts(Oid table, Counts *counts)
 {
-	Oid table = PG_GETARG_OID(0);
-	Datum values[COLUMNS] = {0};
-	bool isnull[COLUMNS] = {0};
 	Slot *slot;
 
 	counters_publish();
 	slot = slots_find(table);
-	if (slot == NULL && !(pgstat_track_counts && slots_have_room()))
-		PG_RETURN_NULL();
+	*counts = (Counts){.has_slot = slot != NULL};
+	if (slot == NULL)
+		return pgstat_track_counts && slots_have_room();
 
 	for (int counter = 0; counter < THERMOS_COUNTERS; counter++)
-		values[counter] = Int64GetDatum(
-			slot == NULL ? 0 : (int64) pg_atomic_read_u64(&slot->counts[counter]));
+		counts->of[counter] = (int64) pg_atomic_read_u64(&slot->counts[counter]);
+	counts->since = (TimestampTz) pg_atomic_read_u64(&slot->since);
+	slots_release(slot);
+	return true;
+}
 
-	isnull[SINCE_COLUMN] = slot == NULL;
-	if (slot != NULL)
-	{
-		values[SINCE_COLUMN] =
-			TimestampTzGetDatum((TimestampTz) pg_atomic_read_u64(&slot->since));
-		slots_release(slot);
-	}
+Datum
+pg_stat_get_thermos(PG_FUNCTION_ARGS)
+{
+	Datum values[SINCE_COLUMN + 1];
+	bool isnull[lengthof(values)] = {0};
+	Counts counts;
 
-	return result_row_of(fcinfo, values, isnull, COLUMNS);
+	if (!read_counts(PG_GETARG_OID(0), &counts))
+		PG_RETURN_NULL();
+
+	for (int counter = 0; counter < SINCE_COLUMN; counter++)
+		values[counter] = Int64GetDatum(counts.of[counter]);
+	values[SINCE_COLUMN] = TimestampTzGetDatum(counts.since);
+	isnull[SINCE_COLUMN] = !counts.has_slot;
+
+	return result_row_of(fcinfo, values, isnull, lengthof(values));
+}
+
+Datum
+pg_stat_get_thermos_savings(PG_FUNCTION_ARGS)
+{
+	Datum values[4];
+	bool isnull[lengthof(values)] = {0};
+	Counts counts;
+
+	if (!read_counts(PG_GETARG_OID(0), &counts))
+		PG_RETURN_NULL();
+
+	values[0] = Int64GetDatum(counts.of[COUNT_WAL_BYTES_SAVED]);
+	values[1] = Int64GetDatum(counts.of[COUNT_ENTRIES_SORTED]);
+	values[2] = Int32GetDatum(0); /* room_kept */
+	values[3] = Int64GetDatum(counts.of[COUNT_LARGE_VALUES_KEPT]);
+
+	return result_row_of(fcinfo, values, isnull, lengthof(values));
 }
 
 /* With no argument, every table of this database. */
