@@ -56,7 +56,7 @@ def provider_for(options: argparse.Namespace) -> Iterator[Provider]:
 
 def run_workload(name: str, provider: Provider, options: argparse.Namespace) -> bool:
     """Whether it ended without an error.  Figures from before an error are kept."""
-    workload, size = WORKLOADS[name], size_of(name, options)
+    workload, size = WORKLOADS[name], size_of(WORKLOADS[name].short_scale, options)
     result = Result(name, workload.title, workload.method(size))
     print(f"{f'== {name}: {workload.title}':68} {'heap':>9} {'thermos':>9}  gain")
     started, succeeded = time.monotonic(), True

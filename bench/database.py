@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
 from harness.sandbox import Failure
+from harness.server import Server
 
 
 class Session:
@@ -19,9 +20,14 @@ class Session:
     END = "-- end of answer --"
 
     def __init__(self, conninfo: str, environment: Mapping[str, str]) -> None:
+        self._command = ["psql", "-XqAtw", "-v", "ON_ERROR_STOP=1", "-d", conninfo]
+        self._environment = environment
+        self.connect()
+
+    def connect(self) -> None:
         self._errors = tempfile.TemporaryFile("w+")
         self._psql = subprocess.Popen(
-            ["psql", "-XqAtw", "-v", "ON_ERROR_STOP=1", "-d", conninfo], env=environment,
+            self._command, env=self._environment,
             text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors,
         )
 
@@ -29,6 +35,9 @@ class Session:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._psql.terminate()
         self._psql.wait()
         self._errors.close()
@@ -79,7 +88,9 @@ class Database:
     def __init__(self, conninfo: str, environment: Mapping[str, str]) -> None:
         self.conninfo = conninfo
         self.schema = f"thermos_bench_{secrets.token_hex(4)}"
-        self.data_directory: Path | None = None
+        # A throwaway server, and the settings that the workload's needs gave it.
+        self.server: Server | None = None
+        self.server_settings: Mapping[str, str] = {}
         self.on_progress: Callable[[float], None] = lambda per_second: None
         self._environment = environment
 

@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Collection
 
@@ -13,6 +13,12 @@ class Size:
     rounds: int
     seconds: int
     clients: int
+    # Whether the cases that stand beside a headline are left out.
+    headlines_only: bool = False
+
+    @property
+    def is_smoke(self) -> bool:
+        return self.seconds == 0
 
     def rows(self, in_full: int) -> int:
         return max(1000, round(in_full * self.scale))
@@ -27,12 +33,11 @@ class Preset:
     scale: float
     rounds: int
     seconds: int
-    other_scales: dict[str, float] = field(default_factory=dict)
 
 
 PRESETS = {
     "full": Preset(1, 5, 60),
-    "short": Preset(0.1, 5, 5, {"U2": 0.02, "B1": 0.5, "B4": 0.2, "B5": 0.05}),
+    "short": Preset(0.1, 5, 5),
     # Turns of no length are a few transactions: this shows only that everything runs.
     "smoke": Preset(0.001, 1, 0),
 }
@@ -85,10 +90,10 @@ def parse_options(workloads: Collection[str]) -> argparse.Namespace:
     return options
 
 
-def size_of(workload: str, options: argparse.Namespace) -> Size:
+def size_of(short_scale: float | None, options: argparse.Namespace) -> Size:
     preset = PRESETS[options.preset]
     return Size(
-        scale=options.scale or preset.other_scales.get(workload, preset.scale),
+        scale=options.scale or (short_scale if options.preset == "short" else None) or preset.scale,
         rounds=options.rounds or preset.rounds,
         seconds=options.seconds or preset.seconds,
         clients=options.clients,

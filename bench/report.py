@@ -33,17 +33,18 @@ def number(value: float) -> str:
 def gain_text(figure: Figure) -> str:
     if figure.absolute:
         return ""
-    gains = figure.gains()
-    spread = f" ({number(min(gains))} to {number(max(gains))})" if len(gains) > 1 else ""
-    return f"{number(figure.gain())}×{spread}"
+    ratios = figure.ratios()
+    spread = f" ({number(min(ratios))} to {number(max(ratios))})" if len(ratios) > 1 else ""
+    if figure.is_noise():
+        return f"no difference: {number(median(ratios))}×{spread}"
+    return f"{'costs ' if figure.cost else ''}{number(median(ratios))}×{spread}"
 
 
 def target_text(figure: Figure) -> str:
     if figure.target is None:
         return ""
-    sign = "≤" if figure.absolute and figure.better == "less" else "≥"
-    verdict = "met" if figure.is_met() else "MISSED"
-    return f"{sign} {figure.target:g}{'' if figure.absolute else '×'}: {verdict}"
+    sign = "≤" if figure.cost or figure.absolute and figure.better == "less" else "≥"
+    return f"{sign} {figure.target:g}{'' if figure.absolute else '×'}: {figure.verdict().value}"
 
 
 def cells(figure: Figure) -> list[str]:

@@ -1,5 +1,6 @@
 """What a workload found.  The JSON holds every sample; ratios are derived."""
 
+import enum
 import json
 import math
 import statistics
@@ -10,12 +11,21 @@ from typing import Literal
 Better = Literal["more", "less"]
 
 
+class Verdict(enum.Enum):
+    MET = "met"
+    MISSED = "MISSED"
+    # The noise hides whether the target is met.  This does not count as met.
+    NO_DIFFERENCE = "no difference"
+
+
 @dataclass
 class Figure:
     """One quantity, with a sample from each round.
 
-    The target is the least gain over the baseline, or, if absolute, a bound on
-    thermos's own value.
+    The target is the least gain over the baseline.  If the figure is absolute, the target bounds
+    thermos's own value.  If it is a cost, the ratio is shown the other way up, as thermos's cost
+    over the baseline's, and the target is its greatest value.  A detail stays in the report, and
+    is left out of docs/benchmarks.md.
     """
 
     name: str
@@ -26,6 +36,8 @@ class Figure:
     target: float | None = None
     absolute: bool = False
     baseline_name: str = ""
+    cost: bool = False
+    detail: bool = False
 
     def gains(self) -> list[float]:
         """Each round's ratio, turned so that above 1 is in thermos's favour."""
@@ -37,12 +49,40 @@ class Figure:
     def gain(self) -> float:
         return statistics.median(self.gains())
 
-    def is_met(self) -> bool:
+    def ratios(self) -> list[float]:
+        """Each round's ratio, the way up that it is shown."""
+        return [(1 / gain if gain else math.inf) if self.cost else gain for gain in self.gains()]
+
+    def is_noise(self) -> bool:
+        """Whether the spread of the rounds includes 1.  A single round has no spread."""
+        gains = self.gains()
+        return len(gains) > 1 and min(gains) <= 1 <= max(gains)
+
+    def verdict(self) -> Verdict:
+        """A target that asks for a gain is not met by noise, nor one of parity missed by it."""
         assert self.target is not None
-        if not self.absolute:
-            return self.gain() >= self.target
-        value = statistics.median(self.thermos)
-        return value >= self.target if self.better == "more" else value <= self.target
+        if self.absolute:
+            value = statistics.median(self.thermos)
+            reached = value >= self.target if self.better == "more" else value <= self.target
+            return Verdict.MET if reached else Verdict.MISSED
+        ratio = statistics.median(self.ratios())
+        reached = ratio <= self.target if self.cost else ratio >= self.target
+        asks_for_gain = self.target < 1 if self.cost else self.target > 1
+        if self.is_noise() and reached == asks_for_gain:
+            return Verdict.NO_DIFFERENCE
+        return Verdict.MET if reached else Verdict.MISSED
+
+    def is_met(self) -> bool:
+        return self.verdict() is Verdict.MET
+
+
+@dataclass
+class Headline:
+    """A row of the table of headlines.  It names two of its workload's figures."""
+
+    label: str
+    speed: str
+    wal: str
 
 
 @dataclass
@@ -67,6 +107,7 @@ class Result:
     figures: list[Figure] = field(default_factory=list)
     plots: list[Plot] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    headlines: list[Headline] = field(default_factory=list)
 
     def plot_files(self) -> dict[str, Plot]:
         """The plots that have something to show, by the name of their file."""
@@ -80,4 +121,5 @@ class Result:
         saved = json.loads(path.read_text())
         saved["figures"] = [Figure(**each) for each in saved["figures"]]
         saved["plots"] = [Plot(**each) for each in saved["plots"]]
+        saved["headlines"] = [Headline(**each) for each in saved["headlines"]]
         return Result(**saved)

@@ -10,13 +10,15 @@ from typing import Callable, Iterator, Mapping, Sequence
 from bench.database import Database, Session, Until
 from bench.options import Size
 from bench.report import figure_line
-from bench.results import Better, Figure, Result
-from bench.servers import Needs
+from bench.results import Better, Figure, Headline, Result
+from bench.servers import Needs, Unsuitable
 from harness.sandbox import Failure
+from harness.server import Server
 
 METHODS = ("heap", "thermos")
 MEGABYTE = 1024 * 1024
 FEW_TRANSACTIONS = 200
+LEAST_BUFFERS_BEYOND_MEMORY = 128 * MEGABYTE
 
 # One turn's measurements by name; then each contender's turns, in order.
 Sample = dict[str, float]
@@ -39,6 +41,7 @@ TIME = Quantity("seconds", "time", "s", "less")
 WAL = Quantity("wal", "WAL", "MB", "less")
 OVERRUN = Quantity("overrun", "autovacuum's time after the turn", "s", "less")
 INDEX_SIZE = Quantity("index_size", "index size", "MB", "less")
+INSTRUCTIONS = Quantity("instructions", "instructions", "count", "less")
 
 
 class Run:
@@ -59,8 +62,48 @@ class Run:
         if not self._may_checkpoint:
             result.notes.append("This role may not CHECKPOINT, so turns did not start with one.")
 
-    def wants(self, case: str) -> bool:
-        return self._cases in case.lower()
+    def wants(self, case: str, beside: bool = False) -> bool:
+        """A case that only stands beside the workload's headline is left out of "headlines"."""
+        return self._cases in case.lower() and not (beside and self.size.headlines_only)
+
+    @contextlib.contextmanager
+    def stopped(self, settings: Mapping[str, str] | None = None) -> Iterator[Server]:
+        """Stop the server, and start it after the block with these settings over the workload's.
+
+        The run's session connects anew, so it loses what it has SET.
+        """
+        server = self.database.server
+        if not server:
+            raise Unsuitable("it needs a server that it may restart")
+        self.session.close()
+        server.stop()
+        try:
+            yield server
+        finally:
+            server.start({**self.database.server_settings, **(settings or {})})
+            self.session.connect()
+
+    def restart(self, settings: Mapping[str, str] | None = None) -> None:
+        """These settings take the place of those of any earlier restart."""
+        with self.stopped(settings):
+            pass
+
+    def restart_beyond_memory(
+        self, data_bytes: float, settings: Mapping[str, str] | None = None
+    ) -> None:
+        """Restart with a tenth of the data as shared_buffers, and direct I/O from version 16.
+
+        Tiny buffers would thrash in a way that no real server does, so the data must be at least
+        ten times 128 MB.  If it is not, the result says that it was not beyond memory.
+        """
+        buffers = max(LEAST_BUFFERS_BEYOND_MEMORY, int(data_bytes / 10))
+        chosen = {"shared_buffers": f"{buffers // MEGABYTE}MB"}
+        if self.session.holds("current_setting('debug_io_direct', true) IS NOT NULL"):
+            chosen["debug_io_direct"] = "data"
+        self.restart(chosen | dict(settings or {}))
+        self.result.conditions |= chosen | {
+            "data": f"{data_bytes / buffers:.1f} times shared_buffers"
+                    + ("" if data_bytes >= 10 * buffers else ", which is NOT beyond memory")}
 
     def checkpoint(self) -> None:
         if self._may_checkpoint:
@@ -81,6 +124,24 @@ class Run:
                 samples[name].append(turn(name))
         return samples
 
+    def statement_rounds(
+        self, statement: Callable[[str], str], prepare: Callable[[str], object] | None = None,
+        finish: Callable[[str], Sample | None] | None = None,
+        contenders: Sequence[str] = METHODS, times: int = 1,
+    ) -> Samples:
+        """Alternate one statement, each time after a checkpoint, and sample its TIME and WAL.
+
+        Each function is given the contender.  Neither prepare nor finish is measured; what finish
+        returns is added to the sample.
+        """
+        def turn(contender: str) -> Sample:
+            if prepare:
+                prepare(contender)
+            sample = self.timed(statement(contender))
+            return sample | ((finish(contender) if finish else None) or {})
+
+        return self.alternate(turn, contenders, times)
+
     def add(self, figure: Figure) -> Figure:
         self.result.figures.append(figure)
         print(figure_line(figure))
@@ -88,14 +149,20 @@ class Run:
 
     def compare(
         self, case: str, samples: Samples, quantity: Quantity, target: float | None = None,
-        absolute: bool = False, baseline: str = "heap",
+        absolute: bool = False, baseline: str = "heap", cost: bool = False, detail: bool = False,
     ) -> Figure:
+        """Add a figure of thermos against the baseline.  Figure explains the options."""
         return self.add(Figure(
             f"{case}: {quantity.name}", quantity.unit, quantity.better,
             [each[quantity.key] for each in samples[baseline]],
             [each[quantity.key] for each in samples["thermos"]],
-            target, absolute, "" if baseline == "heap" else baseline,
+            target, absolute, "" if baseline == "heap" else baseline, cost, detail,
         ))
+
+    def headline(self, label: str, speed: Figure | None, wal: Figure | None) -> None:
+        """Put figures that have been added into the table of headlines."""
+        self.result.headlines.append(
+            Headline(label, speed.name if speed else "", wal.name if wal else ""))
 
     @contextlib.contextmanager
     def logging(self) -> Iterator[Sample]:
@@ -230,12 +297,14 @@ def in_memory(size: Size) -> Needs:
 class Workload:
     """The docstring of measure is the report's account of the method.
 
-    A number of rows in braces there is that of the full size.
+    A number of rows in braces there is that of the full size.  The short preset has a tenth of
+    them, unless short_scale gives another share.
     """
 
     title: str
     measure: Callable[[Run], None]
     needs: Callable[[Size], Needs] = in_memory
+    short_scale: float | None = None
 
     def method(self, size: Size) -> str:
         text = " ".join((self.measure.__doc__ or "").split())

@@ -17,7 +17,6 @@ THROWAWAY_SETTINGS = {
     "max_wal_size": "200GB",
     "min_wal_size": "8GB",
     "checkpoint_timeout": "1d",
-    "maintenance_work_mem": "256MB",
     # A turn is shorter than the default nap.
     "autovacuum_naptime": "1s",
     "jit": "off",
@@ -74,7 +73,7 @@ class ThrowawayServers:
         options = ["--username=bench", *self._initdb_options(needs)]
         with running_server(self.sandbox, self.installation, settings, options) as server:
             database = Database("user=bench dbname=postgres", server.environment())
-            database.data_directory = server.data
+            database.server, database.server_settings = server, settings
             with database.session({"search_path": "public"}) as session:
                 session.run("CREATE EXTENSION thermos")
             yield database

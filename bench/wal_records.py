@@ -21,14 +21,14 @@ class WalByRecord:
 
     def read_last_turn(self, contender: str, divisor: float) -> None:
         database = self.run.database
-        if not database.data_directory:
+        if not database.server:
             return
         start, end = self.run.last_wal
         # A commit that wrote WAL flushes all that comes before it.
         self.run.sql("SELECT pg_logical_emit_message(true, 'bench', '')")
         output = subprocess.check_output(
             ["pg_waldump", "--stats=record", f"--start={start}", f"--end={end}",
-             f"--path={database.data_directory}/pg_wal"], env=database.environment({}), text=True)
+             f"--path={database.server.data}/pg_wal"], env=database.environment({}), text=True)
         sizes = self.sizes[contender] = {IMAGES: 0.0}
         counts = self.counts[contender] = {}
         row = r"^(\S+/.*?) +(\d+) \(.*?\) +(\d+) \(.*?\) +(\d+) \("
