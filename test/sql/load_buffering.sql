@@ -18,6 +18,15 @@ COMMIT;
 SELECT count(*) FROM t;
 DROP TABLE t;
 
+-- Nor is it taken for a load whose freezing thermos.freeze_on_load switches off.
+BEGIN;
+SET LOCAL thermos.freeze_on_load = off;
+CREATE TABLE t (id int, luck float8 DEFAULT random());
+COPY t (id) FROM :'rows' (FREEZE);
+COMMIT;
+SELECT bool_and(t_infomask & 768 = 768) AS frozen FROM heap_page_items(get_raw_page('t', 0));
+DROP TABLE t;
+
 -- A function in the load's query reads the table, with a new snapshot or the query's.
 CREATE FUNCTION rows_by_now() RETURNS int8 LANGUAGE plpgsql
 AS $$ BEGIN RETURN (SELECT count(*) FROM t); END $$;
@@ -39,6 +48,25 @@ CREATE TABLE t AS SELECT CASE g WHEN 1 THEN open_cursor() END AS n FROM generate
 FETCH early;
 COMMIT;
 SELECT count(*) FROM t;
+DROP TABLE t;
+
+-- It rewinds such a cursor, which begins no new scan, and finds the rows loaded so far.
+CREATE FUNCTION rows_in_cursor(opens bool) RETURNS int LANGUAGE plpgsql AS $$
+DECLARE
+	c refcursor = 'rewound';
+	passed int;
+BEGIN
+	IF opens THEN
+		OPEN c SCROLL FOR SELECT FROM t;
+	END IF;
+	MOVE ABSOLUTE 0 IN c;
+	MOVE FORWARD ALL IN c;
+	GET DIAGNOSTICS passed = ROW_COUNT;
+	RETURN passed;
+END $$;
+CREATE TABLE t AS SELECT CASE WHEN g IN (1, 300) THEN rows_in_cursor(g = 1) END AS seen
+FROM generate_series(1, 400) g;
+SELECT count(*), max(seen) FROM t;
 DROP TABLE t;
 
 -- It writes to the table, in a subtransaction that is then rolled back.

@@ -100,6 +100,12 @@ SELECT id FROM mixed WHERE (kind = 'num' AND val::int = 4) OR k = 0;
 SELECT id FROM mixed WHERE noisy_words(body) @> '{b}';
 SELECT effect('mixed', 'UPDATE mixed SET k = 2 WHERE id = 1');
 SELECT id FROM mixed WHERE noisy_words(body) @> '{b}';
+-- Nor when the page changes under the scan.
+BEGIN;
+DECLARE c CURSOR FOR SELECT id FROM mixed WHERE noisy_words(body) @> '{b}';
+UPDATE mixed SET k = 3 WHERE id = 1;
+FETCH ALL FROM c;
+COMMIT;
 
 DROP TABLE t, mixed;
 DROP FUNCTION noisy_words;

@@ -138,6 +138,7 @@ my @cases = (
 	[ 'special space on a heap page', '- (0,0) damaged page', sub { edit_page(q{}, 0, special => $BLOCK - 8) } ],
 	[ 'too many line pointers', '- (0,0) damaged page', sub { edit_page(q{}, 0, lower => 4000) } ],
 	[ 'a tuple past the end of its page', '- (0,2) damaged row', sub { edit_pointer(q{}, 0, 2, pointer($NORMAL, $BLOCK - 8, 900)) } ],
+	[ 'a sound tuple whose length runs past the page', '- (0,1) damaged row', sub { edit_pointer(q{}, 0, 1, sub { shift() + pointer(0, 0, 16) }) } ],
 	[ 'a wrong header length', '- (0,2) damaged row', sub { row(2, hoff => 200) } ],
 	[ 'too many columns', '- (0,2) damaged row', sub { row(2, infomask2 => 900) } ],
 	[ 'a value longer than its tuple', '- (0,2) damaged row', sub { row(2, note_header => 0xff) } ],

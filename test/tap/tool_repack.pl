@@ -17,10 +17,11 @@ sub sql { my ($sql) = @_; return $node->safe_psql('postgres', $sql); }
 # be made which pg_repack must replay on a copy that has its indexes.
 sql(<<'SQL');
 CREATE EXTENSION pg_repack;
+CREATE SEQUENCE gate_calls;
 CREATE FUNCTION gate(id int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
 BEGIN
 	IF current_setting('application_name') = 'pg_repack' THEN
-		PERFORM pg_advisory_xact_lock_shared(hashtext('gate'));
+		PERFORM pg_advisory_xact_lock_shared(hashtext('gate')), nextval('public.gate_calls');
 	END IF;
 	RETURN id;
 END $$;
@@ -32,7 +33,7 @@ sub repack_beside_updates
 	my $hold = hold_event($node, 'gate');
 	local $ENV{PGOPTIONS} = "-c default_table_access_method=$default";
 	local $ENV{PGAPPNAME} = 'pg_repack';
-	my $repack = IPC::Run::start([ qw(pg_repack -t t -d postgres -h), $node->host, '-p', $node->port ],
+	my $repack = IPC::Run::start([ qw(pg_repack --no-analyze -t t -d postgres -h), $node->host, '-p', $node->port ],
 		'>', \my $output, '2>&1');
 
 	wait_at_event($hold);
@@ -55,8 +56,10 @@ CREATE INDEX ON t (k);
 CREATE INDEX ON t (gate(id));
 UPDATE t SET k = id;
 ALTER TABLE t SET (fillfactor = 25);
+ALTER SEQUENCE gate_calls RESTART;
 SQL
 		is(repack_beside_updates($default), 'done', "$case: pg_repack succeeds");
+		is(sql('SELECT last_value / 1000 FROM gate_calls'), 1, "$case: each index is built once");
 		is( sql(q{SELECT amname, pg_relation_size('t') > 17 * 8192}
 				  . q{ FROM pg_class JOIN pg_am a ON a.oid = relam WHERE relname = 't'}),
 			"$method|t",
