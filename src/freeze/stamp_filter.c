@@ -18,6 +18,7 @@
 #include "common/table.h"
 #include "compat/bitmap.h"
 #include "freeze/stamp_filter.h"
+#include "warm/chain.h"
 
 static bool is_filtering = false;
 static TableAmRoutine unfiltered;
@@ -115,11 +116,9 @@ stamp_hides_tid(Relation table, Snapshot snapshot, ItemPointer tid)
 	buffer = ReadBuffer(table, ItemPointerGetBlockNumber(tid));
 	page = BufferGetPage(buffer);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	if (offset <= PageGetMaxOffsetNumber(page) &&
-		ItemIdIsNormal(PageGetItemId(page, offset)))
+	if (warm_has_version_at(page, offset))
 	{
-		HeapTupleHeader row =
-			(HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offset));
+		HeapTupleHeader row = warm_header_at(page, offset);
 
 		hidden = is_hidden(row, snapshot) && !is_updated_here(row);
 	}

@@ -17,6 +17,7 @@
 #include "freeze/map_format.h"
 #include "freeze/stamp.h"
 #include "freeze/thaw.h"
+#include "warm/chain.h"
 
 /* A page that was thawed for a write which has not succeeded, or not yet. */
 typedef struct ThawedPage
@@ -35,9 +36,7 @@ static List *unconfirmed = NIL;
 static HeapTupleHeader
 row_at(Page page, OffsetNumber offset)
 {
-	ItemId line = PageGetItemId(page, offset);
-
-	return ItemIdIsNormal(line) ? (HeapTupleHeader) PageGetItem(page, line) : NULL;
+	return warm_has_version_at(page, offset) ? warm_header_at(page, offset) : NULL;
 }
 
 static bool

@@ -88,10 +88,14 @@ attach_scan(WarmFetch *fetch, IndexScanDesc scan)
 		stamp_filter_scan(table, scan->xs_snapshot) || compat_file_is_new(table);
 }
 
-/* Set up a btree scan's fetch, before the scan has read any leaf. */
+/* The first rescan of a btree sets up its fetch, before the scan has read any leaf. */
 static void
-first_btree_rescan(WarmFetch *fetch, IndexScanDesc scan)
+after_btree_rescan(IndexScanDesc scan)
 {
+	WarmFetch *fetch = fetch_of(scan);
+
+	if (fetch == NULL || fetch->scan != NULL)
+		return;
 	attach_scan(fetch, scan);
 	fetch->allows_stale = warm_index_allows_stale(scan->indexRelation);
 	if (!fetch->allows_stale)
@@ -107,11 +111,8 @@ static void
 btree_rescan(IndexScanDesc scan, ScanKey keys, int key_count, ScanKey orders,
 			 int order_count)
 {
-	WarmFetch *fetch = fetch_of(scan);
-
 	btrescan(scan, keys, key_count, orders, order_count);
-	if (fetch != NULL && fetch->scan == NULL)
-		first_btree_rescan(fetch, scan);
+	after_btree_rescan(scan);
 }
 
 /*
@@ -249,11 +250,8 @@ static void
 rescan_through_foreign(IndexScanDesc scan, ScanKey keys, int key_count, ScanKey orders,
 					   int order_count)
 {
-	WarmFetch *fetch = fetch_of(scan);
-
 	foreign_rescan(scan, keys, key_count, orders, order_count);
-	if (fetch != NULL && fetch->scan == NULL)
-		first_btree_rescan(fetch, scan);
+	after_btree_rescan(scan);
 }
 
 /*
