@@ -1,5 +1,5 @@
-# Runs one of PostgreSQL's own suites with every table a thermos table, and judges
-# each difference by test/postgres_suites.differences.
+# Runs one of PostgreSQL's own suites with every table a thermos table, and looks
+# each difference up in test/postgres_suites.differences.
 package PostgresSuite;
 
 use strict;

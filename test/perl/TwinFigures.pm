@@ -2,7 +2,7 @@
 # of its heap twin.  The figures come from figures() in include/differential_ddl.sql.
 #
 # Each function takes a twin session and a table, dies of a difference, and returns how many
-# of the table's leaves it could judge.  All sessions must have reported their counts.
+# of the table's leaves it could compare.  All sessions must have reported their counts.
 package TwinFigures;
 
 use strict;
@@ -47,7 +47,7 @@ sub _threshold
 sub compare_need_of_vacuum
 {
 	my ($twin, $table) = @_;
-	my $judged = 0;
+	my $compared = 0;
 
 	for my $pair (_figures($twin, $table))
 	{
@@ -64,9 +64,9 @@ sub compare_need_of_vacuum
 
 		next if $heap->{n_dead_tup} < $overdue || $thermos->{entries} - $thermos->{rows} < $overdue;
 		_differ('vacuum is not due', @{$pair}) if $thermos->{n_dead_tup} <= _threshold($thermos);
-		$judged++;
+		$compared++;
 	}
-	return $judged;
+	return $compared;
 }
 
 # After a vacuum that no snapshot held back.  Both guess at the pages that it skips, and their

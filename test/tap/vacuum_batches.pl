@@ -1,4 +1,4 @@
-# Vacuum judges stale entries in batches, and mostly deletes them without reading
+# Vacuum tests stale entries in batches, and mostly deletes them without reading
 # the table again (W10, W13).  That takes preloading.
 use strict;
 use warnings FATAL => 'all';
@@ -24,7 +24,7 @@ sub during_vacuum
 	$other->query_safe('UPDATE t SET k = 11 WHERE id = 2');
 	$vacuum->query_safe(q{SET thermos.stop_at = 'sweep-after-leaf,stale-before-delete'});
 	start_query($vacuum, 'VACUUM (INDEX_CLEANUP on) t');
-	for my $step (qw(seen judged))
+	for my $step (qw(seen tested))
 	{
 		my $hold = shift @holds;
 
@@ -39,10 +39,10 @@ my $comes_back = 'UPDATE t SET k = 10 WHERE id = 2';
 my $tidy = q{SELECT FROM prefer('index'); SELECT FROM t WHERE k = 10};
 
 for (
-	[ 'a key comes back before its entry is judged', seen => $comes_back ],
-	[ 'or after', judged => $comes_back ],
-	[ 'a scan deletes the entry, and it comes back after the verdict', seen => $tidy, judged => $comes_back ],
-	[ 'or both happen after it', judged => "$tidy; $comes_back" ])
+	[ 'a key comes back before its entry is tested', seen => $comes_back ],
+	[ 'or after', tested => $comes_back ],
+	[ 'a scan deletes the entry, and it comes back after the verdict', seen => $tidy, tested => $comes_back ],
+	[ 'or both happen after it', tested => "$tidy; $comes_back" ])
 {
 	my ($name, %steps) = @{$_};
 
@@ -51,7 +51,7 @@ for (
 	is_sound($other, 't');
 }
 
-# The entry is judged again after its key has come back, and that fails.
+# The entry is tested again after its key has come back, and that fails.
 new_table($other);
 $other->query_safe(<<'SQL');
 CREATE FUNCTION fragile(k numeric) RETURNS numeric IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN

@@ -70,7 +70,7 @@ is_swept('t_word', 'and one made while another index had the file');
 is_by_every_plan($sql, q{SELECT word, count(*) FROM t WHERE word > 'a' GROUP BY 1}, 'old|10000', 'no row is new');
 
 create_table('UPDATE t SET k = -k WHERE id = 1; VACUUM (INDEX_CLEANUP off) t');
-is_swept('t_k', 'a vacuum that leaves the indexes alone vouches for none');
+is_swept('t_k', 'a vacuum that leaves the indexes alone declares none clean');
 run('UPDATE t SET k = -k WHERE id = 1; VACUUM t');
 is_swept('t_k', 'nor does one that finds too little to do');
 
@@ -107,7 +107,7 @@ CREATE OR REPLACE FUNCTION fragile(j int) RETURNS int IMMUTABLE LANGUAGE plpgsql
 SQL
 swept();
 run(q{CREATE OR REPLACE FUNCTION fragile(j int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN j; END'});
-is_swept('t_fragile', 'an entry that could not be judged is come back to');
+is_swept('t_fragile', 'an entry that could not be tested is come back to');
 
 # These two keys have the same hash, so each entry looks like the live version's.
 create_table('UPDATE t SET k = 1364076732 WHERE id = 1; UPDATE t SET k = 4294967301 WHERE id = 1');

@@ -183,7 +183,7 @@ create_table(60_000, 'id > 3000');
 cmp_ok(memory_for_a_round('64MB'), '>', 1.3 * 2**20, 'these suspects need more than 1MB');
 cmp_ok(memory_for_a_round('1MB'), '<', 1.15 * 2**20, 'and get no more if that is the limit');
 
-# Workers take the first rounds, which have only dead items, and then give way.
+# Workers take the first rounds, which have only dead items, and the leader does the rest alone.
 my $little = $node->pg_version >= 17 ? '64kB' : '1MB';
 value('DELETE FROM t WHERE id % 50 = 0');
 unlike(
