@@ -14,6 +14,7 @@
 #include "load/immediate_load.h"
 #include "load/insert_select.h"
 #include "load/pending_map_bits.h"
+#include "update/plan.h"
 #include "update/update.h"
 #include "warm/entry.h"
 
@@ -85,9 +86,10 @@ bool
 thermos_tuple_fetch_row_version(Relation table, ItemPointer tid, Snapshot snapshot,
 								TupleTableSlot *slot)
 {
-	if (likely(!stamp_is_unseen(table, snapshot)))
-		return heap_routine->tuple_fetch_row_version(table, tid, snapshot, slot);
-	return heap_routine->tuple_fetch_row_version(table, tid, snapshot, slot) &&
+	if (!heap_routine->tuple_fetch_row_version(table, tid, snapshot, slot))
+		return false;
+	warm_fetched_buffer = ((BufferHeapTupleTableSlot *) slot)->buffer;
+	return likely(!stamp_is_unseen(table, snapshot)) ||
 		   !stamp_hides_row(table, snapshot, slot);
 }
 

@@ -48,6 +48,9 @@ typedef struct RelationState
 		bool is_updated; /* warm/direct_updates.c */
 		bool has_direct_updates;
 		int64 hot_updates; /* PostgreSQL's count, just after thermos's last update */
+
+		CommandId refused_command; /* update/backoff.h */
+		uint64 refusals;
 	} transaction;
 
 	/* No event ends these, and the record stays until their module has cleared them. */

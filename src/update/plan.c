@@ -24,6 +24,23 @@
 /* A scan walks the chain once for each of its entries, which is quadratic. */
 #define LONGEST_UNPRUNABLE_CHAIN 64
 
+Buffer warm_fetched_buffer = InvalidBuffer;
+
+/*
+ * Pin the old version's page.  The executor has as a rule just fetched that version, and
+ * a buffer that is known needs no search.  A local buffer's tag could equal a shared
+ * one's, so only shared buffers are tried.
+ */
+static Buffer
+pin_page(Relation relation, BlockNumber block)
+{
+	if (warm_fetched_buffer > InvalidBuffer && !RelationUsesLocalBuffers(relation) &&
+		ReadRecentBuffer(*compat_file_of(relation), MAIN_FORKNUM, block,
+						 warm_fetched_buffer))
+		return warm_fetched_buffer;
+	return ReadBuffer(relation, block);
+}
+
 /*
  * Will the new version fit on the page?  WARM_PLAN_SAME_ENTRIES if it may, and
  * otherwise the reason, for the statistics.  The caller has locked the page.
@@ -59,7 +76,7 @@ warm_plan_look(Relation relation, ItemPointer old_tid, HeapTuple version,
 	Page page;
 
 	*plan = (WarmPlan){.outcome = WARM_PLAN_ROW_BUSY};
-	plan->buffer = ReadBuffer(relation, ItemPointerGetBlockNumber(old_tid));
+	plan->buffer = pin_page(relation, ItemPointerGetBlockNumber(old_tid));
 	page = BufferGetPage(plan->buffer);
 
 	LockBuffer(plan->buffer, BUFFER_LOCK_SHARE);
@@ -322,4 +339,27 @@ warm_plan_indexes(WarmTable *table, HeapTuple version, CommandId command,
 
 	plan->outcome = decide(table, version, command, plan);
 	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Would the indexes refuse the update even if its page had room?  This goes only by the
+ * columns that change, so it opens no index and runs no expression.
+ */
+bool
+warm_plan_is_plainly_refused(const WarmTable *table, HeapTuple version, WarmPlan *plan)
+{
+	int plain_touched = 0;
+
+	for (int i = 0; i < table->index_count; i++)
+	{
+		const WarmIndex *index = &table->indexes[i];
+
+		if (index->computes || warm_same_columns(RelationGetDescr(table->relation),
+												 &plan->old, version, index->columns))
+			continue;
+		if (index->tolerance != WARM_ANY_ENTRY)
+			return true;
+		plain_touched++;
+	}
+	return plain_touched > 0 && plain_touched == table->index_count;
 }

@@ -44,9 +44,14 @@ warm_plan_stays_in_chain(const WarmPlan *plan)
 		   plan->outcome == WARM_PLAN_NEW_ENTRIES;
 }
 
+/* Where the latest row that was fetched by its TID lay.  Only a hint, and not pinned. */
+extern Buffer warm_fetched_buffer;
+
 extern void warm_plan_look(Relation relation, ItemPointer old_tid, HeapTuple version,
 						   WarmPlan *plan);
 extern void warm_plan_indexes(WarmTable *table, HeapTuple version, CommandId command,
 							  WarmPlan *plan);
+extern bool warm_plan_is_plainly_refused(const WarmTable *table, HeapTuple version,
+										 WarmPlan *plan);
 
 #endif

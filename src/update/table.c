@@ -22,6 +22,16 @@
 #include "warm/columns.h"
 #include "warm/vetting.h"
 
+/*
+ * A workspace takes more memory than the rest of a description, and more than heap needs
+ * for a table, but is quick to make again.  So a session keeps only this many.
+ */
+#define WORKSPACES 64
+
+/* The tables that got one last.  Some may have been invalidated since. */
+static Oid workspace_owners[WORKSPACES];
+static uint32 workspaces_made = 0;
+
 /* Counts changes to functions, roles and the database, which belong to no one table. */
 static uint64 changes_of_rights = 0;
 
@@ -103,16 +113,57 @@ compare_indexes(const void *a, const void *b)
 static void
 describe_columns(WarmTable *table, const Bitmapset *columns)
 {
-	/* A copy of the descriptor is not reference-counted, so nothing needs releasing. */
-	TupleDesc desc = CreateTupleDescCopyConstr(RelationGetDescr(table->relation));
 	int member = -1;
 
 	table->column_set = bms_copy(columns);
 	table->columns = palloc(bms_num_members(columns) * sizeof(AttrNumber));
 	while ((member = bms_next_member(columns, member)) >= 0)
 		table->columns[table->column_count++] = (AttrNumber) MEMBER_COLUMN(member);
+}
+
+/* Does nothing if the table has no workspace, or an update is using it. */
+static void
+take_workspace_from(Oid relid)
+{
+	RelationState *state = relation_state_find(relid);
+	WarmTable *table = state != NULL ? state->cached.writer : NULL;
+
+	if (table == NULL || table->workspace == NULL || state->writer_in_use)
+		return;
+	MemoryContextDelete(table->workspace);
+	table->workspace = table->row_memory = NULL;
+	table->vetted.memory = table->unvetted.memory = NULL;
+	table->old_values = table->new_values = NULL;
+	for (int i = 0; i < table->index_count; i++)
+		table->indexes[i].eval = NULL;
+}
+
+/* After an error the table still has none, and what was made goes with the caller's memory. */
+static void
+add_workspace(WarmTable *table)
+{
+	Oid *owner = &workspace_owners[workspaces_made++ % WORKSPACES];
+	MemoryContext workspace;
+	MemoryContext caller;
+	TupleDesc desc;
+
+	take_workspace_from(*owner);
+	*owner = RelationGetRelid(table->relation);
+
+	workspace = AllocSetContextCreate(CurrentMemoryContext, "thermos workspace",
+									  ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(workspace);
+	table->row_memory =
+		AllocSetContextCreate(workspace, "thermos row", ALLOCSET_DEFAULT_SIZES);
+
+	/* A copy of the descriptor is not reference-counted, so nothing needs releasing. */
+	desc = CreateTupleDescCopyConstr(RelationGetDescr(table->relation));
 	table->old_values = MakeSingleTupleTableSlot(desc, &TTSOpsHeapTuple);
 	table->new_values = MakeSingleTupleTableSlot(desc, &TTSOpsHeapTuple);
+	MemoryContextSwitchTo(caller);
+
+	MemoryContextSetParent(workspace, table->memory);
+	table->workspace = workspace;
 }
 
 static void
@@ -159,8 +210,7 @@ add_table(RelationState *state, Relation relation)
 	table->relation = relation;
 	table->state = state;
 	table->memory = memory;
-	table->row_memory =
-		AllocSetContextCreate(memory, "thermos row", ALLOCSET_DEFAULT_SIZES);
+	add_workspace(table);
 
 	state->cached.writer = table;
 	state->cached.writer_memory = memory;
@@ -226,6 +276,8 @@ warm_table_acquire(Relation relation)
 			relation_state_forget_cached(state);
 		table = add_table(state, relation);
 	}
+	else if (unlikely(table->workspace == NULL))
+		add_workspace(table);
 	state->writer_in_use = true;
 	drop_old_expressions(table, true);
 	drop_old_expressions(table, false);
@@ -252,10 +304,10 @@ home_of_eval(WarmTable *table, const WarmIndex *index)
 	WarmCompiled *compiled = index->vetted ? &table->vetted : &table->unvetted;
 
 	if (!index->computes)
-		return table->memory;
+		return table->workspace;
 	if (compiled->memory == NULL)
-		compiled->memory = AllocSetContextCreate(table->memory, "thermos expressions",
-												 ALLOCSET_DEFAULT_SIZES);
+		compiled->memory = AllocSetContextCreate(
+			table->workspace, "thermos expressions", ALLOCSET_DEFAULT_SIZES);
 	return compiled->memory;
 }
 

@@ -48,16 +48,22 @@ typedef struct WarmTable
 	Relation relation;
 	RelationState *state;
 	MemoryContext memory;
+
+	/*
+	 * The workspace, which only the tables that were updated lately have.  The indexes'
+	 * evaluation state is in it too.
+	 */
+	MemoryContext workspace;
 	MemoryContext row_memory;
 	WarmCompiled vetted;
 	WarmCompiled unvetted;
+	TupleTableSlot *old_values;
+	TupleTableSlot *new_values;
 
 	/* All that the indexes read.  Summarizing indexes play no part in WARM. */
 	Bitmapset *column_set;
 	int column_count;
 	AttrNumber *columns; /* ascending */
-	TupleTableSlot *old_values;
-	TupleTableSlot *new_values;
 	int index_count;
 	WarmIndex *indexes; /* those most likely to refuse, or cheapest to ask, first */
 } WarmTable;

@@ -7,12 +7,14 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/heaptoast.h"
 #include "access/xact.h"
 #include "pgstat.h"
 
 #include "common/stop_event.h"
 #include "stale/clean_indexes.h"
 #include "stats/counters.h"
+#include "update/backoff.h"
 #include "update/insert.h"
 #include "update/late_indexes.h"
 #include "update/narrow.h"
@@ -299,6 +301,98 @@ update_with_indexes(Update *update, WarmTable *table, WarmPlan *plan)
 	warm_table_release(table);
 }
 
+/* Would the indexes have refused an update that was not planned for lack of room? */
+static bool
+is_refused_anyway(Update *update, WarmPlan *plan)
+{
+	WarmTable *table = warm_table_acquire(update->relation);
+	volatile bool is_refused = false;
+
+	if (table == NULL)
+		return false;
+	PG_TRY();
+	{
+		is_refused = warm_plan_is_plainly_refused(table, update->version, plan);
+	}
+	PG_FINALLY();
+	{
+		warm_table_release(table);
+	}
+	PG_END_TRY();
+	return is_refused;
+}
+
+/* Plan the update and make it.  Returns whether it counts as a refusal (backoff.h). */
+static bool
+update_planned(Update *update, const RelationState *state)
+{
+	Relation relation = update->relation;
+	bool enabled = warm_updates && !warm_is_paused(relation);
+	WarmTable *table = NULL;
+	WarmPlan plan;
+	bool is_refused = false;
+
+	warm_plan_look(relation, &update->old_tid, update->version, &plan);
+	if (plan.outcome == WARM_PLAN_SAME_ENTRIES)
+	{
+		table = enabled ? warm_table_acquire(relation) : NULL;
+		if (table == NULL)
+			plan.outcome = WARM_PLAN_SWITCHED_OFF;
+	}
+	else if (enabled && plan.outcome != WARM_PLAN_ROW_BUSY)
+		is_refused = !backoff_needs_proof(state, update->command) ||
+					 is_refused_anyway(update, &plan);
+
+	if (table != NULL)
+		update_with_indexes(update, table, &plan);
+	else
+	{
+		/* Better to wait for an index's lock now than with the row locked. */
+		late_indexes_open(relation, update->command);
+		update_heap(update, &plan);
+		finish_update(update, NULL, &plan);
+	}
+	ReleaseBuffer(plan.buffer);
+	return is_refused || plan.outcome == WARM_PLAN_INDEX_REFUSES;
+}
+
+/*
+ * May the update go to heap without a look at the old version?  A wide row costs so
+ * much that its plan does not matter.  An old command may have to pass on the certified
+ * mark; see marks_for_new_version().
+ */
+static bool
+plan_can_be_skipped(const Update *update, const RelationState *state)
+{
+	return backoff_skips_plan(state, update->command) &&
+		   update->version->t_len <= TOAST_TUPLE_THRESHOLD &&
+		   update->command == GetCurrentCommandId(false);
+}
+
+/*
+ * Leave the update to heap, and return whether it began a new chain.  If it did not, its
+ * version may have joined a suspect chain with no mark.
+ */
+static bool
+update_unplanned(Update *update)
+{
+	static const WarmPlan refused = {.outcome = WARM_PLAN_INDEX_REFUSES};
+	WarmPlan plan;
+
+	update_heap(update, &refused);
+	if (update->result != TM_Ok || !HeapTupleIsHeapOnly(update->version))
+	{
+		finish_update(update, NULL, &refused);
+		return true;
+	}
+
+	warm_plan_look(update->relation, &update->old_tid, update->version, &plan);
+	plan.outcome = refused.outcome;
+	finish_update(update, NULL, &plan);
+	ReleaseBuffer(plan.buffer);
+	return false;
+}
+
 /* The tuple_update callback. */
 TM_Result
 warm_tuple_update(Relation relation, ItemPointer old_tid, TupleTableSlot *slot,
@@ -318,30 +412,14 @@ warm_tuple_update(Relation relation, ItemPointer old_tid, TupleTableSlot *slot,
 		.lock_mode = lock_mode,
 		.update_indexes = update_indexes,
 	};
-	bool enabled = warm_updates && !warm_is_paused(relation);
-	WarmTable *table = NULL;
-	WarmPlan plan;
+	RelationState *state = relation_state(RelationGetRelid(relation));
+	bool is_refused;
 
 	update.version->t_tableOid = slot->tts_tableOid = RelationGetRelid(relation);
 
-	warm_plan_look(relation, &update.old_tid, update.version, &plan);
-	if (plan.outcome == WARM_PLAN_SAME_ENTRIES)
-	{
-		table = enabled ? warm_table_acquire(relation) : NULL;
-		if (table == NULL)
-			plan.outcome = WARM_PLAN_SWITCHED_OFF;
-	}
-
-	if (table != NULL)
-		update_with_indexes(&update, table, &plan);
-	else
-	{
-		/* Better to wait for an index's lock now than with the row locked. */
-		late_indexes_open(relation, command);
-		update_heap(&update, &plan);
-		finish_update(&update, NULL, &plan);
-	}
-	ReleaseBuffer(plan.buffer);
+	is_refused = plan_can_be_skipped(&update, state) ? update_unplanned(&update) :
+													   update_planned(&update, state);
+	backoff_note_row(state, command, is_refused);
 
 	if (update.result == TM_Ok && compat_executor_inserts(*update_indexes))
 		late_indexes_open(relation, command);
