@@ -4,6 +4,7 @@
 #ifndef THERMOS_COMMON_TABLE_H
 #define THERMOS_COMMON_TABLE_H
 
+#include "access/heaptoast.h"
 #include "access/tableam.h"
 #include "utils/rel.h"
 
@@ -26,6 +27,13 @@ slot_stored_tuple(TupleTableSlot *slot)
 	if (TTS_IS_MINIMALTUPLE(slot) && ((MinimalTupleTableSlot *) slot)->mintuple != NULL)
 		return ((MinimalTupleTableSlot *) slot)->tuple;
 	return NULL;
+}
+
+/* Would heap look for something to compress, or to move out of this new row? */
+static inline bool
+row_has_large_values(HeapTuple row)
+{
+	return row->t_len > TOAST_TUPLE_THRESHOLD || HeapTupleHasExternal(row);
 }
 
 #endif

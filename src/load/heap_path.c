@@ -7,6 +7,7 @@
 #include "load/heap_path.h"
 #include "load/pending_map_bits.h"
 #include "settle/settle.h"
+#include "settle/toast.h"
 #include "warm/marks.h"
 
 /* Heap would keep the marks of the row that this one is a copy of (W5). */
@@ -21,14 +22,18 @@ drop_marks(TupleTableSlot *slot)
 	warm_clear_marks(slot_stored_tuple(slot)->t_data);
 }
 
-/* Tell the settle worker of the page that the row went to. */
+/* Tell the settle worker of the pages that the row went to. */
 static inline void
-note_page(Relation table, const TupleTableSlot *slot, int options)
+note_page(Relation table, TupleTableSlot *slot, int options)
 {
 	BlockNumber block = ItemPointerGetBlockNumber(&slot->tts_tid);
+	HeapTuple row = slot_stored_tuple(slot);
 
-	if ((options & TABLE_INSERT_FROZEN) == 0)
-		settle_note_pages(table, block, block);
+	if ((options & TABLE_INSERT_FROZEN) != 0)
+		return;
+	settle_note_pages(table, block, block);
+	if (row != NULL)
+		settle_note_toast_of_row(table, row);
 }
 
 void
@@ -50,6 +55,25 @@ heap_path_insert_speculative(Relation table, TupleTableSlot *slot, CommandId com
 	note_page(table, slot, options);
 }
 
+/* The TOAST pages of all the rows end where the last row's do. */
+static void
+note_pages_of_batch(Relation table, TupleTableSlot **slots, int count)
+{
+	Size toast_bytes = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		BlockNumber block = ItemPointerGetBlockNumber(&slots[i]->tts_tid);
+		HeapTuple row = slot_stored_tuple(slots[i]);
+
+		settle_note_pages(table, block, block);
+		if (row != NULL && row_has_large_values(row))
+			toast_bytes += toast_bytes_at_most(table, row);
+	}
+	if (toast_bytes > 0)
+		settle_note_toast(table, toast_bytes);
+}
+
 static void
 insert_many(Relation table, TupleTableSlot **slots, int count, CommandId command,
 			int options, BulkInsertState bistate)
@@ -57,8 +81,8 @@ insert_many(Relation table, TupleTableSlot **slots, int count, CommandId command
 	for (int i = 0; i < count; i++)
 		drop_marks(slots[i]);
 	heap_routine->multi_insert(table, slots, count, command, options, bistate);
-	for (int i = 0; i < count; i++)
-		note_page(table, slots[i], options);
+	if ((options & TABLE_INSERT_FROZEN) == 0)
+		note_pages_of_batch(table, slots, count);
 }
 
 static void

@@ -19,6 +19,7 @@
 #include "load/page_builder.h"
 #include "load/pending_map_bits.h"
 #include "settle/settle.h"
+#include "settle/toast.h"
 
 #define SMALLEST_ROW_ROOM (MAXALIGN(SizeofHeapTupleHeader) + sizeof(ItemIdData))
 
@@ -323,6 +324,8 @@ page_builder_add_toasted(PageBuilder *builder, TupleTableSlot *slot)
 		pending_map_bits_expect_toast(table, tuple);
 
 	toasted = heap_toast_insert_or_update(table, tuple, NULL, options);
+	if (!builder->origin.frozen)
+		settle_note_toast_of_row(table, tuple);
 	row_queue_add_tuple(&builder->queue, toasted);
 	if (toasted != tuple)
 		heap_freetuple(toasted);

@@ -35,7 +35,8 @@
 
 typedef struct Settler
 {
-	Relation table;
+	Relation table; /* whose pages these are: the owner, or its TOAST table */
+	Relation owner;
 	SettleJob *job;
 	BufferAccessStrategy strategy;
 	Cutoffs cutoffs;
@@ -47,7 +48,8 @@ static void
 note_missed(SettleJob *job, BlockNumber block)
 {
 	if (!OidIsValid(job->missed.table))
-		job->missed = (PageRange){.table = job->range.table, .first = block};
+		job->missed = (PageRange){
+			.table = job->range.table, .first = block, .in_toast = job->range.in_toast};
 	job->missed.last = block;
 }
 
@@ -120,7 +122,7 @@ settle_block(Settler *settler, BlockNumber block)
 
 	/* Vacuum will skip the page, and so never record this. */
 	RecordPageWithFreeSpace(table, block, space);
-	counters_add(table, COUNT_PAGES_SETTLED, 1);
+	counters_add(settler->owner, COUNT_PAGES_SETTLED, 1);
 	STOP_EVENT("settle-after-page");
 }
 
@@ -149,6 +151,9 @@ settle_range(Settler *settler, SettleBudget *budget)
 		if (done % PAGES_BETWEEN_LOOKS == 0 &&
 			LockHasWaitersRelation(settler->table, SETTLE_LOCK))
 			return SETTLE_TABLE_BUSY;
+		if (done % PAGES_BETWEEN_LOOKS == 0 && range->in_toast &&
+			LockHasWaitersRelation(settler->owner, SETTLE_LOCK))
+			return SETTLE_TABLE_BUSY;
 		if (done % PAGES_BETWEEN_LOOKS == 0 && settle_gate_is_wanted())
 			return SETTLE_TABLE_BUSY;
 		if (done % PAGES_BETWEEN_LOOKS == 0 && done > 0 &&
@@ -176,15 +181,13 @@ may_settle(Relation table)
 }
 
 static SettleOutcome
-settle_table(Relation table, SettleJob *job, BufferAccessStrategy strategy,
-			 SettleBudget *budget)
+settle_table(Relation owner, Relation table, SettleJob *job,
+			 BufferAccessStrategy strategy, SettleBudget *budget)
 {
-	Settler settler = {.table = table, .job = job, .strategy = strategy};
+	Settler settler = {
+		.table = table, .owner = owner, .job = job, .strategy = strategy};
 	Cutoffs *cutoffs = &settler.cutoffs;
 	SettleOutcome outcome;
-
-	if (!may_settle(table))
-		return SETTLE_DONE;
 
 	cutoffs->running.xid = GetOldestNonRemovableTransactionId(table);
 	/*
@@ -203,6 +206,25 @@ settle_table(Relation table, SettleJob *job, BufferAccessStrategy strategy,
 	outcome = settle_range(&settler, budget);
 	if (BufferIsValid(settler.map))
 		ReleaseBuffer(settler.map);
+	return outcome;
+}
+
+/* A TOAST table is heap's, but its chunks are frozen like any rows (T4). */
+static SettleOutcome
+settle_toast(Relation owner, SettleJob *job, BufferAccessStrategy strategy,
+			 SettleBudget *budget)
+{
+	Oid toast_id = owner->rd_rel->reltoastrelid;
+	SettleOutcome outcome;
+	Relation toast;
+
+	if (!OidIsValid(toast_id))
+		return SETTLE_DONE;
+	if (!ConditionalLockRelationOid(toast_id, SETTLE_LOCK))
+		return SETTLE_TABLE_BUSY;
+	toast = relation_open(toast_id, NoLock);
+	outcome = settle_table(owner, toast, job, strategy, budget);
+	relation_close(toast, NoLock);
 	return outcome;
 }
 
@@ -237,11 +259,12 @@ settle_pages(SettleJob *job, BufferAccessStrategy strategy, SettleBudget *budget
 		Relation table = try_relation_open(job->range.table, NoLock);
 
 		outcome = SETTLE_DONE;
+		if (table != NULL && may_settle(table))
+			outcome = job->range.in_toast ?
+						  settle_toast(table, job, strategy, budget) :
+						  settle_table(table, table, job, strategy, budget);
 		if (table != NULL)
-		{
-			outcome = settle_table(table, job, strategy, budget);
 			relation_close(table, NoLock);
-		}
 	}
 	PopActiveSnapshot();
 	CommitTransactionCommand();

@@ -75,8 +75,8 @@ page_ranges_add(PageRange *ranges, int count, int capacity, PageRange range)
 	{
 		PageRange *old = &ranges[i];
 
-		if (old->table != range.table || range.first > old->last + reach ||
-			old->first > range.last + reach)
+		if (old->table != range.table || old->in_toast != range.in_toast ||
+			range.first > old->last + reach || old->first > range.last + reach)
 			continue;
 		old->first = Min(old->first, range.first);
 		old->last = Max(old->last, range.last);
@@ -164,6 +164,7 @@ static bool
 is_still_queued(PageRange range)
 {
 	return latest_queue != NULL && range.table == latest_range.table &&
+		   range.in_toast == latest_range.in_toast &&
 		   range.first >= latest_range.first && range.last <= latest_range.last &&
 		   pg_atomic_read_u64(&latest_queue->emptyings) == latest_emptyings &&
 		   latest_queue->worker != 0;

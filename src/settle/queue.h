@@ -13,6 +13,7 @@ typedef struct PageRange
 	Oid table;
 	BlockNumber first;
 	BlockNumber last;
+	bool in_toast; /* the pages are those of the table's TOAST table */
 } PageRange;
 
 /*

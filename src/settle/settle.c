@@ -29,15 +29,35 @@ static object_access_hook_type next_access_hook = NULL;
 static PageRange noted[SETTLE_QUEUE_RANGES / 4];
 static int noted_count = 0;
 
-void
-settle_note_pages(Relation table, BlockNumber first, BlockNumber last)
+/* Is it of any use to note this table's pages? */
+bool
+settle_serves(Relation table)
+{
+	return is_preloaded && thermos_settle && !RelationUsesLocalBuffers(table);
+}
+
+static inline void
+note_range(Relation table, BlockNumber first, BlockNumber last, bool in_toast)
 {
 	/* A rewrite fills a transient table, whose file the real one then gets. */
 	Oid heir = table->rd_rel->relrewrite;
-	PageRange range = {OidIsValid(heir) ? heir : RelationGetRelid(table), first, last};
+	PageRange range = {OidIsValid(heir) ? heir : RelationGetRelid(table), first, last,
+					   in_toast};
 
-	if (is_preloaded && thermos_settle && !RelationUsesLocalBuffers(table))
+	if (settle_serves(table))
 		noted_count = page_ranges_add(noted, noted_count, lengthof(noted), range);
+}
+
+void
+settle_note_pages(Relation table, BlockNumber first, BlockNumber last)
+{
+	note_range(table, first, last, false);
+}
+
+void
+settle_note_toast_pages(Relation table, BlockNumber first, BlockNumber last)
+{
+	note_range(table, first, last, true);
 }
 
 /*

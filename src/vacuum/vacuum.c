@@ -14,6 +14,7 @@
 #include "stats/counters.h"
 #include "vacuum/first_pass.h"
 #include "vacuum/report.h"
+#include "vacuum/toast.h"
 #include "vacuum/truncate.h"
 #include "vacuum/vacuum.h"
 
@@ -132,5 +133,6 @@ thermos_vacuum(Relation table, VacuumParams *params, BufferAccessStrategy strate
 	counters_add(table, COUNT_PAGES_FROZEN_BY_VACUUM, vacuum.tally.frozen_pages);
 	stored = store_totals(&vacuum, live_rows, start.time);
 	report_end(&vacuum, &start, index_stats, rows, stored);
+	toast_freeze_early(&vacuum);
 	pgstat_progress_end_command();
 }
