@@ -43,6 +43,8 @@ logged() {
 
 # shellcheck source=scripts/setup/packages.sh
 . "$here/setup/packages.sh"
+# shellcheck source=scripts/setup/programs.sh
+. "$here/setup/programs.sh"
 # shellcheck source=scripts/setup/servers.sh
 . "$here/setup/servers.sh"
 # shellcheck source=scripts/setup/tools.sh
@@ -111,6 +113,7 @@ obtain_release() {
 
 obtain_bench() {
 	install_packages "${compiler_packages[@]}" "${bench_packages[@]}"
+	obtain_programs
 	obtain_release
 }
 
