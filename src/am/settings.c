@@ -16,6 +16,7 @@
 #include "load/page_builder.h"
 #include "settle/settle.h"
 #include "stats/slots.h"
+#include "values/keep.h"
 #include "warm/index_rules.h"
 #include "warm/pause.h"
 
@@ -77,6 +78,11 @@ settings_define(void)
 		"Each such function must give one result whatever the role and settings, be "
 		"safe in parallel workers, and need no search_path.",
 		&warm_trust_index_functions, false, PGC_SUSET, 0, NULL, NULL, NULL);
+
+	DefineCustomBoolVariable(
+		"thermos.keep_large_values",
+		"Keeps the large values that an update writes back unchanged.", NULL,
+		&keep_large_values, true, PGC_USERSET, 0, NULL, NULL, NULL);
 
 	DefineCustomBoolVariable(
 		"thermos.batch_loads", "Writes loads into thermos tables a page at a time.",

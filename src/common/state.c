@@ -65,6 +65,8 @@ relation_state_forget_cached(RelationState *state)
 {
 	if (state->cached.writer_memory != NULL && !state->writer_in_use)
 		MemoryContextDelete(state->cached.writer_memory);
+	if (state->cached.value_backoff != NULL)
+		pfree(state->cached.value_backoff);
 	memset(&state->cached, 0, sizeof(state->cached));
 	touch(state);
 }
@@ -73,8 +75,9 @@ static bool
 holds_nothing(const RelationState *state)
 {
 	return !state->cached.is_unpaused && !state->cached.has_verdict &&
-		   state->cached.writer == NULL && state->tally == NULL &&
-		   state->foreign_callbacks[0] == NIL && state->foreign_callbacks[1] == NIL;
+		   state->cached.writer == NULL && state->cached.value_backoff == NULL &&
+		   state->tally == NULL && state->foreign_callbacks[0] == NIL &&
+		   state->foreign_callbacks[1] == NIL;
 }
 
 /* Makes the record if there is none. */

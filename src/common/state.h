@@ -31,6 +31,8 @@ typedef struct RelationState
 
 		struct WarmTable *writer; /* update/table.c */
 		MemoryContext writer_memory;
+
+		struct ValueBackoff *value_backoff; /* values/backoff.c: one for each column */
 	} cached;
 
 	/*

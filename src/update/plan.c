@@ -297,7 +297,8 @@ any_place_is_taken(WarmTable *table, WarmPlan *plan)
 
 /* Go through the reasons for taking heap's path, cheapest first. */
 static WarmOutcome
-decide(WarmTable *table, HeapTuple version, CommandId command, WarmPlan *plan)
+decide(WarmTable *table, HeapTuple version, HeapTuple given, CommandId command,
+	   WarmPlan *plan)
 {
 	WarmOutcome outcome;
 
@@ -311,7 +312,7 @@ decide(WarmTable *table, HeapTuple version, CommandId command, WarmPlan *plan)
 
 	for (int i = 0; i < table->index_count; i++)
 		if (table->indexes[i].changes &&
-			!ask_index(table, &table->indexes[i], version, plan))
+			!ask_index(table, &table->indexes[i], given, plan))
 			return WARM_PLAN_INDEX_REFUSES;
 	if (plan->changed_indexes == 0)
 		return WARM_PLAN_SAME_ENTRIES;
@@ -327,17 +328,20 @@ decide(WarmTable *table, HeapTuple version, CommandId command, WarmPlan *plan)
 /*
  * Finish a plan for which warm_plan_look found room on the page.  This opens indexes
  * and runs their expressions, so no buffer lock may be held.
+ *
+ * version, which will be stored, shows which columns change.  New entries are computed
+ * from given, as the executor would compute them (T1).
  */
 void
-warm_plan_indexes(WarmTable *table, HeapTuple version, CommandId command,
-				  WarmPlan *plan)
+warm_plan_indexes(WarmTable *table, HeapTuple version, HeapTuple given,
+				  CommandId command, WarmPlan *plan)
 {
 	MemoryContext caller = MemoryContextSwitchTo(table->row_memory);
 
 	Assert(plan->outcome == WARM_PLAN_SAME_ENTRIES && plan->old.t_data != NULL);
 	Assert(no_buffer_is_locked());
 
-	plan->outcome = decide(table, version, command, plan);
+	plan->outcome = decide(table, version, given, command, plan);
 	MemoryContextSwitchTo(caller);
 }
 

@@ -49,8 +49,8 @@ extern Buffer warm_fetched_buffer;
 
 extern void warm_plan_look(Relation relation, ItemPointer old_tid, HeapTuple version,
 						   WarmPlan *plan);
-extern void warm_plan_indexes(WarmTable *table, HeapTuple version, CommandId command,
-							  WarmPlan *plan);
+extern void warm_plan_indexes(WarmTable *table, HeapTuple version, HeapTuple given,
+							  CommandId command, WarmPlan *plan);
 extern bool warm_plan_is_plainly_refused(const WarmTable *table, HeapTuple version,
 										 WarmPlan *plan);
 

@@ -12,6 +12,7 @@
 #include "pgstat.h"
 
 #include "common/stop_event.h"
+#include "settle/toast.h"
 #include "stale/clean_indexes.h"
 #include "stats/counters.h"
 #include "update/backoff.h"
@@ -20,6 +21,7 @@
 #include "update/narrow.h"
 #include "update/plan.h"
 #include "update/update.h"
+#include "values/keep.h"
 #include "warm/chain.h"
 #include "warm/direct_updates.h"
 #include "warm/marks.h"
@@ -30,7 +32,9 @@ typedef struct Update
 {
 	Relation relation;
 	ItemPointerData old_tid;
-	HeapTuple version;
+	HeapTuple given; /* the executor's new version */
+	HeapTuple
+		version; /* what heap gets: the same, or a copy that keeps old values (T1) */
 	CommandId command;
 	Snapshot crosscheck;
 	bool wait;
@@ -266,7 +270,7 @@ update_with_indexes(Update *update, WarmTable *table, WarmPlan *plan)
 
 	PG_TRY();
 	{
-		warm_plan_indexes(table, update->version, update->command, plan);
+		warm_plan_indexes(table, update->version, update->given, update->command, plan);
 		if (plan->outcome == WARM_PLAN_NEW_ENTRIES)
 		{
 			/* Vacuum must know our xid and these indexes before the table changes (W13). */
@@ -404,7 +408,7 @@ warm_tuple_update(Relation relation, ItemPointer old_tid, TupleTableSlot *slot,
 	Update update = {
 		.relation = relation,
 		.old_tid = *old_tid,
-		.version = ExecFetchSlotHeapTuple(slot, true, &is_copy),
+		.given = ExecFetchSlotHeapTuple(slot, true, &is_copy),
 		.command = command,
 		.crosscheck = crosscheck,
 		.wait = wait,
@@ -413,18 +417,29 @@ warm_tuple_update(Relation relation, ItemPointer old_tid, TupleTableSlot *slot,
 		.update_indexes = update_indexes,
 	};
 	RelationState *state = relation_state(RelationGetRelid(relation));
+	KeptValues kept;
 	bool is_refused;
 
-	update.version->t_tableOid = slot->tts_tableOid = RelationGetRelid(relation);
+	update.given->t_tableOid = slot->tts_tableOid = RelationGetRelid(relation);
+	update.version = update.given;
+	if (unlikely(row_has_large_values(update.given)) &&
+		values_keep(relation, &update.old_tid, update.given, &kept))
+		update.version = kept.version;
 
 	is_refused = plan_can_be_skipped(&update, state) ? update_unplanned(&update) :
 													   update_planned(&update, state);
 	backoff_note_row(state, command, is_refused);
 
+	if (unlikely(update.version->t_len > TOAST_TUPLE_THRESHOLD) &&
+		update.result == TM_Ok)
+		settle_note_toast(relation, update.version->t_len);
+	if (unlikely(update.version != update.given))
+		values_finish(relation, &kept, update.given, update.result == TM_Ok);
+
 	if (update.result == TM_Ok && compat_executor_inserts(*update_indexes))
 		late_indexes_open(relation, command);
-	slot->tts_tid = update.version->t_self;
+	slot->tts_tid = update.given->t_self;
 	if (is_copy)
-		pfree(update.version);
+		pfree(update.given);
 	return update.result;
 }
