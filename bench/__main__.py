@@ -4,20 +4,22 @@ import argparse
 import contextlib
 import os
 import re
+import signal
 import time
+import traceback
 from pathlib import Path
 from typing import Iterator
 
 from bench.database import Session
 from bench.options import Size, parse_options, size_of
-from bench.plots import save_plot
+from bench.page import publish
 from bench.report import summary, write_report
 from bench.results import Result
 from bench.run import Run
 from bench.servers import OwnServer, Provider, ThrowawayServers, Unsuitable
 from bench.workloads import WORKLOADS
 from harness.installation import installations
-from harness.sandbox import Failure, Sandbox, run_main
+from harness.sandbox import CHECKOUT, Failure, Sandbox, run_main
 
 
 def this_machine() -> str:
@@ -36,8 +38,7 @@ def conditions(session: Session, size: Size, options: argparse.Namespace) -> dic
         **{name: value for name, value in settings.items() if value},
         "scale": f"{size.scale:g}",
         "rounds": str(size.rounds),
-        "seconds for a turn of U1": str(size.seconds),
-        "clients": str(size.clients),
+        "clients": f"{size.clients}, or {size.writers} that wait for their commits",
     }
 
 
@@ -54,42 +55,81 @@ def provider_for(options: argparse.Namespace) -> Iterator[Provider]:
         yield servers
 
 
-def run_workload(name: str, provider: Provider, options: argparse.Namespace) -> bool:
+@contextlib.contextmanager
+def time_limit(seconds: float | None) -> Iterator[None]:
+    def give_up(*_: object) -> None:
+        raise Failure(f"it took longer than the --time-limit of {seconds:g} seconds")
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, seconds or 0)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def run_workload(
+    name: str, provider: Provider, options: argparse.Namespace, directory: Path
+) -> bool:
     """Whether it ended without an error.  Figures from before an error are kept."""
-    workload, size = WORKLOADS[name], size_of(WORKLOADS[name].short_scale, options)
+    workload = WORKLOADS[name]
+    size = size_of(options, workload.short_scale, workload.short_rounds)
     result = Result(name, workload.title, workload.method(size))
     print(f"{f'== {name}: {workload.title}':68} {'heap':>9} {'thermos':>9}  gain")
     started, succeeded = time.monotonic(), True
     try:
         with provider.database(workload.needs(size)) as database:
-            with database.scratch_schema() as session:
+            with database.scratch_schema() as session, time_limit(options.time_limit):
                 result.conditions = conditions(session, size, options)
                 workload.measure(Run(database, session, size, result, options.cases))
-    except (Unsuitable, Failure) as reason:
-        succeeded = isinstance(reason, Unsuitable)
-        result.notes.append(f"{'Not run' if succeeded else 'FAILED'}: {reason}.")
-        print(f"  {result.notes[-1]}")
-    result.save(options.output)
-    print(f"  {name} took {time.monotonic() - started:.0f} s")
+    except Unsuitable as reason:
+        result.shortfall = f"Not run{' to its end' if result.figures else ''}: {reason}."
+    except Exception as error:
+        succeeded = False
+        result.shortfall = (
+            f"FAILED: {error if isinstance(error, Failure) else traceback.format_exc()}")
+    result.seconds = time.monotonic() - started
+    result.save(directory)
+    if result.shortfall:
+        print(f"  {result.shortfall}")
+    print(f"  {name} took {result.seconds:.0f} s")
     return succeeded
+
+
+def saved_in(directory: Path) -> list[Result]:
+    results = []
+    for path in (directory / f"{name}.json" for name in WORKLOADS):
+        try:
+            results.append(Result.load(path))
+        except FileNotFoundError:
+            pass
+        except (KeyError, TypeError, ValueError):
+            print(f"Leaving out {path}, which is not a result of this version of the benchmark")
+    return results
 
 
 def main() -> int:
     options = parse_options(WORKLOADS)
-    options.output.mkdir(parents=True, exist_ok=True)
-    succeeded = []
-    if not options.report_only:
+    # The headlines have a directory of their own, as they repeat workloads at another size.
+    full_size = options.output / "headlines"
+    failed = []
+    if not options.report_only and not options.publish:
+        directory = full_size if options.preset == "headlines" else options.output
+        directory.mkdir(parents=True, exist_ok=True)
         with provider_for(options) as provider:
-            succeeded = [run_workload(name, provider, options) for name in options.workloads]
-    saved = [options.output / f"{name}.json" for name in WORKLOADS]
-    results = [Result.load(path) for path in saved if path.exists()]
-    if not results:
+            failed = [name for name in options.workloads
+                      if not run_workload(name, provider, options, directory)]
+    saved = {directory: saved_in(directory) for directory in (options.output, full_size)}
+    if not any(saved.values()):
         raise Failure(f"there are no results in {options.output}")
-    for result in results:
-        for name, plot in result.plot_files().items():
-            save_plot(plot, options.output / name)
-    print(f"{summary(results)} The report is {write_report(results, options.output)}")
-    return 0 if all(succeeded) else 1
+    for directory, results in saved.items():
+        if results:
+            print(f"{summary(results)} The report is {write_report(results, directory)}")
+    if options.publish:
+        print(f"Filled {publish(saved[options.output], saved[full_size], CHECKOUT / 'docs')}")
+    if failed:
+        raise Failure(f"these workloads failed: {' '.join(failed)}")
+    return 0
 
 
 if __name__ == "__main__":

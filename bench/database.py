@@ -1,4 +1,4 @@
-"""Talking to a server through psql and pgbench."""
+"""Talking to a server through psql, pgbench and other clients."""
 
 import contextlib
 import re
@@ -6,7 +6,7 @@ import secrets
 import subprocess
 import tempfile
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
@@ -73,13 +73,41 @@ Until = Callable[[float], bool]
 class Throughput:
     transactions: int = 0
     per_second: float = 0
-    each_second: list[float] = field(default_factory=list)
 
 
 class Transaction(NamedTuple):
     script: int
     seconds: float
     ended_at: float
+
+
+def output_of(command: Sequence[str], environment: Mapping[str, str]) -> str:
+    done = subprocess.run(
+        command, env=environment, text=True, stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode != 0:
+        raise Failure(f"{command[0]} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+@contextlib.contextmanager
+def in_background(
+    command: Sequence[str], environment: Mapping[str, str]
+) -> Iterator[Callable[[], None]]:
+    """Run a client until the block ends.  Yields a function that fails if the client has ended."""
+    with tempfile.TemporaryFile("a+") as output, subprocess.Popen(
+        command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+    ) as process:
+        def check() -> None:
+            output.seek(0)
+            # pgbench carries on without a client that has had an error.
+            if process.poll() is not None or "error:" in output.read():
+                output.seek(0)
+                raise Failure(f"{command[0]} failed:\n{output.read()}")
+
+        try:
+            yield check
+        finally:
+            process.kill()
 
 
 class Database:
@@ -91,7 +119,6 @@ class Database:
         # A throwaway server, and the settings that the workload's needs gave it.
         self.server: Server | None = None
         self.server_settings: Mapping[str, str] = {}
-        self.on_progress: Callable[[float], None] = lambda per_second: None
         self._environment = environment
 
     def environment(self, settings: Mapping[str, str]) -> dict[str, str]:
@@ -129,20 +156,26 @@ class Database:
             earlier = f"{failure.__context__}\n" if failure.__context__ else ""
             raise Failure(f"{earlier}schema {self.schema} was not dropped: {failure}") from None
 
-    def pgbench(
-        self, scripts: Sequence[str], arguments: Sequence[str], settings: Mapping[str, str],
-        until: Until | None,
-    ) -> Throughput:
+    @contextlib.contextmanager
+    def pgbench_command(
+        self, scripts: Sequence[str], arguments: Sequence[str]
+    ) -> Iterator[list[str]]:
         with tempfile.TemporaryDirectory() as directory:
-            command = ["pgbench", "--no-vacuum", "--protocol=prepared", "--progress=1", *arguments]
+            command = ["pgbench", "--no-vacuum", "--protocol=prepared", *arguments]
             for number, script in enumerate(scripts):
                 path = Path(directory, f"{number}.sql")
                 # pgbench reads past the end of a script that ends in a variable.
                 path.write_text(f"{script};\n")
                 command.append(f"--file={path}")
+            yield [*command, self.conninfo]
+
+    def pgbench(
+        self, scripts: Sequence[str], arguments: Sequence[str], settings: Mapping[str, str],
+        until: Until | None,
+    ) -> Throughput:
+        with self.pgbench_command(scripts, ["--progress=1", *arguments]) as command:
             with subprocess.Popen(
-                [*command, self.conninfo], text=True,
-                env=self.environment({"synchronous_commit": "off", **settings}),
+                command, text=True, env=self.environment(settings),
                 stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
             ) as process:
                 try:
@@ -170,10 +203,8 @@ class Database:
             if found := re.match(r"progress: ([\d.]+) s, ([\d.]+) tps", line):
                 now, rate = float(found[1]), float(found[2])
                 elapsed, transactions = now, transactions + rate * (now - elapsed)
-                result.each_second.append(rate)
-                self.on_progress(rate)
                 if until and until(elapsed):
-                    return Throughput(round(transactions), transactions / now, result.each_second)
+                    return Throughput(round(transactions), transactions / now)
             elif found := re.match(r"number of transactions actually processed: (\d+)", line):
                 result.transactions = int(found[1])
             elif found := re.match(r"tps = ([\d.]+)", line):

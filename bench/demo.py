@@ -1,79 +1,93 @@
-"""make demo: a small U1 and a load, on heap and on thermos, in about a minute."""
+"""make demo: five kinds of write at default settings, on heap and on thermos, in about a minute."""
 
 import argparse
-import sys
-from statistics import median
+import tempfile
+from functools import partial
+from typing import Callable
 
 from bench.options import Size
 from bench.report import number
-from bench.results import Figure, Result
-from bench.run import INDEX_SIZE, METHODS, RATE, TIME, WAL, WAL_EACH, Run, Sample, in_memory
+from bench.results import Result
+from bench.run import METHODS, TIME, WAL, Run, Sample, in_memory
 from bench.servers import ThrowawayServers
-from bench.tables import SCATTERED_ROWS, changing, scattered_table
+from bench.tables import SCATTERED_ROWS, changing, scattered, scattered_table, storage
+from bench.workloads.field import DocumentSync, Heartbeats
 from bench.workloads.loads import NARROW, create_as, make_source
 from harness.installation import installations
 from harness.sandbox import Sandbox, run_main
 
-SIZE = Size(scale=0.05, rounds=2, seconds=7, clients=2)
+SIZE = Size(scale=0.05, rounds=1, seconds=1, clients=2)
 SMOKE_SIZE = Size(scale=0.001, rounds=1, seconds=0, clients=2)
-LOADED_ROWS = 40_000_000
-BAR = 30
+EVENT_INDEXES = ("created", "account, created", "kind", "product", "token")
 
 
-class Progress:
-    """A bar that is redrawn on a terminal; elsewhere, only its last state."""
-
-    def __init__(self, label: str, length: int = 1) -> None:
-        self.label = label
-        self.length = length
-        self.seconds = 0
-
-    def draw(self, done: float, rate: float, end: str) -> None:
-        bar = ("#" * round(BAR * min(done, 1))).ljust(BAR, ".")
-        print(f"  {self.label:8} [{bar}] {rate:10,.0f} rows a second", end=end, flush=True)
-
-    def tick(self, rate: float) -> None:
-        self.seconds += 1
-        if sys.stdout.isatty():
-            self.draw(self.seconds / self.length, rate, "\r")
+def show(run: Run, title: str, turn: Callable[[str], Sample]) -> None:
+    """Both sides do the same work, after a checkpoint."""
+    print(f"{title:66}{'heap':>9}{'thermos':>9}{'gain':>8}")
+    heap, thermos = map(turn, METHODS)
+    for quantity in (TIME, WAL):
+        before, after = heap[quantity.key], thermos[quantity.key]
+        print(f"  {f'{quantity.name} ({quantity.unit})':64}{number(before):>9}{number(after):>9}"
+              f"{before / after:7.1f}×")
 
 
-class Demo(Run):
-    def add(self, figure: Figure) -> Figure:
-        self.result.figures.append(figure)
-        return figure
+def single_updates(run: Run) -> None:
+    table = scattered_table("scattered", run.size.rows(SCATTERED_ROWS)).create(run)
+    scripts, count = [table.update(changing(1))], table.rows // 5
+    table.warm_up(run, scripts)
 
-    def update(self) -> None:
-        table = scattered_table("demo", self.size.rows(SCATTERED_ROWS))
-        print(f"== Updating one of twelve indexed columns, in {table.rows:,} rows")
-        table.create(self)
+    def turn(method: str) -> Sample:
+        sample = run.writes(table.named(method), scripts, transactions=count,
+                            clients=run.size.writers)
+        return sample | {"seconds": sample["transactions"] / sample["rate"]}
+
+    show(run, f"{count:,} updates, each of one of twelve indexed columns", turn)
+
+
+def batch_update(run: Run) -> None:
+    copies = {method: Heartbeats(run, f"agents_{method}", method) for method in METHODS}
+    for copy in copies.values():
+        copy.cycle()
+    show(run, f"Six updates of an indexed column in all of {copies['heap'].agents:,} rows",
+         lambda method: copies[method].cycle())
+
+
+def upsert(run: Run) -> None:
+    copies = {method: DocumentSync(run, f"documents_{method}", method) for method in METHODS}
+    for copy in copies.values():
+        copy.sync()
+    documents = run.session.number("SELECT count(*) FROM documents_heap")
+    show(run, f"An upsert of {documents:,.0f} documents, one in twenty of them changed",
+         lambda method: copies[method].cycle())
+
+
+def indexed_copy(run: Run) -> None:
+    rows = run.size.rows(5_000_000)
+    with tempfile.NamedTemporaryFile(prefix="thermos-events.") as file:
+        run.sql(f"""
+            COPY (SELECT id, timestamptz '2026-01-01' + id * interval '1 s', {scattered(1, 5000)},
+                         {scattered(2, 8)}, {scattered(3, 50_000)}, md5(id::text)::uuid
+                  FROM generate_series(1, {rows}) id) TO STDOUT \\g '{file.name}'""")
 
         def turn(method: str) -> Sample:
-            progress, name = Progress(method, self.size.seconds), table.named(method)
-            self.database.on_progress = progress.tick
-            sample = self.writes(name, [table.update(changing(1))], self.size.seconds)
-            progress.draw(1, sample["rate"], "\n")
-            return sample | {"index_size": self.index_size(name)}
+            table = f"events_{method}"
+            run.sql(f"""
+                CREATE TABLE {table} (id bigint PRIMARY KEY, created timestamptz, account int,
+                                      kind int, product int, token uuid) {storage(100)}""")
+            for columns in EVENT_INDEXES:
+                run.sql(f"CREATE INDEX ON {table} ({columns})")
+            if method == "thermos":
+                run.convert(table)
+            return run.timed(f"\\copy {table} FROM '{file.name}'")
 
-        samples = self.alternate(turn)
-        self.compare("updates", samples, RATE)
-        self.compare("updates", samples, WAL_EACH)
-        self.compare("updates", {name: samples[name][-1:] for name in METHODS}, INDEX_SIZE)
-        table.drop(self)
+        show(run, f"A COPY of {rows:,} rows into a table with six indexes", turn)
 
-    def load(self) -> None:
-        rows = self.size.rows(LOADED_ROWS)
-        print(f"== Creating a materialized view of {rows:,} rows")
-        make_source(self, NARROW, LOADED_ROWS)
 
-        def turn(method: str) -> Sample:
-            sample = create_as(self, "MATERIALIZED VIEW", method)
-            Progress(method).draw(1, rows / sample["seconds"], "\n")
-            return sample
-
-        samples = self.alternate(turn)
-        self.compare("load", samples, TIME)
-        self.compare("load", samples, WAL)
+def materialized_view(run: Run) -> None:
+    rows_in_full = 40_000_000
+    make_source(run, NARROW, rows_in_full)
+    show(run, f"A materialized view of {run.size.rows(rows_in_full):,} rows",
+         partial(create_as, run, "MATERIALIZED VIEW"))
 
 
 def main() -> int:
@@ -81,20 +95,17 @@ def main() -> int:
     parser.add_argument("--smoke", action="store_true",
                         help="only show that it runs, with the thermos installed in PREFIXES")
     smoke = parser.parse_args().smoke
-    size, result = SMOKE_SIZE if smoke else SIZE, Result("demo", "", "")
+    size = SMOKE_SIZE if smoke else SIZE
     with Sandbox() as sandbox:
         servers = ThrowawayServers(sandbox, installations()[0], {})
         if not smoke:
             servers.build_thermos()
-        print("== Starting a throwaway server")
+        print("== Starting a throwaway server: default fillfactor, synchronous commit")
         with servers.database(in_memory(size)) as database, database.scratch_schema() as session:
-            demo = Demo(database, session, size, result)
-            demo.update()
-            demo.load()
-    print(f"\n{'':36}{'heap':>10}{'thermos':>10}{'gain':>8}")
-    for figure in result.figures:
-        print(f"{f'{figure.name} ({figure.unit})':36}{number(median(figure.baseline)):>10}"
-              f"{number(median(figure.thermos)):>10}{figure.gain():7.1f}×")
+            run = Run(database, session, size, Result("demo", "", ""))
+            for scene in (single_updates, batch_update, upsert, indexed_copy, materialized_view):
+                scene(run)
+    print("Each figure is from one short turn.  docs/benchmarks.md has longer ones, with spreads.")
     return 0
 
 

@@ -1,13 +1,16 @@
-"""Line and bar charts, drawn by matplotlib."""
+"""Charts, drawn by matplotlib."""
 
 import math
 from pathlib import Path
+from statistics import median
+from typing import Sequence
 
 import matplotlib
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import NullLocator
 
-from bench.results import Plot
+from bench.results import Figure, Plot, Result
 
 HEAP_COLOUR = "#6b7785"
 OTHER_COLOURS = ("#d9531e", "#1f77b4", "#2a9d6f")
@@ -21,6 +24,13 @@ STYLE = {
     "svg.hashsalt": "thermos",
 }
 VALUE_FORMAT = "{x:,.10g}"
+# For a logarithmic axis whose ends are at most so many times apart.
+RATIO_TICKS = (
+    (2, (0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.1, 1.2, 1.4, 1.6, 1.8)),
+    (8, (0.2, 0.3, 0.5, 0.75, 1, 1.5, 2, 3, 4, 5, 7)),
+    (100, (0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50)),
+    (math.inf, (0.01, 0.1, 1, 10, 100, 1000, 10000)),
+)
 
 
 def colours(plot: Plot) -> dict[str, str]:
@@ -55,13 +65,58 @@ def draw_bars(axes: Axes, plot: Plot) -> None:
     axes.grid(axis="x")
 
 
-def save_plot(plot: Plot, path: Path) -> None:
-    """The path's suffix chooses the format."""
+def draw_ratios(axes: Axes, figures: Sequence[Figure]) -> None:
+    """Each figure's gain, with its spread and target.  A cost is turned into a gain too."""
+    shown = [1.0]
+    for row, figure in enumerate(figures):
+        gains = figure.gains()
+        colour = HEAP_COLOUR if figure.is_noise() else OTHER_COLOURS[0]
+        axes.plot([min(gains), max(gains)], [row, row], color=colour, alpha=0.5, linewidth=4)
+        axes.plot(median(gains), row, "o", color=colour)
+        shown += gains
+        if figure.target:
+            shown.append(1 / figure.target if figure.cost else figure.target)
+            axes.plot(shown[-1], row, "|", color="black", markersize=13)
+    axes.plot([], "o-", color=OTHER_COLOURS[0], label="median and spread")
+    axes.plot([], "o-", color=HEAP_COLOUR, label="no difference")
+    axes.plot([], "|", color="black", markersize=13, label="target")
+    axes.axvline(1, color=HEAP_COLOUR, linewidth=1)
+    low, high = min(shown) / 1.1, max(shown) * 1.1
+    ticks = next(each for widest, each in RATIO_TICKS if high / low <= widest)
+    axes.set_xscale("log")
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_xticks(ticks, [f"{tick:g}×" for tick in ticks])
+    axes.set_yticks(range(len(figures)), [figure.name for figure in figures], fontsize="small")
+    axes.set(xlim=(low, high), ylim=(len(figures) - 0.5, -0.5), xlabel="thermos's gain")
+    axes.grid(axis="x")
+
+
+def draw(chart: Plot | Sequence[Figure], title: str, path: Path) -> None:
     with matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(7.5, 4), constrained_layout=True)
-        axes = figure.subplots()
-        (draw_lines if plot.kind == "lines" else draw_bars)(axes, plot)
-        axes.set_title(plot.title, loc="left", fontweight="bold", pad=26)
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncol=len(plot.series),
-                    frameon=False, borderaxespad=0)
-        figure.savefig(path, metadata={"Date": None})
+        height = 3.6 if isinstance(chart, Plot) else 1.2 + 0.25 * len(chart)
+        canvas = Canvas(figsize=(8, height), constrained_layout=True)
+        axes = canvas.subplots()
+        if isinstance(chart, Plot):
+            (draw_lines if chart.kind == "lines" else draw_bars)(axes, chart)
+        else:
+            draw_ratios(axes, chart)
+        canvas.suptitle(title, x=0.01, ha="left", fontweight="bold")
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncol=4, frameon=False,
+                    borderaxespad=0, fontsize="small")
+        canvas.savefig(path, metadata={"Date": None})
+
+
+def save_plots(result: Result, directory: Path, only_first: bool = False) -> dict[str, str]:
+    """Draw the workload's own plots, or else its gains.  Returns their titles by file name."""
+    charts: list[tuple[str, str, Plot | Sequence[Figure]]] = [
+        (plot.name, plot.title, plot) for plot in result.plots if plot.labels]
+    ratios = [figure for figure in result.figures if not figure.absolute and not figure.detail
+              and all(0 < gain < math.inf for gain in figure.gains())]
+    if ratios and not charts:
+        charts.append(("gains", f"{result.workload}: {result.title}", ratios))
+    titles = {}
+    for name, title, chart in charts[:1] if only_first else charts:
+        path = directory / f"{result.workload}-{name}.svg"
+        draw(chart, title, path)
+        titles[path.name] = title
+    return titles

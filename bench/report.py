@@ -5,23 +5,13 @@ from pathlib import Path
 from statistics import median
 from typing import Iterator, Sequence
 
-from bench.results import Figure, Result
+from bench.plots import save_plots
+from bench.results import Figure, Result, Verdict
 
-METHOD = """\
-Heap and thermos take turns in one server, and a turn that writes starts with a checkpoint. The
-throwaway server preloads thermos. Reads take no turns: in one pgbench run each transaction goes
-to either table by lot, and a side's rate is the number of clients over its mean latency.
-
-Values are medians of the rounds. The gain is the median of the rounds' ratios, with the least
-and the greatest in brackets; above 1, thermos is better.
-
-WAL includes page images. The shorter the turn, the more they weigh; and as under timed
-checkpoints, the side that runs more transactions spreads them further.
-
-Updates come from pgbench: prepared statements, one row a transaction by primary key,
-`synchronous_commit = off`, and fillfactor 90 unless stated. Autovacuum works on a table only in
-that table's turn. If it is still at work when the turn ends, its WAL counts but the rest of its
-time does not. It analyzes a table after as many updates as it would at scale 1."""
+READING = """\
+docs/benchmarks.md explains the method. Values are medians of the rounds. The gain is the median of
+the rounds' ratios, with the least and the greatest in brackets; above 1, thermos is better. Where
+it says "costs", the ratio is thermos's cost over heap's."""
 
 
 def number(value: float) -> str:
@@ -58,7 +48,7 @@ def cells(figure: Figure) -> list[str]:
 def figure_line(figure: Figure) -> str:
     name, baseline, *rest = cells(figure)
     value, _, baseline_name = baseline.partition(" ")
-    line = "  {:66} {:>9} {:>9}  {:24} {}".format(name, value, *rest).rstrip()
+    line = "  {:66} {:>9} {:>9}  {:36} {}".format(name, value, *rest).rstrip()
     return f"{line} {baseline_name}".rstrip()
 
 
@@ -66,45 +56,62 @@ def markdown_table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def section(result: Result) -> Iterator[str]:
-    yield f"## {result.workload}: {result.title}"
-    yield result.method
-    if result.figures:
-        rows = [["", "Heap", "Thermos", "Gain", "Target"], ["---", "--:", "--:", "---", "---"]]
-        yield markdown_table([*rows, *map(cells, result.figures)])
-    for name, plot in result.plot_files().items():
-        yield f"![{plot.title}]({name})"
-    yield from result.notes
+def figure_table(figures: Sequence[Figure]) -> str:
+    rows = [["", "Heap", "Thermos", "Gain", "Target"], ["---", "--:", "--:", "---", "---"]]
+    return markdown_table([*rows, *map(cells, figures)])
 
 
 def listed(conditions: dict[str, str]) -> str:
     return "; ".join(f"{name}: {value}" for name, value in conditions.items()) + "."
 
 
+def shared_conditions(results: Sequence[Result]) -> dict[str, str]:
+    ran = [result.conditions for result in results if result.conditions] or [{}]
+    return {name: value for name, value in ran[0].items()
+            if all(each.get(name) == value for each in ran)}
+
+
+def judged(*results: Result) -> list[Figure]:
+    return [figure for result in results for figure in result.figures if figure.target is not None]
+
+
 def summary(results: Sequence[Result]) -> str:
-    judged = [f for result in results for f in result.figures if f.target is not None]
-    return f"{sum(figure.is_met() for figure in judged)} of {len(judged)} targets met."
+    verdicts = [figure.verdict() for figure in judged(*results)]
+    unfinished = " ".join(result.workload for result in results if result.shortfall)
+    return (f"Of {len(verdicts)} targets, {verdicts.count(Verdict.MET)} are met, "
+            f"{verdicts.count(Verdict.MISSED)} are missed, and the noise hides "
+            f"{verdicts.count(Verdict.NO_DIFFERENCE)}."
+            + (f" Not run to the end: {unfinished}." if unfinished else ""))
 
 
 def overview(results: Sequence[Result]) -> str:
-    rows = [["Workload", "Targets met", "Missed"], ["---", "--:", "---"]]
+    rows = [["Workload", "Seconds", "Targets met", "Not met"], ["---", "--:", "--:", "---"]]
     for result in results:
-        judged = [figure for figure in result.figures if figure.target is not None]
-        missed = [figure.name for figure in judged if not figure.is_met()]
-        rows.append([f"{result.workload}: {result.title}",
-                     f"{len(judged) - len(missed)} of {len(judged)}" if judged else "not run",
-                     "; ".join(missed)])
+        figures = judged(result)
+        unmet = [figure.name for figure in figures if not figure.is_met()]
+        rows.append([f"{result.workload}: {result.title}", f"{result.seconds:.0f}",
+                     f"{len(figures) - len(unmet)} of {len(figures)}", "; ".join(unmet)])
     return markdown_table(rows)
 
 
+def section(result: Result, directory: Path) -> Iterator[str]:
+    yield f"## {result.workload}: {result.title}"
+    yield result.method
+    if result.shortfall:
+        yield result.shortfall
+    if result.figures:
+        yield figure_table(result.figures)
+    for name, title in save_plots(result, directory).items():
+        yield f"![{title}]({name})"
+    yield from result.notes
+
+
 def write_report(results: Sequence[Result], directory: Path) -> Path:
-    ran = [result.conditions for result in results if result.conditions] or [{}]
-    shared = {name: value for name, value in ran[0].items()
-              if all(each.get(name) == value for each in ran)}
-    blocks = ["# Thermos beside heap", summary(results), overview(results),
-              "## Method", listed(shared), METHOD]
+    """Everything that was saved, with its plots."""
+    shared = shared_conditions(results)
+    blocks = ["# Thermos beside heap", summary(results), overview(results), listed(shared), READING]
     for result in results:
-        blocks += section(result)
+        blocks += section(result, directory)
         if own := {name: value for name, value in result.conditions.items() if name not in shared}:
             blocks.append(listed(own))
     path = directory / "report.md"

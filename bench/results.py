@@ -108,13 +108,15 @@ class Result:
     plots: list[Plot] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     headlines: list[Headline] = field(default_factory=list)
-
-    def plot_files(self) -> dict[str, Plot]:
-        """The plots that have something to show, by the name of their file."""
-        return {f"{self.workload}-{plot.name}.svg": plot for plot in self.plots if plot.labels}
+    # Why the workload did not run, or not to its end.
+    shortfall: str = ""
+    seconds: float = 0
 
     def save(self, directory: Path) -> None:
-        (directory / f"{self.workload}.json").write_text(json.dumps(asdict(self)) + "\n")
+        """By renaming, so that a report that is being written meanwhile finds a whole file."""
+        path = directory / f"{self.workload}.tmp"
+        path.write_text(json.dumps(asdict(self)) + "\n")
+        path.replace(path.with_suffix(".json"))
 
     @staticmethod
     def load(path: Path) -> "Result":

@@ -19,6 +19,8 @@ METHODS = ("heap", "thermos")
 MEGABYTE = 1024 * 1024
 FEW_TRANSACTIONS = 200
 LEAST_BUFFERS_BEYOND_MEMORY = 128 * MEGABYTE
+ASYNCHRONOUS = {"synchronous_commit": "off"}
+LZ4 = {"wal_compression": "lz4"}
 
 # One turn's measurements by name; then each contender's turns, in order.
 Sample = dict[str, float]
@@ -39,9 +41,12 @@ SAME_PAGE = Quantity("same_page", "updates HOT or WARM", "%", "more")
 BUFFERS_EACH = Quantity("buffers_each", "buffers read", "each", "less")
 TIME = Quantity("seconds", "time", "s", "less")
 WAL = Quantity("wal", "WAL", "MB", "less")
-OVERRUN = Quantity("overrun", "autovacuum's time after the turn", "s", "less")
 INDEX_SIZE = Quantity("index_size", "index size", "MB", "less")
 INSTRUCTIONS = Quantity("instructions", "instructions", "count", "less")
+
+
+def regclasses(tables: Sequence[str]) -> str:
+    return f"'{{{','.join(tables)}}}'::regclass[]"
 
 
 class Run:
@@ -55,11 +60,10 @@ class Run:
         self.sql = session.run
         self.size = size
         self.result = result
-        self.last_rates: list[float] = []
         self.last_wal = ("", "")
         self._cases = cases.lower()
-        self._may_checkpoint = session.holds("pg_has_role('pg_checkpoint', 'USAGE')")
-        if not self._may_checkpoint:
+        self.may_checkpoint = session.holds("pg_has_role('pg_checkpoint', 'USAGE')")
+        if not self.may_checkpoint:
             result.notes.append("This role may not CHECKPOINT, so turns did not start with one.")
 
     def wants(self, case: str, beside: bool = False) -> bool:
@@ -105,8 +109,34 @@ class Run:
             "data": f"{data_bytes / buffers:.1f} times shared_buffers"
                     + ("" if data_bytes >= 10 * buffers else ", which is NOT beyond memory")}
 
+    def can_set(self, settings: Mapping[str, str]) -> bool:
+        """Whether reloaded() may be given these: the server is ours, and was built for them."""
+        return bool(self.database.server) and all(self.session.holds(f"""
+            enumvals IS NULL OR '{value}' = ANY (enumvals) FROM pg_settings WHERE name = '{name}'
+            """) for name, value in settings.items())
+
+    @contextlib.contextmanager
+    def reloaded(self, settings: Mapping[str, str]) -> Iterator[None]:
+        """Change settings for all processes, autovacuum's too.  Each is as SHOW prints it."""
+        def change(values: Mapping[str, str]) -> None:
+            for name, value in values.items():
+                self.sql(f"ALTER SYSTEM SET {name} = '{value}'; SELECT pg_reload_conf()")
+                self.session.wait_until(f"current_setting('{name}') = '{value}'")
+
+        before = {name: self.sql(f"SHOW {name}") for name in settings}
+        change(settings)
+        yield
+        change(before)
+
+    def extension_schema(self) -> str:
+        return self.sql(
+            "SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'thermos'")
+
+    def convert(self, table: str) -> None:
+        self.sql(f"SELECT {self.extension_schema()}.thermos_convert('{table}')")
+
     def checkpoint(self) -> None:
-        if self._may_checkpoint:
+        if self.may_checkpoint:
             self.sql("CHECKPOINT")
 
     def rounds(self, times: int = 1) -> int:
@@ -115,11 +145,11 @@ class Run:
 
     def alternate(
         self, turn: Callable[[str], Sample], contenders: Sequence[str] = METHODS,
-        times: int = 1,
+        times: int = 1, rounds: int | None = None,
     ) -> Samples:
         """The order is reversed in every other round, so that drift favours nobody."""
         samples: Samples = {name: [] for name in contenders}
-        for number in range(self.rounds(times)):
+        for number in range(rounds or self.rounds(times)):
             for name in reversed(contenders) if number % 2 else contenders:
                 samples[name].append(turn(name))
         return samples
@@ -182,16 +212,29 @@ class Run:
             sample["seconds"] = time.perf_counter() - started
         return sample
 
-    def statistics(self, table: str) -> Sample:
+    def statistics(self, *tables: str) -> Sample:
+        """The tables' counters, added up."""
         self.sql("SELECT pg_stat_force_next_flush()")
         counts: Sample = json.loads(self.sql(f"""
             SELECT json_build_object(
-                'updates', n_tup_upd, 'same_page', n_tup_hot_upd,
-                'autovacuums', autovacuum_count, 'table_buffers', heap_blks_read + heap_blks_hit,
-                'index_buffers', coalesce(idx_blks_read + idx_blks_hit, 0))
+                'updates', sum(n_tup_upd), 'same_page', sum(n_tup_hot_upd),
+                'autovacuums', sum(autovacuum_count), 'autoanalyzes', sum(autoanalyze_count),
+                'table_buffers', sum(heap_blks_read + heap_blks_hit),
+                'index_buffers', coalesce(sum(idx_blks_read + idx_blks_hit), 0))
             FROM pg_stat_all_tables JOIN pg_statio_all_tables USING (relid)
-            WHERE relid = '{table}'::regclass"""))
+            WHERE relid = ANY ({regclasses(tables)})"""))
         return counts
+
+    @contextlib.contextmanager
+    def counting(self, tables: Sequence[str], sample: Sample) -> Iterator[None]:
+        """Put into the sample what the block's clients, which must have ended, did to tables."""
+        before = self.statistics(*tables)
+        yield
+        self.await_statistics()
+        grown = {name: count - before[name] for name, count in self.statistics(*tables).items()}
+        sample["same_page"] = 100 * grown["same_page"] / max(grown["updates"], 1)
+        sample["buffers"] = grown["table_buffers"] + grown["index_buffers"]
+        sample["autovacuums"] = grown["autovacuums"]
 
     def pages(self, table: str) -> float:
         return self.session.number(
@@ -201,15 +244,17 @@ class Run:
         return self.session.number(f"SELECT pg_indexes_size('{table}')") / MEGABYTE
 
     @contextlib.contextmanager
-    def autovacuuming(self, table: str, sample: Sample) -> Iterator[None]:
+    def autovacuuming(self, tables: Sequence[str]) -> Iterator[None]:
         """A table is vacuumed only in its own turn, which waits for the worker."""
-        self.sql(f"ALTER TABLE {table} SET (autovacuum_enabled = on)")
+        for table in tables:
+            self.sql(f"ALTER TABLE {table} SET (autovacuum_enabled = on)")
         yield
-        ended = time.perf_counter()
-        self.session.wait_until(
-            f"NOT EXISTS (SELECT FROM pg_stat_progress_vacuum WHERE relid = '{table}'::regclass)")
-        sample["overrun"] = time.perf_counter() - ended
-        self.sql(f"ALTER TABLE {table} SET (autovacuum_enabled = off)")
+        # A worker that blocks the ALTER TABLE for a second would be cancelled.
+        self.session.wait_until(f"""NOT EXISTS (
+            SELECT FROM pg_locks WHERE relation = ANY ({regclasses(tables)})
+            AND mode = 'ShareUpdateExclusiveLock')""")
+        for table in tables:
+            self.sql(f"ALTER TABLE {table} SET (autovacuum_enabled = off)")
 
     def pgbench(
         self, table: str, scripts: Sequence[str], seconds: int = 0, transactions: int = 0,
@@ -219,7 +264,6 @@ class Run:
         done = self.database.pgbench(
             [script.replace("{table}", table) for script in scripts],
             self.pgbench_arguments(seconds, transactions, clients), settings or {}, until)
-        self.last_rates = done.each_second
         return {"rate": done.per_second, "transactions": done.transactions}
 
     def pgbench_arguments(
@@ -248,7 +292,7 @@ class Run:
                 samples[name].append({"rate": self.size.clients * len(own) / sum(own)})
         return samples
 
-    def _await_statistics(self) -> None:
+    def await_statistics(self) -> None:
         """A backend reports as it ends.  Sessions of ours that stay are in a transaction."""
         self.session.wait_until(f"""NOT EXISTS (
             SELECT FROM pg_stat_activity
@@ -260,29 +304,19 @@ class Run:
         until: Until | None = None, then_vacuum: bool = False,
     ) -> Sample:
         """pgbench, and what its transactions cost."""
-        before = self.statistics(table)
-        with self.logging() as sample:
-            with self.autovacuuming(table, sample) if autovacuum else contextlib.nullcontext():
+        with self.logging() as sample, self.counting([table], sample):
+            with self.autovacuuming([table] if autovacuum else []):
                 sample |= self.pgbench(
                     table, scripts, seconds, transactions, clients, settings, until)
-            self._await_statistics()
             if then_vacuum:
                 self.sql(f"VACUUM {table}")
-        grown = {name: count - before[name] for name, count in self.statistics(table).items()}
-        return sample | {
-            "wal_each": sample["wal"] * MEGABYTE / sample["transactions"],
-            "same_page": 100 * grown["same_page"] / max(grown["updates"], 1),
-            "buffers_each":
-                (grown["table_buffers"] + grown["index_buffers"]) / sample["transactions"],
-            "autovacuums": grown["autovacuums"],
-        }
+        return sample | {"wal_each": sample["wal"] * MEGABYTE / sample["transactions"],
+                         "buffers_each": sample["buffers"] / sample["transactions"]}
 
     def note_counters(self, table: str) -> None:
-        schema = self.sql(
-            "SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'thermos'")
         counters = self.sql(f"""
             SELECT string_agg(key || ' ' || value, ', ')
-            FROM {schema}.pg_stat_thermos s, json_each_text(to_json(s))
+            FROM {self.extension_schema()}.pg_stat_thermos s, json_each_text(to_json(s))
             WHERE relid = '{table}'::regclass AND key <> 'relid' AND value ~ '^[1-9][0-9]*$'""")
         if counters:
             self.result.notes.append(f"pg_stat_thermos for {table}: {counters}.")
@@ -293,18 +327,23 @@ def in_memory(size: Size) -> Needs:
     return Needs({"shared_buffers": f"{max(256, round(8192 * size.scale ** 0.8))}MB"})
 
 
+def throwaway_only(size: Size) -> Needs:
+    return Needs(in_memory(size).settings, strict=True)
+
+
 @dataclass(frozen=True)
 class Workload:
     """The docstring of measure is the report's account of the method.
 
     A number of rows in braces there is that of the full size.  The short preset has a tenth of
-    them, unless short_scale gives another share.
+    them, and five rounds, unless short_scale and short_rounds say otherwise.
     """
 
     title: str
     measure: Callable[[Run], None]
     needs: Callable[[Size], Needs] = in_memory
     short_scale: float | None = None
+    short_rounds: int | None = None
 
     def method(self, size: Size) -> str:
         text = " ".join((self.measure.__doc__ or "").split())

@@ -29,7 +29,6 @@ class Needs:
 
     settings: Mapping[str, str] = field(default_factory=dict)
     checksums: bool | None = None
-    direct_io: bool = False
     # The workload means nothing on a server that is set up otherwise.
     strict: bool = False
 
@@ -68,8 +67,6 @@ class ThrowawayServers:
     @contextlib.contextmanager
     def database(self, needs: Needs) -> Iterator[Database]:
         settings = {**THROWAWAY_SETTINGS, **needs.settings, **self.settings}
-        if needs.direct_io and self.installation.major >= 16:
-            settings.setdefault("debug_io_direct", "data")
         options = ["--username=bench", *self._initdb_options(needs)]
         with running_server(self.sandbox, self.installation, settings, options) as server:
             database = Database("user=bench dbname=postgres", server.environment())

@@ -55,5 +55,6 @@ class WalByRecord:
             Plot("wal", title, "bars", "", unit, [*shown, "others"], series))
         for name in contenders:
             commonest = sorted(self.counts[name].items(), key=lambda pair: -pair[1])[:SHOWN]
-            listed = ", ".join(f"{kind} {count:,}" for kind, count in commonest)
+            listed = ", ".join(f"{kind} {count:,} ({self.sizes[name][kind]:,.1f} {unit})"
+                               for kind, count in commonest)
             self.run.result.notes.append(f"Records in one turn of {name}: {listed}.")

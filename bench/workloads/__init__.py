@@ -1,19 +1,22 @@
 """Every workload, in the report's order."""
 
 from bench.workloads.applications import U5
+from bench.workloads.field import A1, A2, A3, A4
 from bench.workloads.freezing import V1, V2, V3
 from bench.workloads.larger_than_memory import U2
 from bench.workloads.loads import B1, B2, B3, B4, B5
 from bench.workloads.nothing_to_gain import U3
 from bench.workloads.one_column import U1
+from bench.workloads.pg_boss import A6
 from bench.workloads.reads import R1, R2
 from bench.workloads.settling import V4
 from bench.workloads.sorted_import import A5
+from bench.workloads.standard import A7
 from bench.workloads.steady_state import U4
 
 WORKLOADS = {
     "U1": U1, "U2": U2, "U3": U3, "U4": U4, "U5": U5, "R1": R1, "R2": R2,
     "B1": B1, "B2": B2, "B3": B3, "B4": B4, "B5": B5,
     "V1": V1, "V2": V2, "V3": V3, "V4": V4,
-    "A5": A5,
+    "A1": A1, "A2": A2, "A3": A3, "A4": A4, "A5": A5, "A6": A6, "A7": A7,
 }

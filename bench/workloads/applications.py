@@ -1,13 +1,25 @@
 """U5: the indexes that applications really have."""
 
-from bench.run import RATE, SAME_PAGE, WAL_EACH, Run, Sample, Samples, Workload
+from typing import Sequence
+
+from bench.results import Figure
+from bench.run import RATE, SAME_PAGE, WAL_EACH, Run, Sample, Workload
+from bench.steady import Steady, on_both
 from bench.tables import Table, scattered
 
 SOME_TIME = f"timestamptz '2020-01-01' + {scattered(90, 10**8)} * interval '1 second'"
 TOUCH = "updated_at = clock_timestamp()"
 
 
-def orders(run: Run) -> Samples:
+def updates(
+    run: Run, table: Table, scripts: Sequence[str], speed: float | None
+) -> tuple[Figure, Figure]:
+    table.warm_up(run, scripts)
+    steady = Steady(run, on_both(run, table.name, scripts))
+    return steady.compare(table.name, steady.rounds(), speed, wal=2, same_page=90)
+
+
+def orders(run: Run) -> None:
     statuses = "(ARRAY['open', 'paid', 'packed', 'shipped', 'delivered'])"
     table = Table("orders", run.size.rows(2_000_000), [
         ("customer int", scattered(1, 10**6)),
@@ -31,11 +43,12 @@ def orders(run: Run) -> Samples:
         "email = 'User' || :value::int || '@example.com'",
         "price = :value % 1000000 / 100.0",
     )]
-    return run.alternate(lambda method: run.writes(table.named(method), scripts, run.size.seconds))
+    run.headline("Update orders with partial, expression and covering indexes",
+                 *updates(run, table, scripts, speed=2))
 
 
-def jobs(run: Run) -> Samples:
-    table = Table("jobs", run.size.rows(500_000), [
+def jobs(run: Run) -> None:
+    table = Table("jobs", run.size.rows(200_000), [
         ("state text", "'available'"),
         ("queue text", f"'queue' || {scattered(1, 8)}"),
         ("kind text", f"'kind' || {scattered(2, 40)}"),
@@ -71,12 +84,16 @@ def jobs(run: Run) -> Samples:
             DROP SEQUENCE IF EXISTS {name}_next;
             CREATE UNLOGGED SEQUENCE {name}_next""")
         table.create_one(run, method)
-        return run.writes(name, [script], transactions=table.rows, then_vacuum=True)
+        return run.writes(name, [script], transactions=table.rows, clients=run.size.writers,
+                          then_vacuum=True)
 
-    return run.alternate(turn)
+    samples = run.alternate(turn)
+    run.compare("jobs", samples, RATE)
+    run.compare("jobs", samples, WAL_EACH, 2)
+    run.compare("jobs", samples, SAME_PAGE, 90, absolute=True)
 
 
-def posts(run: Run) -> Samples:
+def posts(run: Run) -> None:
     table = Table("posts", run.size.rows(500_000), [
         ("topic int", scattered(1, 10**5)),
         ("author int", scattered(2, 10**5)),
@@ -93,29 +110,24 @@ def posts(run: Run) -> Samples:
         "(topic, created_at)", "(author, created_at)", "(category)", "(created_at)",
         "(reply_to) WHERE reply_to IS NOT NULL", "(deleted_at) WHERE deleted_at IS NOT NULL",
         "(topic) WHERE deleted_at IS NULL", "(author, topic)", "(rank)",
-    ], ["(slug)"], fillfactor=70).create(run)
+    ], ["(slug)"]).create(run)
     scripts = [table.update(f"{counter} = {counter} + 1, rank = :value::float8 / 1e6")
                for counter in ("likes", "views")]
-    seconds = run.size.part(0.6)
-    return run.alternate(lambda method: run.writes(table.named(method), scripts, seconds))
+    updates(run, table, scripts, speed=None)
 
 
 def measure(run: Run) -> None:
     """Three tables of eleven or twelve indexes.  {2,000,000} orders, with partial, expression,
     covering and numeric indexes: status, e-mail or price changes, each with updated_at.
-    {500,000} jobs, with partial, GIN and partial unique indexes: each is claimed, then finished,
+    {200,000} jobs, with partial, GIN and partial unique indexes: each is claimed, then finished,
     which counts as one transaction, and a turn works off a new table and vacuums it.
-    {500,000} posts of 1.3 kB at fillfactor 70: a counter and
-    the rank change.
+    {500,000} posts of 1.3 kB: a counter and the rank change.
     """
-    for case, rounds in {"orders": orders, "jobs": jobs, "posts": posts}.items():
+    for case, measure_case in {"orders": orders, "jobs": jobs, "posts": posts}.items():
         if run.wants(case):
-            samples = rounds(run)
-            run.compare(case, samples, RATE, 2 if rounds is orders else None)
-            run.compare(case, samples, WAL_EACH, 2)
-            run.compare(case, samples, SAME_PAGE, 90, absolute=True)
+            measure_case(run)
             run.note_counters(f"{case}_thermos")
             run.sql(f"DROP TABLE {case}_heap, {case}_thermos")
 
 
-U5 = Workload("Application tables", measure)
+U5 = Workload("Application tables", measure, short_scale=0.05, short_rounds=3)

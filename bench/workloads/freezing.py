@@ -7,7 +7,7 @@ from typing import Callable
 from bench.options import Size
 from bench.results import Plot
 from bench.run import (
-    MEGABYTE, METHODS, TIME, WAL, Quantity, Run, Sample, Workload, in_memory,
+    ASYNCHRONOUS, MEGABYTE, METHODS, TIME, WAL, Quantity, Run, Sample, Workload, in_memory,
 )
 from bench.servers import Needs
 from bench.tables import SCATTERED_ROWS, scattered_table
@@ -75,14 +75,14 @@ def dirty_pages(run: Run) -> float:
 
 
 def life_of_a_log(run: Run) -> None:
-    """With checksums on, rows go into a log table one a transaction.  Five seconds later, and
-    with a checkpoint before each, it is read, vacuumed, and frozen.  The table fits in
-    shared_buffers, so its writes are the dirty buffers that each checkpoint finds.
+    """With checksums on, rows go into a log table one a transaction, with asynchronous commit.
+    Five seconds later, and with a checkpoint before each, it is read, vacuumed, and frozen.  The
+    table fits in shared_buffers, so its writes are the dirty buffers that each checkpoint finds.
     """
     run.sql("CREATE EXTENSION pg_buffercache")
 
     def turn(method: str) -> Sample:
-        run.pgbench("log", [new_log(run, method, 1)], run.size.part(0.4))
+        run.pgbench("log", [new_log(run, method, 1)], run.size.part(0.25), settings=ASYNCHRONOUS)
         if method == "thermos":
             time.sleep(SETTLING_SECONDS if run.size.seconds else 0)
         writes, wal = {"insert": dirty_pages(run)}, 0.0
@@ -128,6 +128,7 @@ def vacuum_at_two_sizes(run: Run) -> None:
 
 
 V1 = Workload("The first vacuum of a table", first_vacuum,
-              set_up_with(False, {"thermos.compact_freeze": "on", "thermos.settle": "off"}))
-V2 = Workload("The life of a log table", life_of_a_log, set_up_with(True, {}))
-V3 = Workload("Vacuum at ten times the size", vacuum_at_two_sizes)
+              set_up_with(False, {"thermos.compact_freeze": "on", "thermos.settle": "off"}),
+              short_rounds=3)
+V2 = Workload("The life of a log table", life_of_a_log, set_up_with(True, {}), short_rounds=3)
+V3 = Workload("Vacuum at ten times the size", vacuum_at_two_sizes, short_scale=1 / 15)

@@ -5,12 +5,14 @@ from functools import partial
 from typing import Callable
 
 from bench.options import Size
-from bench.run import METHODS, RATE, TIME, WAL, Quantity, Run, Sample, Samples, Workload
+from bench.results import Figure
+from bench.run import (
+    ASYNCHRONOUS, METHODS, RATE, TIME, WAL, Quantity, Run, Sample, Workload,
+)
 from bench.servers import Needs
 from bench.tables import scattered
 from bench.wal_records import WalByRecord
 
-SCAN = "bare scan"
 NOT_FROZEN = "thermos, not freezing"
 UNVACUUMED = "WITH (autovacuum_enabled = off)"
 NARROW = "id"
@@ -41,19 +43,12 @@ def make_source(run: Run, columns: str, rows_in_full: int) -> None:
         SET max_parallel_workers_per_gather = 0""")
 
 
-def beside_scan(
-    run: Run, case: str, load: Callable[[str], Sample], target: float, times: int = 1
-) -> Samples:
-    """No load can be quicker than reading its source."""
-    def turn(contender: str) -> Sample:
-        if contender == SCAN:
-            return run.timed(f"SELECT * FROM source OFFSET {2**62}")
-        return load(contender)
-
-    samples = run.alternate(turn, [*METHODS, SCAN], times)
-    run.compare(case, samples, TIME, target)
-    run.compare(f"{case}, against the limit", samples, TIME, baseline=SCAN)
-    return samples
+def compare_loads(
+    run: Run, case: str, load: Callable[[str], Sample], speed: float, wal: float | None = None,
+    times: int = 1,
+) -> tuple[Figure, Figure]:
+    samples = run.alternate(load, times=times)
+    return run.compare(case, samples, TIME, speed), run.compare(case, samples, WAL, wal)
 
 
 def create_as(run: Run, kind: str, method: str) -> Sample:
@@ -65,9 +60,8 @@ def create_as(run: Run, kind: str, method: str) -> Sample:
 def create_view(run: Run) -> None:
     """CREATE MATERIALIZED VIEW from an unlogged table of {10,000,000} int rows."""
     make_source(run, NARROW, 10_000_000)
-    samples = beside_scan(
-        run, "create", lambda method: create_as(run, "MATERIALIZED VIEW", method), 4)
-    run.compare("create", samples, WAL, 5)
+    run.headline("Create a narrow materialized view",
+                 *compare_loads(run, "create", partial(create_as, run, "MATERIALIZED VIEW"), 4, 5))
 
 
 def refresh_view(run: Run) -> None:
@@ -78,8 +72,6 @@ def refresh_view(run: Run) -> None:
     records = WalByRecord(run)
 
     def turn(contender: str) -> Sample:
-        if contender == SCAN:
-            return run.timed(f"SELECT * FROM source OFFSET {2**62}")
         run.sql(f"""
             CREATE MATERIALIZED VIEW loaded USING {"heap" if contender == "heap" else "thermos"}
             {UNVACUUMED} AS SELECT * FROM source WITH NO DATA;
@@ -90,17 +82,16 @@ def refresh_view(run: Run) -> None:
         run.sql("DROP MATERIALIZED VIEW loaded")
         return sample
 
-    samples = run.alternate(turn, [*METHODS, NOT_FROZEN, SCAN])
+    samples = run.alternate(turn, [*METHODS, NOT_FROZEN])
     run.compare("refresh", samples, TIME, 4)
     run.compare("refresh", samples, WAL, 5)
     run.compare("the cost of freezing", samples, TIME, 0.98, baseline=NOT_FROZEN)
-    run.compare("refresh, against the limit", samples, TIME, baseline=SCAN)
     records.plot("B2: WAL by record type", "MB")
 
 
 def row_shapes(run: Run) -> None:
     """CREATE TABLE AS: {5,000,000} rows of 32 int columns, as many shaped like TPC-H's lineitem,
-    and {50,000} with a TOASTed value of 6.4 kB.  Each takes three times the rounds.
+    and {50,000} with a TOASTed value of 6.4 kB.
     """
     for case, columns, rows, target in (
         ("32 columns", WIDE, 5_000_000, 1.8),
@@ -109,21 +100,22 @@ def row_shapes(run: Run) -> None:
     ):
         if run.wants(case):
             make_source(run, columns, rows)
-            samples = beside_scan(run, case, partial(create_as, run, "TABLE"), target, times=3)
-            run.compare(case, samples, WAL)
+            compare_loads(run, case, partial(create_as, run, "TABLE"), target)
 
 
 def small_loads(run: Run, rows: int, method: str) -> Sample:
     run.sql(f"CREATE TABLE loaded (id int) USING {method} {UNVACUUMED}")
     script = f"INSERT INTO {{table}} SELECT * FROM generate_series(1, {rows})"
-    sample = run.writes("loaded", [script], run.size.part(0.4), autovacuum=False)
+    sample = run.writes("loaded", [script], run.size.part(0.25), settings=ASYNCHRONOUS,
+                        autovacuum=False)
     run.sql("DROP TABLE loaded")
     return sample
 
 
 def insert_select(run: Run) -> None:
     """INSERT … SELECT of {10,000,000} int rows into an empty table from an earlier transaction.
-    Then small loads: pgbench inserts 5 or 50 rows at a time.
+    Then small loads: pgbench inserts 5 or 50 rows at a time, with asynchronous commit, as
+    waiting for the disk would hide a cost.
     """
     make_source(run, NARROW, 10_000_000)
     for case, key, target in (("no index", "", 2.5), ("primary key", "PRIMARY KEY", 1.3)):
@@ -134,7 +126,7 @@ def insert_select(run: Run) -> None:
             return sample
 
         if run.wants(case):
-            run.compare(case, beside_scan(run, case, load, target), WAL)
+            compare_loads(run, case, load, target)
     for rows in (5, 50):
         if run.wants(case := f"{rows} rows at a time"):
             run.compare(case, run.alternate(partial(small_loads, run, rows)), RATE, 0.95)
@@ -172,11 +164,12 @@ def copy(run: Run) -> None:
                 read = Quantity(f"{vacuum} pages", "buffers read", "% of pages", "less")
                 taken = Quantity(f"{vacuum} time", "time", "s", "less")
                 run.compare(f"{vacuum} after {case}", samples, read, 1, absolute=True)
-                run.compare(f"{vacuum} after {case}", samples, taken)
+                run.compare(f"{vacuum} after {case}", samples, taken,
+                            detail=(vacuum, case) != ("VACUUM", "COPY"))
 
 
-B1 = Workload("CREATE MATERIALIZED VIEW", create_view, needs)
-B2 = Workload("REFRESH MATERIALIZED VIEW", refresh_view, needs)
+B1 = Workload("CREATE MATERIALIZED VIEW", create_view, needs, short_scale=0.3)
+B2 = Workload("REFRESH MATERIALIZED VIEW", refresh_view, needs, short_scale=0.06)
 B3 = Workload("CREATE TABLE AS, for three row shapes", row_shapes, needs)
 B4 = Workload("INSERT … SELECT", insert_select, needs)
-B5 = Workload("COPY, and the vacuums after it", copy, needs)
+B5 = Workload("COPY, and the vacuums after it", copy, needs, short_scale=0.025)

@@ -1,16 +1,18 @@
 """U3: where thermos cannot help, it must not cost."""
 
 from bench.run import RATE, TIME, Run, Sample, Workload
+from bench.steady import WAL_EQUAL_WORK, Steady, on_both
 from bench.tables import SCATTERED_ROWS, Table, changing, scattered_table
 
 TARGET = 0.95
 
 
 def updates(run: Run, case: str, table: Table, assignments: str) -> None:
-    script, seconds = table.update(assignments), run.size.part(0.2)
-    samples = run.alternate(
-        lambda method: run.writes(table.named(method), [script], seconds), times=3)
-    run.compare(case, samples, RATE, TARGET)
+    scripts = [table.update(assignments)]
+    table.warm_up(run, scripts)
+    samples = Steady(run, on_both(run, table.name, scripts)).rounds()
+    run.headline(f"Updates with nothing to gain: {case}", run.compare(case, samples, RATE, TARGET),
+                 run.compare(case, samples, WAL_EQUAL_WORK))
 
 
 def vacuum_after(run: Run, case: str, table: Table, statement: str) -> None:
@@ -18,7 +20,7 @@ def vacuum_after(run: Run, case: str, table: Table, statement: str) -> None:
         run.sql(statement.format(table=table.named(method)))
         return run.timed(f"VACUUM {table.named(method)}")
 
-    run.compare(case, run.alternate(turn, times=5), TIME, TARGET)
+    run.compare(case, run.alternate(turn, times=3), TIME, TARGET)
 
 
 def behind_old_snapshot(run: Run, case: str, table: Table) -> None:
@@ -26,7 +28,7 @@ def behind_old_snapshot(run: Run, case: str, table: Table) -> None:
         name, script = table.named(method), table.update(changing(1), among=10)
         with run.database.session() as old:
             old.run(f"BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM {name} LIMIT 1")
-            sample = run.writes(name, [script], run.size.part(0.4), autovacuum=False)
+            sample = run.writes(name, [script], run.size.part(0.25), autovacuum=False)
             old.run("COMMIT")
         run.sql(f"VACUUM (INDEX_CLEANUP ON) {name}")
         return sample
@@ -35,7 +37,7 @@ def behind_old_snapshot(run: Run, case: str, table: Table) -> None:
 
 
 def whole_table(run: Run, case: str) -> None:
-    table = scattered_table("whole", run.size.rows(SCATTERED_ROWS // 10))
+    table = scattered_table("whole", run.size.rows(SCATTERED_ROWS // 5))
 
     def turn(method: str) -> Sample:
         table.create_one(run, method)
@@ -48,9 +50,9 @@ def whole_table(run: Run, case: str) -> None:
 
 def measure(run: Run) -> None:
     """{3,000,000} rows like U1's.  The vacuums follow HOT updates, or FOR KEY SHARE locks such
-    as a foreign key takes, of one row in twenty; being short, they take five times the rounds.
+    as a foreign key takes, of one row in twenty; being short, they take three times the rounds.
     Ten rows change behind the old snapshot.  The whole table is a new one in each turn, with a
-    tenth of the rows.  The other updates take three times the rounds.
+    fifth of the rows.
     """
     table = scattered_table("u3", run.size.rows(SCATTERED_ROWS)).create(run)
     if run.wants(case := "vacuum after HOT updates"):
@@ -69,4 +71,4 @@ def measure(run: Run) -> None:
         whole_table(run, case)
 
 
-U3 = Workload("Nothing to gain", measure)
+U3 = Workload("Nothing to gain", measure, short_scale=0.05, short_rounds=3)

@@ -15,6 +15,7 @@ SCAN_SETTINGS = {
     "Bitmap Heap Scan": ["enable_bitmapscan"],
 }
 WORDS = 5000
+HEADLINES = {"index range scan, after U1": "Read a range of an index, after updates"}
 
 
 @dataclass(frozen=True)
@@ -44,15 +45,15 @@ def compare_reads(run: Run, case: str, table: Table, read: Read, target: float) 
                 raise Failure(f"{case} is not planned as {read.scan}:\n{plan}")
     script = f"\\set key random(1, {read.keys})\n{read.query}"
     scripts = {method: script.replace("{table}", table.named(method)) for method in METHODS}
-    samples = run.interleave(scripts, run.size.part(0.4), read.settings())
-    run.compare(case, samples, RATE, target)
+    samples = run.interleave(scripts, run.size.part(0.25), read.settings())
+    figure = run.compare(case, samples, RATE, target)
+    if case in HEADLINES:
+        run.headline(HEADLINES[case], figure, None)
 
 
 def update_half(run: Run, table: Table, *assignments: str) -> None:
     """The same number of updates on each side, and no vacuum."""
-    scripts = [table.update(each) for each in assignments]
-    for method in METHODS:
-        run.pgbench(table.named(method), scripts, transactions=table.rows // 2)
+    table.warm_up(run, [table.update(each) for each in assignments], 0.5)
     run.checkpoint()
 
 
@@ -131,5 +132,5 @@ def other_indexes(run: Run) -> None:
         compare_reads(run, case, table, read, 0.9)
 
 
-R1 = Workload("Reads", plain_indexes)
-R2 = Workload("Reads through other kinds of index", other_indexes)
+R1 = Workload("Reads", plain_indexes, short_scale=1 / 15, short_rounds=3)
+R2 = Workload("Reads through other kinds of index", other_indexes, short_rounds=3)

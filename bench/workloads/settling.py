@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import fmean
 
-from bench.run import RATE, Quantity, Run, Sample, Samples, Workload
+from bench.run import ASYNCHRONOUS, RATE, Quantity, Run, Sample, Samples, Workload
 from bench.workloads.freezing import frozen_share, new_log, set_up_with
 from harness.sandbox import Failure
 
@@ -44,7 +44,8 @@ def append_undisturbed(run: Run, rows_each: int) -> Sample:
             readings.append(clocks(run))
         return False
 
-    run.pgbench("log", [new_log(run, "thermos", rows_each)], run.size.part(0.8), until=read_clocks)
+    run.pgbench("log", [new_log(run, "thermos", rows_each)], run.size.part(1),
+                settings=ASYNCHRONOUS, until=read_clocks)
     # A run of a few transactions has none.
     while len(readings) < 2:
         readings.append(clocks(run))
@@ -77,7 +78,7 @@ def append_with_pauses(run: Run, rows_each: int) -> tuple[float, float]:
     script = new_log(run, "thermos", rows_each)
     with ThreadPoolExecutor(1) as thread:
         appending = thread.submit(
-            run.database.transactions, [script], run.pgbench_arguments(seconds + 2), {})
+            run.database.transactions, [script], run.pgbench_arguments(seconds + 2), ASYNCHRONOUS)
         bounds = pause_on_and_off(run, round(seconds / PHASE_SECONDS))
     ends = sorted(each.ended_at for each in appending.result())
     rates = [(bisect.bisect(ends, end) - bisect.bisect(ends, start)) / (end - start)
@@ -86,24 +87,24 @@ def append_with_pauses(run: Run, rows_each: int) -> tuple[float, float]:
 
 
 def measure(run: Run) -> None:
-    """Clients append to a thermos table, one row or 100 a transaction, as fast as they can.
+    """Clients append to a thermos table, one row or 100 a transaction, with asynchronous commit.
     Whole turns differ by far more than the worker costs, so it is paused for every other half
-    second of one run, and then has that time's pages to settle too.  This takes three times the
-    rounds.  Its share of the processors and the pages settled come from runs without pauses.
+    second of one run, and then has that time's pages to settle too.  Its share of the processors
+    and the pages settled come from one more run, without pauses.
     """
     run.sql("CREATE EXTENSION pg_visibility")
     for case, rows in {"one row a transaction": 1, "100 rows a transaction": 100}.items():
         if not run.wants(case):
             continue
-        rates = [append_with_pauses(run, rows) for _ in range(run.rounds(3))]
+        rates = [append_with_pauses(run, rows) for _ in range(run.rounds())]
         samples: Samples = {PAUSED: [{"rate": paused} for paused, _ in rates],
                             "thermos": [{"rate": working} for _, working in rates]}
         run.compare(case, samples, RATE, 0.97, baseline=PAUSED)
 
-        undisturbed = [append_undisturbed(run, rows) for _ in range(run.rounds())]
-        samples = {"heap": [], "thermos": undisturbed}
+        samples = {"heap": [], "thermos": [append_undisturbed(run, rows)]}
         run.compare(case, samples, WORKER_SHARE, 3, absolute=True)
         run.compare(case, samples, SETTLED, absolute=True)
 
 
-V4 = Workload("The settle worker's cost to inserters", measure, set_up_with(None, {}))
+V4 = Workload("The settle worker's cost to inserters", measure, set_up_with(None, {}),
+              short_rounds=4)

@@ -40,8 +40,8 @@ def sorted_import(run: Run) -> None:
         return sample
 
     samples = run.alternate(turn)
-    run.compare("import", samples, WAL, 3.3)
-    run.compare("the load", samples, TIME)
+    run.headline("Import into a new table; WAL through indexing and freezing",
+                 run.compare("the load", samples, TIME), run.compare("import", samples, WAL, 3.3))
 
 
-A5 = Workload("A sorted import into a new table", sorted_import)
+A5 = Workload("A sorted import into a new table", sorted_import, short_rounds=3)

@@ -1,18 +1,18 @@
 """U4: stale entries must not pile up."""
 
 from bench.results import Figure, Plot
-from bench.run import BUFFERS_EACH, METHODS, RATE, Run, Workload
+from bench.run import ASYNCHRONOUS, BUFFERS_EACH, METHODS, RATE, Run, Workload
 from bench.tables import LARGEST_VALUE, Table, scattered, scattered_table
 
 CYCLES = 20
 NEW_VALUE = f"c1 = hashint4(c1 # id) & {LARGEST_VALUE}"
 WAYS_TO_UPDATE = {
-    "one statement": f"UPDATE {{table}} SET {NEW_VALUE}",
     "row by row": f"""
         DO $$BEGIN FOR wanted IN 1..{{rows}} LOOP
             UPDATE {{table}} SET {NEW_VALUE} WHERE id = wanted;
             COMMIT;
         END LOOP; END$$""",
+    "one statement": f"UPDATE {{table}} SET {NEW_VALUE}",
 }
 QUEUE_INDEXES = {"plain": "(done, place)", "partial": "(place) WHERE NOT done"}
 BY_INDEX = dict.fromkeys(["enable_seqscan", "enable_bitmapscan", "enable_sort"], "off")
@@ -50,16 +50,18 @@ def queue(run: Run, case: str, index: str, batch: int) -> None:
             FOR UPDATE SKIP LOCKED))"""
     polls = rows // batch // (run.size.rounds + 1)
     samples = run.alternate(lambda method: run.writes(
-        table.named(method), [script], transactions=polls, settings=BY_INDEX, autovacuum=False))
+        table.named(method), [script], transactions=polls, settings=BY_INDEX | ASYNCHRONOUS,
+        autovacuum=False))
     run.compare(case, samples, BUFFERS_EACH, 0.5)
-    run.compare(case, samples, RATE)
+    run.compare(case, samples, RATE, detail=True)
     table.drop(run)
 
 
 def measure(run: Run) -> None:
     """In {100,000} rows of U1's shape, an indexed column of every row is updated and the table
     vacuumed, twenty times.  Then a queue that is never vacuumed: workers take the first rows
-    that are not done, with SKIP LOCKED, through a plain or a partial index.
+    that are not done, with SKIP LOCKED, through a plain or a partial index.  Sizes and buffers
+    are what count here, so commits are asynchronous.
     """
     for case, statement in WAYS_TO_UPDATE.items():
         if run.wants(case):
@@ -70,4 +72,4 @@ def measure(run: Run) -> None:
                 queue(run, case, index, batch)
 
 
-U4 = Workload("Steady state", measure)
+U4 = Workload("Steady state", measure, short_rounds=3)

@@ -1,0 +1,127 @@
+"""Filling docs/benchmarks.md and docs/plots from saved results.
+
+A block of the page begins with <!-- figures: NAME --> and ends with <!-- end -->.  NAME is
+"headlines", "full size", "targets", or the first letters of workloads.  The rest of the page is
+prose, which stays as it is.
+"""
+
+import re
+import textwrap
+from pathlib import Path
+from statistics import median
+from typing import Iterator, Sequence
+
+from bench.plots import save_plots
+from bench.report import (
+    figure_table, gain_text, judged, listed, markdown_table, number, shared_conditions, summary,
+    target_text,
+)
+from bench.results import Figure, Result
+from harness.sandbox import Failure
+
+BLOCK = re.compile(r"(<!-- figures: (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
+NOT_MEASURED = "Not measured."
+# Conditions that differ between workloads, and that a reader needs beside the figures.
+SHOWN_CONDITIONS = ("rounds", "checkpoints", "shared_buffers", "data")
+
+
+def paragraph(text: str) -> str:
+    return textwrap.fill(text, 100, break_on_hyphens=False, break_long_words=False)
+
+
+def headline_cell(result: Result, name: str) -> str:
+    figure = next((each for each in result.figures if each.name == name), None)
+    return gain_text(figure) if figure else ""
+
+
+def headlines(results: Sequence[Result], full_size: Sequence[Result]) -> Iterator[str]:
+    """A workload that was also run at full size gets a second row."""
+    larger = {(result.workload, each.label): (result, each)
+              for result in full_size for each in result.headlines}
+    rows = []
+    for result in results:
+        for each in result.headlines:
+            rows.append((result.workload, each.label, result, each))
+            if found := larger.pop((result.workload, each.label), None):
+                rows.append(("", "The same, at full size", *found))
+    rows += [(workload, f"{label}, at full size", *found)
+             for (workload, label), found in larger.items()]
+    if rows:
+        yield markdown_table([
+            ["", "Workload", "Times as fast", "Times less WAL"], ["---"] * 4,
+            *([workload, label, headline_cell(result, each.speed), headline_cell(result, each.wal)]
+              for workload, label, result, each in rows)])
+
+
+def outcome(figure: Figure) -> str:
+    return gain_text(figure) or f"{number(median(figure.thermos))} {figure.unit}"
+
+
+def targets(results: Sequence[Result]) -> Iterator[str]:
+    if results:
+        yield paragraph(f"{summary(results)} Measured on {listed(shared_conditions(results))}")
+    unmet = [[result.workload, figure.name, outcome(figure), target_text(figure)]
+             for result in results for figure in judged(result) if not figure.is_met()]
+    if unmet:
+        yield markdown_table([["", "Not met", "Measured", "Target"], ["---"] * 4, *unmet])
+
+
+def account(result: Result, heading: str) -> Iterator[str]:
+    yield f"### {result.workload}: {result.title}{heading}"
+    shown = {name: result.conditions[name] for name in SHOWN_CONDITIONS
+             if name in result.conditions}
+    yield paragraph(f"{result.method} ({listed(shown)[:-1]})" if shown else result.method)
+    if result.shortfall:
+        yield result.shortfall.splitlines()[0]
+    # A detail that misses its target is no detail.
+    figures = [figure for figure in result.figures
+               if not figure.detail or figure.target is not None and not figure.is_met()]
+    if figures:
+        yield figure_table(figures)
+
+
+def block(
+    name: str, results: Sequence[Result], full_size: Sequence[Result], plots: Path
+) -> Iterator[str]:
+    if name == "headlines":
+        yield from headlines(results, full_size)
+    elif name == "targets":
+        yield from targets(results)
+    elif name == "full size":
+        if full_size:
+            yield summary(full_size)
+        for result in full_size:
+            yield from account(result, ", at full size")
+    else:
+        for result in results:
+            if result.workload.startswith(name):
+                yield from account(result, "")
+                for file, title in save_plots(result, plots, only_first=True).items():
+                    yield f"![{title}]({plots.name}/{file})"
+
+
+def remove_unused_plots(plots: Path) -> None:
+    docs = plots.parent
+    pages = "".join(path.read_text(encoding="utf-8")
+                    for path in [*docs.glob("*.md"), *docs.parent.glob("*.md")])
+    for path in plots.glob("*.svg"):
+        if f"{plots.name}/{path.name}" not in pages:
+            path.unlink()
+
+
+def publish(results: Sequence[Result], full_size: Sequence[Result], docs: Path) -> Path:
+    page, plots = docs / "benchmarks.md", docs / "plots"
+    text = page.read_text(encoding="utf-8")
+    names = tuple(name for _, name, _ in BLOCK.findall(text))
+    for result in results:
+        if not result.workload.startswith(names):
+            raise Failure(f"{page} has no block for the figures of {result.workload}")
+    plots.mkdir(exist_ok=True)
+
+    def filled(found: re.Match[str]) -> str:
+        parts = list(block(found[2], results, full_size, plots)) or [NOT_MEASURED]
+        return "\n".join([found[1], *(f"{part}\n" for part in parts), found[3]])
+
+    page.write_text(BLOCK.sub(filled, text), encoding="utf-8")
+    remove_unused_plots(plots)
+    return page
