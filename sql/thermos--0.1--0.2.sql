@@ -90,6 +90,7 @@ RETURNS SETOF record LANGUAGE sql SET jit = off
 BEGIN ATOMIC
 WITH tables AS (
     SELECT c.oid, c.relkind, c.relpages, c.reltuples, c.relnatts, n.nspname, c.relname,
+           c.relpersistence, c.reltoastrelid,
            format('%I.%I', n.nspname, c.relname) AS name,
            am.amname = 'heap' AS is_heap,
            coalesce((SELECT @schema@.thermos_option_as_integer(option_value)
@@ -196,6 +197,16 @@ crowded AS (
     WHERE t.fillfactor > 50
       AND page.bytes * (100 - t.fillfactor) / 100 < coalesce(version.bytes, 1)
 ),
+-- The updates' share of the TOAST chunks that were deleted, where it is worth a mention.
+-- No statistic shows how many of those values were written back unchanged.
+large_values AS (
+    SELECT t.oid, replaced.chunks,
+           t.relpersistence = 'p' AND current_setting('wal_level') = 'logical' AS is_decoded
+    FROM tables t,
+    LATERAL (SELECT round(pg_stat_get_tuples_deleted(t.reltoastrelid)::numeric * t.updates
+                          / nullif(t.updates + t.deletes, 0))) replaced (chunks)
+    WHERE t.reltoastrelid <> 0 AND replaced.chunks >= 1000
+),
 obstacles (oid, text) AS (
     SELECT i.oid, format('%s index %s blocks WARM for %s%s', i.obstacle, i.index,
                          format(CASE WHEN i.blocks_all THEN 'every update'
@@ -226,6 +237,9 @@ obstacles (oid, text) AS (
                          coalesce(' of a ' || c.bytes || '-byte row', ''))
     FROM crowded c JOIN tables t ON t.oid = c.oid
     UNION
+    SELECT oid, 'wal_level = logical makes updates store unchanged large values again'
+    FROM large_values WHERE is_decoded
+    UNION
     SELECT t.oid, format('%s kept %s updates from being WARM', cause, missed)
     FROM tables t, @schema@.pg_stat_get_thermos(t.oid) s,
     LATERAL (VALUES ('old snapshots', s.not_warm_old_snapshot),
@@ -243,6 +257,9 @@ advice AS (
                             CASE WHEN g.is_observed
                                  THEN 'pg_stat_statements shows which columns they set'
                                  ELSE 'supposing that each changed one' END)
+                WHEN NOT v.is_decoded
+                THEN format('updates replaced %s TOAST chunks; values that come back unchanged can stay in place',
+                            v.chunks)
                 WHEN t.relkind = 'm' AND t.inserts >= 10000
                 THEN format('refreshes wrote %s rows, with a WAL record for each', t.inserts)
                 WHEN t.inserts >= 10000 AND t.updates + t.deletes <= t.inserts / 100
@@ -255,6 +272,7 @@ advice AS (
     FROM tables t
     LEFT JOIN gains g ON g.oid = t.oid
     LEFT JOIN crowded c ON c.oid = t.oid
+    LEFT JOIN large_values v ON v.oid = t.oid
     LEFT JOIN (SELECT oid, array_agg(text ORDER BY text COLLATE "C") AS texts
                FROM obstacles GROUP BY oid) o ON o.oid = t.oid
 )

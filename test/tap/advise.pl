@@ -250,9 +250,24 @@ is( sql(q{SELECT string_agg(relname, ',' ORDER BY relname) FROM "Odd".pg_stat_th
 	'the SQL converts the tables that gain');
 is(sql('SELECT count(sql) FROM "Odd".thermos_advise()'), 0, 'and leaves nothing to run');
 
+# Each value has 20 chunks.  Only deletes replace those of the second table.
+work(<<"SQL") for qw(documents purged);
+CREATE TABLE $_ (n int, body text) WITH (fillfactor = 30);
+ALTER TABLE $_ ALTER body SET STORAGE external;
+INSERT INTO $_ SELECT g, repeat('x', 39000) FROM generate_series(1, 60) g
+SQL
+work(q{UPDATE documents SET body = body || ''; UPDATE purged SET n = 0 WHERE n = 1; DELETE FROM purged});
+my $large_values = q{SELECT relation, reason, obstacles, sql IS NULL FROM "Odd".thermos_advise()}
+  . q{ WHERE relation IN ('documents'::regclass, 'purged')};
+like(sql($large_values), qr/\Adocuments\|updates replaced 1200 TOAST chunks.*\|f\z/,
+	'a table whose updates replace large values');
+
+$node->append_conf('postgresql.conf', 'wal_level = logical');
 $node->adjust_conf('postgresql.conf', 'shared_preload_libraries', q{''});
 $node->restart;
 like(sql(q{SELECT reason FROM "Odd".thermos_advise() WHERE relation = 'searched'::regclass}),
 	qr/supposing/, 'pg_stat_statements may be installed without being loaded');
+like(sql($large_values), qr/\Adocuments\|would gain nothing.*wal_level = logical.*\|t\z/,
+	'logical decoding takes that gain away');
 
 done_testing();
