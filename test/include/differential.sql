@@ -21,6 +21,13 @@ RETURN choices[1 + below(cardinality(choices))];
 CREATE FUNCTION nth(n int, choices text[]) RETURNS text IMMUTABLE PARALLEL SAFE LANGUAGE sql
 RETURN choices[1 + n % cardinality(choices)];
 
+-- Pairs of one size: compressed in the row, compressed in TOAST, and plain in TOAST.  Then short ones.
+CREATE FUNCTION essay(n int) RETURNS text IMMUTABLE PARALLEL SAFE LANGUAGE sql
+RETURN CASE n / 2 WHEN 0 THEN repeat('x', 2500)
+                  WHEN 1 THEN (SELECT string_agg(repeat(md5(i::text), 2), '') FROM generate_series(1, 70) i)
+                  WHEN 2 THEN (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 70) i)
+                  ELSE '' END || n % 2;
+
 -- In a value, # is any natural number.  A column's weight is its share of the updates.
 CREATE TABLE columns (name text, type text, weight int, is_unique boolean, value text) USING heap;
 INSERT INTO columns VALUES
@@ -46,6 +53,7 @@ INSERT INTO columns VALUES
     ('handle', 'text',      1,  true,  $$nth(#, '{h, H}') || id + # % 9 / 8$$),
     ('code',   'int',       1,  true,  'id + # % 4 / 3'),
     ('live',   'boolean',   1,  true,  '# % 5 = 0'),
+    ('essay',  'text',      1,  false, 'essay(# % 11)'),
     ('v',      'int',       3,  false, '# % 1000');
 
 SELECT format('CREATE TABLE twin (id int PRIMARY KEY, %s) USING heap',
@@ -169,7 +177,7 @@ BEGIN
         condition := condition || one_of(' AND ', ' OR ') || some_condition(other);
     END IF;
     RETURN CASE
-        WHEN dice < 10 THEN format('SELECT id, v, %s FROM @@ WHERE %s', index.outputs, condition)
+        WHEN dice < 10 THEN format('SELECT id, v, hashtext(essay), %s FROM @@ WHERE %s', index.outputs, condition)
         WHEN dice < 17 THEN format('SELECT %s FROM @@ WHERE %s', index.outputs, condition)
         ELSE one_of(VARIADIC index.queries || ('SELECT count(*) FROM @@ WHERE ' || condition))
     END;
@@ -274,10 +282,19 @@ BEGIN
     CLOSE held;
 END $$;
 
+-- Some updates also write large values back, as an ORM does, or give the essay any value.
+CREATE FUNCTION with_large_values(assignments text) RETURNS text LANGUAGE sql
+RETURN (SELECT assignments || CASE
+            WHEN dice < 6 THEN format(', essay = essay(%s)', dice)
+            WHEN dice < 10 THEN $$, essay = @@.essay || ''$$
+            WHEN dice < 14 AND assignments !~ 'big =' THEN $$, essay = @@.essay || '', big = @@.big || ''$$
+            ELSE '' END
+        FROM abs(hashtext(assignments) % 40) dice);
+
 -- With several rows, a passing clash of unique keys would depend on their order.
 CREATE FUNCTION some_assignments(one_row boolean) RETURNS text LANGUAGE sql
-RETURN (SELECT string_agg(format('%s = %s', name,
-                   replace(value, '#', format('(@@.id * %s + %s)', below(2), below(1000)))), ', ')
+RETURN (SELECT with_large_values(string_agg(format('%s = %s', name,
+                   replace(value, '#', format('(@@.id * %s + %s)', below(2), below(1000)))), ', '))
         FROM (SELECT name, regexp_replace(value, '\mid\M', '@@.id') AS value FROM columns
               WHERE (one_row OR NOT is_unique) AND
                     name IN (SELECT 'v' UNION SELECT unnest(columns) FROM indexes)

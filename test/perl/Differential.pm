@@ -63,12 +63,12 @@ sub did_much
 	my ($node) = @_;
 	my $counts = $node->safe_psql('postgres', <<'SQL');
 SELECT warm_updates, hot_updates, ordinary_updates, stale_entries_met, stale_entries_removed,
-       chains_certified
+       chains_certified, large_values_kept
 FROM pg_stat_thermos WHERE relname = 't'
 SQL
 
-	return like($counts, qr/\A(?:[1-9]\d*[|]){5}[1-9]\d*\z/,
-		"WARM, HOT and other updates, stale entries met and removed, chains certified: $counts");
+	return like($counts, qr/\A(?:[1-9]\d*[|]){6}[1-9]\d*\z/,
+		"WARM, HOT and other updates, stale entries met and removed, chains certified, values kept: $counts");
 }
 
 1;
