@@ -14,6 +14,7 @@
 #include "load/immediate_load.h"
 #include "load/insert_select.h"
 #include "load/pending_map_bits.h"
+#include "update/late_indexes.h"
 #include "update/plan.h"
 #include "update/update.h"
 #include "warm/entry.h"
@@ -36,6 +37,7 @@ thermos_tuple_insert(Relation table, TupleTableSlot *slot, CommandId command,
 {
 	if (bistate == NULL)
 	{
+		late_indexes_open(table, command);
 		buffered_load_before_access(table);
 		if (unlikely(command == insert_select_command ||
 					 (options & TABLE_INSERT_FROZEN) != 0))
@@ -47,6 +49,15 @@ thermos_tuple_insert(Relation table, TupleTableSlot *slot, CommandId command,
 	else if (!buffered_load_insert(table, slot, command, options, bistate))
 		thermos_multi_insert(table, &(TupleTableSlot *){slot}, 1, command, options,
 							 bistate);
+}
+
+void
+thermos_tuple_insert_speculative(Relation table, TupleTableSlot *slot,
+								 CommandId command, int options,
+								 BulkInsertState bistate, uint32 token)
+{
+	late_indexes_open(table, command);
+	heap_path_insert_speculative(table, slot, command, options, bistate, token);
 }
 
 /* COPY calls this whenever it turns from a partition, and may come back to that. */

@@ -9,6 +9,9 @@
 #include "compat/file.h"
 #include "compat/heap.h"
 
+extern void thermos_tuple_insert_speculative(Relation table, TupleTableSlot *slot,
+											 CommandId command, int options,
+											 BulkInsertState bistate, uint32 token);
 extern void thermos_multi_insert(Relation table, TupleTableSlot **slots, int count,
 								 CommandId command, int options,
 								 BulkInsertState bistate);

@@ -48,6 +48,8 @@ prepare_node(PlanState *node, void *top)
 	{
 		ModifyTableState *writer = (ModifyTableState *) node;
 
+		late_indexes_arrange(writer);
+
 		/* Marks must not be copied (W5).  A thermos table clears them by itself. */
 		if (writer->operation == CMD_INSERT &&
 			!is_thermos_table(writer->resultRelInfo->ri_RelationDesc))
@@ -67,10 +69,7 @@ start_query(QueryDesc *query, int flags)
 	slots_attach_dynamic();
 
 	if (IsA(query->planstate, ModifyTableState))
-	{
-		late_indexes_arrange((ModifyTableState *) query->planstate);
 		insert_select_arrange((ModifyTableState *) query->planstate);
-	}
 	(void) prepare_node(query->planstate, query->planstate);
 
 	/* A worker cannot tell that its leader has made direct updates (D1). */

@@ -12,7 +12,6 @@
 #include "build/build.h"
 #include "common/table.h"
 #include "compat/server.h"
-#include "load/heap_path.h"
 #include "scan/bitmap.h"
 #include "scan/fetch.h"
 #include "scan/wrap.h"
@@ -51,7 +50,7 @@ handler_init(void)
 	routine->tuple_satisfies_snapshot = thermos_tuple_satisfies_snapshot;
 
 	routine->tuple_insert = thermos_tuple_insert;
-	routine->tuple_insert_speculative = heap_path_insert_speculative;
+	routine->tuple_insert_speculative = thermos_tuple_insert_speculative;
 	routine->multi_insert = thermos_multi_insert;
 	routine->finish_bulk_insert = thermos_finish_bulk_insert;
 	routine->tuple_delete = thermos_tuple_delete;

@@ -6,10 +6,10 @@
 
 #include "nodes/execnodes.h"
 
-/* For the top node of a query that is starting. */
+/* For each ModifyTable of a query that is starting. */
 extern void late_indexes_arrange(ModifyTableState *writer);
 
-/* Must be called before an update tells the executor to insert entries. */
+/* Must be called by every insert, and by an update that leaves entries to the executor. */
 extern void late_indexes_open(Relation table, CommandId command);
 
 #endif

@@ -1,4 +1,4 @@
--- An UPDATE opens its indexes when a row first needs them, and no entry is lost by that.
+-- An UPDATE, MERGE or upsert opens its indexes when a row first needs them, and no entry is lost by that.
 \set ECHO none
 \getenv tests PG_ABS_SRCDIR
 \i :tests/include/warm.sql
@@ -54,5 +54,55 @@ INSERT INTO parted VALUES (1, 1, 1), (11, 11, 11);
 UPDATE parted SET k = k + 1, id = id % 10;
 SELECT by_every_plan('SELECT id FROM parted WHERE j > 0'), verdict('parted_low');
 
-DROP TABLE late, parted;
-DROP FUNCTION is_locked, meddle;
+-- Runs a statement from a plan that is cached, and says whether it had the index open at its end.
+CREATE FUNCTION look() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM set_config('test.opened', is_locked(current_setting('test.index')::regclass)::text, false);
+    RETURN NULL;
+END $$;
+CREATE PROCEDURE try(index text, statement text, INOUT opened text DEFAULT NULL)
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM set_config('test.index', index, false), set_config('test.opened', 'unknown', false);
+    EXECUTE 'PREPARE tried AS ' || statement;
+    EXECUTE 'EXPLAIN EXECUTE tried';
+    COMMIT;
+    EXECUTE 'EXECUTE tried';
+    opened := current_setting('test.opened');
+    DEALLOCATE tried;
+END $$;
+CREATE TRIGGER look AFTER UPDATE ON parted EXECUTE FUNCTION look();
+SET debug_discard_caches = 0;
+
+-- Partitions, and an update inside WITH.
+CALL try('parted_low_j_idx', 'UPDATE parted SET k = k + 1');
+CALL try('parted_low_j_idx', 'WITH u AS (UPDATE parted SET k = k + 1 RETURNING 1) TABLE u');
+CALL try('parted_high_j_idx', 'UPDATE parted SET id = id + 10 WHERE j + 0 = 11');
+
+-- MERGE, whose inserts need every index, in whichever partition.
+CALL try('parted_low_j_idx', $$
+    MERGE INTO parted USING (VALUES (1), (11)) s (n) ON id = n
+    WHEN MATCHED THEN UPDATE SET k = k + 1 WHEN NOT MATCHED THEN INSERT VALUES (n, n, n) $$);
+CALL try('parted_low_j_idx', $$
+    MERGE INTO parted USING (VALUES (1), (2), (12)) s (n) ON id = n
+    WHEN MATCHED THEN UPDATE SET k = k + 1 WHEN NOT MATCHED THEN INSERT VALUES (n, n, n) $$);
+SELECT by_every_plan('SELECT id, k FROM parted WHERE j > 0'), verdict('parted_low'), verdict('parted_high');
+
+-- An upsert opens its arbiter, and the others for a new row or an ordinary update.
+CREATE TABLE upserted (id int, code int UNIQUE, k int, j int);
+CREATE INDEX ON upserted (k);
+ALTER TABLE upserted ADD PRIMARY KEY (id);
+CREATE INDEX upserted_j ON upserted (j);
+CREATE TRIGGER look AFTER UPDATE ON upserted EXECUTE FUNCTION look();
+INSERT INTO upserted VALUES (1, 1, 1, 1);
+CALL try('upserted_j', 'INSERT INTO upserted VALUES (1, 1, 2, 1) ON CONFLICT (id) DO UPDATE SET k = excluded.k');
+CALL try('upserted_j', 'INSERT INTO upserted VALUES (1, 1, 3, 1), (2, 2, 2, 2) ON CONFLICT (id) DO UPDATE SET k = excluded.k');
+CALL try('upserted_j', 'INSERT INTO upserted VALUES (1, 3, 3, 1) ON CONFLICT (id) DO UPDATE SET code = excluded.code');
+INSERT INTO upserted VALUES (4, 2, 4, 4) ON CONFLICT (id) DO UPDATE SET k = excluded.k;
+INSERT INTO upserted VALUES (1, 2, 4, 4) ON CONFLICT (id) DO UPDATE SET code = excluded.code;
+INSERT INTO upserted VALUES (5, 5, 5, 5), (5, 6, 6, 6) ON CONFLICT (id) DO UPDATE SET k = excluded.k;
+SELECT by_every_plan('SELECT * FROM upserted WHERE j > 0'), verdict('upserted');
+RESET debug_discard_caches;
+
+DROP TABLE late, parted, upserted;
+DROP ROUTINE is_locked, meddle, look, try;
