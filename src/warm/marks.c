@@ -8,10 +8,8 @@
 #include "common/asserts.h"
 #include "compat/heap.h"
 #include "warm/chain.h"
+#include "warm/likely_rows.h"
 #include "warm/marks.h"
-
-/* This many suspect rows in a row suggest that the page is being updated in order. */
-#define SHORTEST_RUN 4
 
 /*
  * Give these versions the mark, in place of any other, with one WAL record.  The caller
@@ -28,63 +26,6 @@ warm_set_marks(Relation table, Buffer buffer, const OffsetNumber *offsets, int c
 
 	if (count > 0)
 		compat_replace_infomask2(table, buffer, offsets, count, WARM_MARKS, mark);
-}
-
-/* How many of the chains just before root are suspect. */
-static int
-run_before(Page page, OffsetNumber root)
-{
-	int run = 0;
-
-	for (OffsetNumber other = root - 1; other >= FirstOffsetNumber; other--)
-	{
-		WarmChain chain;
-
-		warm_chain_read(page, other, &chain);
-		if (chain.length > 0 && !warm_chain_has_bit(page, &chain, WARM_SUSPECT))
-			break;
-		run += chain.length > 0;
-	}
-	return run;
-}
-
-/* Is nobody writing the version?  Then its next writer will see a mark set now. */
-static bool
-is_at_rest(HeapTupleHeader version)
-{
-	return HeapTupleHeaderXminCommitted(version) &&
-		   HeapTupleHeaderGetRawXmax(version) == InvalidTransactionId;
-}
-
-/*
- * Append the rows that follow root to offsets, and return the new count.
- *
- * Where rows are updated in order, as in a queue, the next ones can be marked by the
- * same WAL record.  A wrong guess costs rechecks, so this adds no more rows than there
- * are suspect ones just before root.
- */
-static int
-add_rows_next_in_line(Page page, OffsetNumber root, OffsetNumber *offsets, int count)
-{
-	OffsetNumber last = PageGetMaxOffsetNumber(page);
-	int guesses = run_before(page, root);
-
-	if (guesses < SHORTEST_RUN)
-		return count;
-	for (OffsetNumber other = root + 1; other <= last && guesses > 0; other++)
-	{
-		WarmChain chain;
-		HeapTupleHeader version;
-
-		warm_chain_read(page, other, &chain);
-		guesses -= chain.length > 0;
-		if (chain.length != 1)
-			continue;
-		version = warm_header_at(page, chain.offsets[0]);
-		if (is_at_rest(version) && !warm_is_suspect(version))
-			offsets[count++] = chain.offsets[0];
-	}
-	return count;
 }
 
 /*
@@ -115,7 +56,7 @@ warm_mark_chain(Relation table, Buffer buffer, OffsetNumber root, uint16 suspici
 			suspicion)
 			chain.offsets[unmarked++] = chain.offsets[i];
 	if (unmarked > 0 && suspicion == WARM_SUSPECT)
-		unmarked = add_rows_next_in_line(page, root, chain.offsets, unmarked);
+		unmarked = warm_add_likely_rows(page, root, chain.offsets, unmarked);
 	warm_set_marks(table, buffer, chain.offsets, unmarked, suspicion);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 }

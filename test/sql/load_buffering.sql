@@ -165,7 +165,7 @@ CREATE INDEX ON warm (k);
 INSERT INTO warm SELECT g, g FROM generate_series(1, 100) g;
 UPDATE warm SET k = -k WHERE id % 2 = 0;
 VACUUM warm;
-UPDATE warm SET k = -k WHERE id % 2 = 1;
+UPDATE warm SET k = -k WHERE id % 10 = 1;
 SELECT marked('warm', 2048) > 0 AS suspect, marked('warm', 4096) > 0 AS certified;
 CREATE TABLE t AS SELECT * FROM warm;
 INSERT INTO t SELECT * FROM warm;

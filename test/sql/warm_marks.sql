@@ -77,15 +77,16 @@ UPDATE t SET k = 14 WHERE id = 1;
 ALTER TABLE t SET ACCESS METHOD heap;
 SELECT marks('t'), entries('t_k'), verdict('t');
 
--- After a run of four, as many rows are marked ahead, except one that is locked.
+-- After a run of four, as many rows are marked ahead, except one with a shared lock.
 CREATE TEMP TABLE queue (id int PRIMARY KEY, k int) WITH (fillfactor = 30);
 INSERT INTO queue SELECT i, i FROM generate_series(1, 12) i;
 CREATE INDEX ON queue (k);
 SELECT count(*) FROM queue;
-UPDATE queue SET k = -k WHERE id <= 4;
+UPDATE queue SET k = -k WHERE id <= 2;
+UPDATE queue SET k = -k WHERE id IN (3, 4);
 SELECT left(marks('queue'), 12);
 BEGIN;
-SELECT id FROM queue WHERE id = 7 FOR UPDATE;
+SELECT id FROM queue WHERE id = 7 FOR SHARE;
 UPDATE queue SET k = -k WHERE id = 5;
 SELECT left(marks('queue'), 12);
 
@@ -95,6 +96,26 @@ ROLLBACK;
 SELECT by_every_plan('SELECT k FROM queue WHERE k BETWEEN -9 AND 9'), verdict('queue');
 VACUUM queue;
 SELECT marks('queue') !~ 'S', verdict('queue');
+
+-- A transaction's second record marks the rows that it has locked for update.
+CREATE TEMP TABLE batch (id int PRIMARY KEY, k int) WITH (fillfactor = 30);
+INSERT INTO batch SELECT i, i FROM generate_series(1, 20) i;
+CREATE INDEX ON batch (k);
+SELECT count(*) FROM batch;
+BEGIN;
+SELECT count(*) FROM (SELECT FROM batch WHERE id IN (2, 4, 6, 8) FOR UPDATE) locked;
+SELECT id FROM batch WHERE id = 10 FOR KEY SHARE;
+UPDATE batch SET k = -k WHERE id IN (2, 4);
+SELECT left(marks('batch'), 20);
+
+-- Once it has replaced a quarter of a page's rows, it marks the rest.
+UPDATE batch SET k = -k WHERE id IN (6, 12);
+SELECT left(marks('batch'), 20);
+UPDATE batch SET k = -k WHERE id = 14;
+SELECT left(marks('batch'), 20);
+UPDATE batch SET k = -k WHERE id IN (8, 20);
+ROLLBACK;
+SELECT by_every_plan('SELECT count(*), sum(k) FROM batch WHERE k > -99'), verdict('batch');
 
 DROP TABLE t, heap_copy, thermos_copy;
 DROP FUNCTION copy_by, log_rows, keep_old;
