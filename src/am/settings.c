@@ -14,6 +14,7 @@
 #include "freeze/freeze.h"
 #include "load/born_frozen.h"
 #include "load/page_builder.h"
+#include "room/figures.h"
 #include "settle/settle.h"
 #include "stats/slots.h"
 #include "values/keep.h"
@@ -72,6 +73,10 @@ settings_define(void)
 		"thermos.warm_updates",
 		"Adds entries only to the indexes whose keys an update changes.", NULL,
 		&warm_updates, true, PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"thermos.make_room", "Keeps room on the pages whose rows are being updated.",
+		"A table with a fillfactor of its own obeys that instead.", &thermos_make_room,
+		true, PGC_USERSET, 0, NULL, NULL, NULL);
 	DefineCustomBoolVariable(
 		"thermos.trust_index_functions",
 		"Lets WARM updates change entries that functions other than built-in ones compute.",

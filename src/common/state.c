@@ -76,8 +76,8 @@ holds_nothing(const RelationState *state)
 {
 	return !state->cached.is_unpaused && !state->cached.has_verdict &&
 		   state->cached.writer == NULL && state->cached.value_backoff == NULL &&
-		   state->tally == NULL && state->foreign_callbacks[0] == NIL &&
-		   state->foreign_callbacks[1] == NIL;
+		   !state->cached.knows_fillfactor && state->tally == NULL &&
+		   state->foreign_callbacks[0] == NIL && state->foreign_callbacks[1] == NIL;
 }
 
 /* Makes the record if there is none. */

@@ -33,6 +33,10 @@ typedef struct RelationState
 		MemoryContext writer_memory;
 
 		struct ValueBackoff *value_backoff; /* values/backoff.c: one for each column */
+
+		bool knows_fillfactor; /* room/figures.c */
+		bool has_fillfactor;
+		uint8 unasked_moves; /* room/learn.c */
 	} cached;
 
 	/*
@@ -53,6 +57,9 @@ typedef struct RelationState
 
 		CommandId refused_command; /* update/backoff.h */
 		uint64 refusals;
+
+		CommandId moving_command; /* room/learn.c */
+		uint32 moves;
 	} transaction;
 
 	/* No event ends these, and the record stays until their module has cleared them. */

@@ -6,6 +6,7 @@
 #include "common/table.h"
 #include "load/heap_path.h"
 #include "load/pending_map_bits.h"
+#include "room/place.h"
 #include "settle/settle.h"
 #include "settle/toast.h"
 #include "warm/marks.h"
@@ -20,6 +21,14 @@ drop_marks(TupleTableSlot *slot)
 		return;
 	ExecMaterializeSlot(slot);
 	warm_clear_marks(slot_stored_tuple(slot)->t_data);
+}
+
+/* A bulk insert has a target of its own, and a load into a new file needs no room (M3). */
+static inline void
+choose_page(Relation table, TupleTableSlot *slot, int options, BulkInsertState bistate)
+{
+	if (options == 0 && bistate == NULL)
+		room_place_new_row(table, slot);
 }
 
 /* Tell the settle worker of the pages that the row went to. */
@@ -41,6 +50,7 @@ heap_path_insert(Relation table, TupleTableSlot *slot, CommandId command, int op
 				 BulkInsertState bistate)
 {
 	drop_marks(slot);
+	choose_page(table, slot, options, bistate);
 	heap_routine->tuple_insert(table, slot, command, options, bistate);
 	note_page(table, slot, options);
 }
@@ -50,6 +60,7 @@ heap_path_insert_speculative(Relation table, TupleTableSlot *slot, CommandId com
 							 int options, BulkInsertState bistate, uint32 token)
 {
 	drop_marks(slot);
+	choose_page(table, slot, options, bistate);
 	heap_routine->tuple_insert_speculative(table, slot, command, options, bistate,
 										   token);
 	note_page(table, slot, options);

@@ -53,6 +53,9 @@ page_builder_init(PageBuilder *builder, Relation table, CommandId command, int o
 		.strategy = strategy,
 	};
 	row_queue_init(&builder->queue, table, (Size) pages * BLCKSZ);
+	if (builder->reuse_space)
+		builder->room = room_for_load(table);
+	builder->queue.page_room -= builder->room.to_leave;
 }
 
 /* Have row_written called with each row and its TID, once the row is on a page. */
@@ -98,6 +101,8 @@ fill_and_release(PageBuilder *builder, Buffer buffer)
 
 	UnlockReleaseBuffer(buffer);
 	builder->uncounted_rows += count;
+	if (builder->room.to_leave > 0)
+		room_note_left(table, builder->room.to_leave);
 	RelationSetTargetBlock(table, block);
 
 	if (builder->tids != NULL)
@@ -134,13 +139,17 @@ insert_through_heap(PageBuilder *builder, BlockNumber block)
 	settle_note_pages(builder->table, block, block);
 }
 
-/* The free space that a page must have for the next row. */
+/*
+ * The free space that a page must have for the next row.  The load may finish the page that
+ * this session was filling, but does not take the room of any other (M4).
+ */
 static Size
-space_wanted(const PageBuilder *builder)
+space_wanted(const PageBuilder *builder, bool is_own_page)
 {
 	Size length = MAXALIGN(queued_row_length((QueuedRow *) builder->queue.head));
 	Size reserve =
-		RelationGetTargetPageFreeSpace(builder->table, HEAP_DEFAULT_FILLFACTOR);
+		RelationGetTargetPageFreeSpace(builder->table, HEAP_DEFAULT_FILLFACTOR) +
+		(is_own_page ? builder->room.to_leave : builder->room.to_spare);
 
 	return Max(length, Min(length + reserve, AS_GOOD_AS_EMPTY));
 }
@@ -150,7 +159,7 @@ static BlockNumber
 top_up_page(PageBuilder *builder, BlockNumber block)
 {
 	Relation table = builder->table;
-	Size wanted = space_wanted(builder);
+	Size wanted = space_wanted(builder, block == RelationGetTargetBlock(table));
 	Buffer buffer =
 		ReadBufferExtended(table, MAIN_FORKNUM, block, RBM_NORMAL, builder->strategy);
 	Page page = BufferGetPage(buffer);
@@ -168,7 +177,8 @@ top_up_page(PageBuilder *builder, BlockNumber block)
 	if (!builder->reuse_space)
 		return InvalidBlockNumber;
 	if (free_space < wanted)
-		return RecordAndGetPageWithFreeSpace(table, block, free_space, wanted);
+		return RecordAndGetPageWithFreeSpace(table, block, free_space,
+											 space_wanted(builder, false));
 	insert_through_heap(builder, block);
 	return block;
 }
@@ -181,7 +191,7 @@ first_page_to_try(const PageBuilder *builder)
 	BlockNumber size;
 
 	if (block == InvalidBlockNumber && builder->reuse_space)
-		block = GetPageWithFreeSpace(table, space_wanted(builder));
+		block = GetPageWithFreeSpace(table, space_wanted(builder, false));
 	if (block != InvalidBlockNumber)
 		return block;
 
@@ -266,12 +276,27 @@ place_queued_rows(PageBuilder *builder, Size room_to_keep)
 	CheckForSerializableConflictIn(builder->table, NULL, InvalidBlockNumber);
 }
 
+/*
+ * The load has left all the room that the table's new rows had earned (M3).  The queue
+ * counts its rows by page_room, so it must be empty when that changes.
+ */
+static void
+stop_leaving_room(PageBuilder *builder)
+{
+	place_queued_rows(builder, 0);
+	builder->queue.page_room += builder->room.to_leave;
+	builder->room.to_leave = 0;
+}
+
 /* Write rows until those that are left need no more than room_to_keep. */
 static void
 write_rows(PageBuilder *builder, Size room_to_keep)
 {
 	if (builder->queue.room_needed > room_to_keep)
 		place_queued_rows(builder, room_to_keep);
+	if (unlikely(builder->room.to_leave > 0) &&
+		room_for_load(builder->table).to_leave == 0)
+		stop_leaving_room(builder);
 	count_rows(builder);
 	tell_listener(builder);
 	row_queue_compact(&builder->queue);

@@ -24,6 +24,7 @@
 #include "common/shared_area.h"
 #include "compat/attempt.h"
 #include "compat/stats.h"
+#include "room/figures.h"
 #include "stats/slots.h"
 
 #define SWEEP_INTERVAL_MS (60 * 1000)
@@ -44,6 +45,7 @@ typedef struct SlotsHeader
 	pg_atomic_uint32 used;
 	pg_atomic_uint64 swept_at; /* a TimestampTz */
 	pg_atomic_uint32 sweep_left_room;
+	RoomFigures room; /* a guest, which needs shared memory without preloading too */
 } SlotsHeader;
 
 int slots_capacity = SLOTS_DEFAULT_CAPACITY;
@@ -82,6 +84,7 @@ create_table(SlotsHeader *shared)
 	dsa_set_size_limit(area, area_size());
 	table = dshash_create(area, &parameters, NULL);
 
+	memset(&shared->room, 0, sizeof(shared->room));
 	shared->tranche = tranche;
 	shared->handle = dshash_get_hash_table_handle(table);
 	shared->capacity = slots_capacity;
@@ -109,6 +112,7 @@ attach_table(SlotsHeader *shared, dsm_segment *segment)
 	LWLockRegisterTranche(shared->tranche, "ThermosStatistics");
 	slots = dshash_attach(area, &parameters, shared->handle, NULL);
 	header = shared;
+	room_figures_attach(&shared->room);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -118,6 +122,7 @@ at_server_start(void *memory, bool is_new)
 	header = memory;
 	if (is_new)
 		create_table(header);
+	room_figures_attach(&header->room);
 }
 
 void

@@ -7,6 +7,7 @@
 #include "pgstat.h"
 #include "utils/timestamp.h"
 
+#include "room/figures.h"
 #include "stats/counters.h"
 #include "stats/result_row.h"
 #include "stats/slots.h"
@@ -74,7 +75,7 @@ pg_stat_get_thermos_savings(PG_FUNCTION_ARGS)
 
 	values[0] = Int64GetDatum(counts.of[COUNT_WAL_BYTES_SAVED]);
 	values[1] = Int64GetDatum(counts.of[COUNT_ENTRIES_SORTED]);
-	values[2] = Int32GetDatum(0); /* room_kept */
+	values[2] = Int32GetDatum(room_percent_kept(PG_GETARG_OID(0)));
 	values[3] = Int64GetDatum(counts.of[COUNT_LARGE_VALUES_KEPT]);
 
 	return result_row_of(fcinfo, values, isnull, lengthof(values));

@@ -234,6 +234,22 @@ reads_same_values(const WarmTable *table, const WarmIndex *index, const WarmPlan
 	return true;
 }
 
+/* Does the predicate leave the version out before it comes to any function? */
+static bool
+fails_null_test(const WarmIndex *index, TupleTableSlot *version)
+{
+	int column = -1;
+
+	while ((column = bms_next_member(index->requires_null, column)) >= 0)
+		if (!slot_attisnull(version, column))
+			return true;
+	column = -1;
+	while ((column = bms_next_member(index->requires_value, column)) >= 0)
+		if (slot_attisnull(version, column))
+			return true;
+	return false;
+}
+
 /*
  * Does this index, which reads a changed column, let the update stay in its chain?
  *
@@ -249,6 +265,14 @@ ask_index(WarmTable *table, WarmIndex *index, HeapTuple version, WarmPlan *plan)
 	WarmMatch match;
 
 	Assert(index->changes && index->relation == NULL);
+
+	/* No function, however it behaves, can give either version an entry. */
+	if (!index->vetted && fails_null_test(index, table->old_values) &&
+		fails_null_test(index, table->new_values))
+	{
+		index->changes = false;
+		return true;
+	}
 
 	/*
 	 * An unvetted function may have given the old version another entry than it would

@@ -11,6 +11,7 @@
 #include "access/genam.h"
 #include "catalog/pg_am_d.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
@@ -70,6 +71,33 @@ describe_omitted_rows(WarmIndex *index, Relation relation)
 	}
 }
 
+/*
+ * Note the tests for null that an unvetted predicate begins with.  They are taken from
+ * its definition, with no function inlined, so they hold for the index's whole life.
+ */
+static void
+describe_leading_null_tests(WarmIndex *index, Relation relation, MemoryContext memory)
+{
+	Node *predicate = warm_index_definition(relation, Anum_pg_index_indpred);
+	List *clauses = make_ands_implicit((Expr *) predicate);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	ListCell *cell;
+
+	foreach(cell, clauses)
+	{
+		NullTest *test = lfirst(cell);
+		Bitmapset **columns;
+
+		if (!IsA(test, NullTest) || test->argisrow || !IsA(test->arg, Var) ||
+			((Var *) test->arg)->varattno <= 0)
+			break;
+		columns = test->nulltesttype == IS_NULL ? &index->requires_null :
+												  &index->requires_value;
+		*columns = bms_add_member(*columns, ((Var *) test->arg)->varattno);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
 static void
 describe_index(WarmIndex *index, Relation relation, MemoryContext memory)
 {
@@ -85,6 +113,8 @@ describe_index(WarmIndex *index, Relation relation, MemoryContext memory)
 	index->vetted = rules.vetted;
 	index->tolerance = rules.tolerance;
 	describe_omitted_rows(index, relation);
+	if (!index->vetted)
+		describe_leading_null_tests(index, relation, memory);
 
 	/* Only the metapage tells a btree that pg_upgrade brought from PostgreSQL 11. */
 	if (index->tolerance == WARM_ANY_ENTRY && !btree_orders_by_tid(relation))
@@ -282,6 +312,28 @@ warm_table_acquire(Relation relation)
 	drop_old_expressions(table, true);
 	drop_old_expressions(table, false);
 	return table;
+}
+
+/*
+ * Close the indexes that an update's plan opened.  After an error the abort does that, and we
+ * only forget them.
+ */
+void
+warm_table_close_indexes(WarmTable *table, bool failed)
+{
+	for (int i = 0; i < table->index_count; i++)
+	{
+		WarmIndex *index = &table->indexes[i];
+		Relation relation = index->relation;
+
+		if (relation == NULL)
+			continue;
+		index->relation = NULL;
+		if (index->eval != NULL)
+			warm_eval_reset(index->eval);
+		if (!failed)
+			index_close(relation, RowExclusiveLock);
+	}
 }
 
 void

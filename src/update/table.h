@@ -22,6 +22,10 @@ typedef struct WarmIndex
 	Bitmapset *columns;
 	IndexEval *eval;
 
+	/* For an unvetted index: the tests for null that its predicate begins with. */
+	Bitmapset *requires_null;
+	Bitmapset *requires_value;
+
 	/* For counting the entries that an update avoids. */
 	bool may_omit_rows;		  /* for another reason than the next */
 	AttrNumber omits_null_of; /* a column, or InvalidAttrNumber */
@@ -70,6 +74,7 @@ typedef struct WarmTable
 
 extern void warm_table_init(void);
 extern WarmTable *warm_table_acquire(Relation relation);
+extern void warm_table_close_indexes(WarmTable *table, bool failed);
 extern void warm_table_release(WarmTable *table);
 extern IndexEval *warm_table_eval(WarmTable *table, WarmIndex *index);
 

@@ -6,16 +6,17 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/heaptoast.h"
 #include "access/xact.h"
 #include "pgstat.h"
 
 #include "common/stop_event.h"
+#include "room/learn.h"
 #include "settle/toast.h"
 #include "stale/clean_indexes.h"
 #include "stats/counters.h"
 #include "update/backoff.h"
+#include "update/full_page.h"
 #include "update/insert.h"
 #include "update/late_indexes.h"
 #include "update/narrow.h"
@@ -230,31 +231,11 @@ finish_update(Update *update, WarmTable *table, const WarmPlan *plan)
 		pass_on_suspicion(update, plan);
 		counters_add(relation, COUNT_HOT_UPDATES, 1);
 	}
+	if (table != NULL)
+		room_after_update_in_page(relation, plan->buffer, &plan->old, update->version);
 	if (table != NULL && plan->changed_columns != NULL)
 		counters_add(relation, COUNT_ENTRIES_AVOIDED,
 					 entries_avoided(table, update->version));
-}
-
-/*
- * Close the indexes that the plan opened.  After an error the abort does that, and we
- * only forget them.
- */
-static void
-close_indexes(WarmTable *table, bool failed)
-{
-	for (int i = 0; i < table->index_count; i++)
-	{
-		WarmIndex *index = &table->indexes[i];
-		Relation relation = index->relation;
-
-		if (relation == NULL)
-			continue;
-		index->relation = NULL;
-		if (index->eval != NULL)
-			warm_eval_reset(index->eval);
-		if (!failed)
-			index_close(relation, RowExclusiveLock);
-	}
 }
 
 /*
@@ -291,13 +272,13 @@ update_with_indexes(Update *update, WarmTable *table, WarmPlan *plan)
 
 		finish_update(update, table, plan);
 		if (plan->changed_columns != NULL)
-			close_indexes(table, false);
+			warm_table_close_indexes(table, false);
 	}
 	PG_CATCH();
 	{
 		MemoryContextSwitchTo(caller);
 		warm_widen(update->relation, true);
-		close_indexes(table, true);
+		warm_table_close_indexes(table, true);
 		warm_table_release(table);
 		PG_RE_THROW();
 	}
@@ -305,30 +286,9 @@ update_with_indexes(Update *update, WarmTable *table, WarmPlan *plan)
 	warm_table_release(table);
 }
 
-/* Would the indexes have refused an update that was not planned for lack of room? */
-static bool
-is_refused_anyway(Update *update, WarmPlan *plan)
-{
-	WarmTable *table = warm_table_acquire(update->relation);
-	volatile bool is_refused = false;
-
-	if (table == NULL)
-		return false;
-	PG_TRY();
-	{
-		is_refused = warm_plan_is_plainly_refused(table, update->version, plan);
-	}
-	PG_FINALLY();
-	{
-		warm_table_release(table);
-	}
-	PG_END_TRY();
-	return is_refused;
-}
-
 /* Plan the update and make it.  Returns whether it counts as a refusal (backoff.h). */
 static bool
-update_planned(Update *update, const RelationState *state)
+update_planned(Update *update, RelationState *state)
 {
 	Relation relation = update->relation;
 	bool enabled = warm_updates && !warm_is_paused(relation);
@@ -344,8 +304,8 @@ update_planned(Update *update, const RelationState *state)
 			plan.outcome = WARM_PLAN_SWITCHED_OFF;
 	}
 	else if (enabled && plan.outcome != WARM_PLAN_ROW_BUSY)
-		is_refused = !backoff_needs_proof(state, update->command) ||
-					 is_refused_anyway(update, &plan);
+		is_refused = full_page_prepare(relation, state, update->version, update->given,
+									   update->command, &plan);
 
 	if (table != NULL)
 		update_with_indexes(update, table, &plan);

@@ -11,6 +11,7 @@
 
 #include "common/stop_event.h"
 #include "freeze/stamp.h"
+#include "room/figures.h"
 #include "stats/counters.h"
 #include "vacuum/first_pass.h"
 #include "vacuum/report.h"
@@ -131,6 +132,7 @@ thermos_vacuum(Relation table, VacuumParams *params, BufferAccessStrategy strate
 	error_context_stack = context.previous;
 	run_enter_phase(&vacuum, PROGRESS_VACUUM_PHASE_FINAL_CLEANUP);
 	counters_add(table, COUNT_PAGES_FROZEN_BY_VACUUM, vacuum.tally.frozen_pages);
+	room_after_vacuum(table);
 	stored = store_totals(&vacuum, live_rows, start.time);
 	report_end(&vacuum, &start, index_stats, rows, stored);
 	toast_freeze_early(&vacuum);

@@ -98,6 +98,17 @@ REINDEX INDEX cleaned_val;
 COMMIT;
 SELECT by_every_plan('SELECT id FROM cleaned WHERE val::int > 0'), verdict('cleaned');
 
-DROP TABLE vetted, zoned, folding, typed, cleaned;
+-- A row that fails a leading test for null has no entry, whatever the functions after it do.
+CREATE TABLE keyed (id int PRIMARY KEY, key int, state text);
+CREATE INDEX keyed_state ON keyed (state);
+CREATE UNIQUE INDEX keyed_key ON keyed (key) WHERE key IS NOT NULL AND folded(state) = 'open';
+INSERT INTO keyed VALUES (1, NULL, 'new'), (2, 2, 'new'), (3, 3, 'open'), (4, NULL, 'open');
+SELECT effect('keyed', $$UPDATE keyed SET state = 'open' WHERE id = 1$$);
+SELECT effect('keyed', $$UPDATE keyed SET state = 'open' WHERE id = 2$$);
+SELECT effect('keyed', $$UPDATE keyed SET key = NULL WHERE id = 3$$);
+SELECT effect('keyed', $$UPDATE keyed SET key = 3 WHERE id = 4$$);
+SELECT by_every_plan($$SELECT id FROM keyed WHERE key > 0 AND folded(state) = 'open'$$), verdict('keyed');
+
+DROP TABLE vetted, zoned, folding, typed, cleaned, keyed;
 DROP FUNCTION path_with, day_of, folded, readers.lower;
 DROP SCHEMA readers;

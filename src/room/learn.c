@@ -1,0 +1,208 @@
+/*
+ * Learning from updates how much room a table needs (M1, M3), and having that room pruned
+ * in time (M7).
+ */
+#include "postgres.h"
+
+#include "access/heaptoast.h"
+#include "access/xact.h"
+#include "storage/bufmgr.h"
+#include "utils/snapmgr.h"
+
+#include "common/asserts.h"
+#include "common/state.h"
+#include "room/figures.h"
+#include "room/learn.h"
+
+/* Asking the indexes is costly, so one answer serves for this many updates. */
+#define MOVES_PER_ANSWER 31
+
+/* One in so many of the updates that find room is measured.  Batches are seldom prime. */
+#define UPDATES_PER_SAMPLE 13
+
+/* A writer that is this many transactions older than ours is not a concurrent one. */
+#define CONCURRENT_XIDS 32
+
+/* Spare versions let one pruning serve several updates. */
+#define SPARE_VERSIONS 6
+#define MOST_SPARE (BLCKSZ / 4)
+
+#define MOST_CREDIT (1024 * BLCKSZ)
+
+/*
+ * A yes holds only for its own statement.  A no holds for others too, so that updates
+ * which can gain nothing seldom pay for the question.  A wrong guess costs a lesson, or
+ * gives a false one.
+ */
+RoomGuess
+room_guess(Relation table, RelationState *state, CommandId command)
+{
+	if (state->cached.unasked_moves > 0)
+	{
+		state->cached.unasked_moves--;
+		return ROOM_WOULD_NOT_HELP;
+	}
+	if (state->transaction.moving_command == command &&
+		state->transaction.moves % MOVES_PER_ANSWER != 0)
+	{
+		state->transaction.moves++;
+		return ROOM_WOULD_HELP;
+	}
+	return room_may_be_learned(table) ? ROOM_MUST_ASK : ROOM_WOULD_NOT_HELP;
+}
+
+void
+room_note_answer(RelationState *state, CommandId command, bool would_help)
+{
+	if (!would_help || state->transaction.moving_command != command)
+		state->transaction.moves = 0;
+	state->transaction.moving_command = command;
+	if (would_help)
+		state->transaction.moves++;
+	else
+		state->cached.unasked_moves = MOVES_PER_ANSWER - 1;
+}
+
+/*
+ * Was the version replaced by our transaction, or by one that ran beside it?  No page can
+ * be rid of those in time.  Older ones are kept by somebody's old snapshot, if at all.
+ */
+static bool
+was_just_replaced(HeapTupleHeader version, TransactionId own)
+{
+	TransactionId xmax = HeapTupleHeaderGetRawXmax(version);
+
+	if ((version->t_infomask & (HEAP_XMAX_INVALID | HEAP_XMAX_IS_MULTI)) != 0 ||
+		HEAP_XMAX_IS_LOCKED_ONLY(version->t_infomask))
+		return false;
+	return TransactionIdIsCurrentTransactionId(xmax) ||
+		   (TransactionIdFollowsOrEquals(xmax, TransactionXmin) &&
+			(int32) (own - xmax) < CONCURRENT_XIDS);
+}
+
+/* Rise by a quarter of the gap, so that one odd update teaches little. */
+static void
+raise_peak(Peak *peak, int needed)
+{
+	Peak now = *peak;
+
+	needed = Min(needed, MOST_ROOM);
+	if (needed <= now.seen)
+		return;
+	now.seen += (needed - now.seen + 3) / 4;
+	now.kept = Max(now.kept, now.seen);
+	*peak = now;
+}
+
+/*
+ * Measure what the page would have needed for this update and those beside it.
+ *
+ * uncounted is the room for this update, unless the page shows it already.  The update
+ * stands for weight others.
+ */
+static void
+learn(RoomFigure *figure, Buffer buffer, const HeapTupleData *old, int length,
+	  int uncounted, int weight)
+{
+	Page page = BufferGetPage(buffer);
+	TransactionId own = GetCurrentTransactionId();
+	int growth = Max(length - (int) MAXALIGN(old->t_len), 0);
+	int spare = Min(SPARE_VERSIONS, MOST_SPARE / length) * length;
+	int at_once = uncounted;
+	int rows = 0;
+	bool is_new_row;
+
+	Assert(buffer_is_pinned_but_not_locked(buffer));
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	for (OffsetNumber offset = PageGetMaxOffsetNumber(page); offset > 0; offset--)
+	{
+		ItemId line = PageGetItemId(page, offset);
+
+		if (!ItemIdIsNormal(line))
+			continue;
+		if (was_just_replaced((HeapTupleHeader) PageGetItem(page, line), own))
+			at_once += MAXALIGN(ItemIdGetLength(line)) + 2 * sizeof(ItemIdData);
+		else
+			rows++;
+	}
+	is_new_row = (old->t_data->t_infomask & HEAP_UPDATED) == 0 &&
+				 version_is_recent(figure, old->t_data);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+
+	raise_peak(&figure->growth, growth);
+	raise_peak(&figure->at_once, at_once);
+	raise_peak(&figure->room, at_once + spare + GROWTH_STEPS * growth * rows);
+	if (is_new_row && figure->credit < MOST_CREDIT)
+		figure->credit += 2 * length * weight;
+}
+
+/*
+ * For an update that would have stayed in its chain, before it leaves the page.  A lesson
+ * reads the whole page, so a long statement gives one only with each answer.
+ */
+void
+room_learn_from_full_page(Relation table, const RelationState *state, Buffer buffer,
+						  const HeapTupleData *old, HeapTuple version)
+{
+	uint32 moves = state->transaction.moves;
+	int length = (int) MAXALIGN(version->t_len);
+	RoomFigure *figure;
+
+	if (moves > MOVES_PER_ANSWER && moves % MOVES_PER_ANSWER != 1)
+		return;
+	figure = room_figure_for_lesson(table);
+	if (figure != NULL)
+		learn(figure, buffer, old, length, length + 2 * (int) sizeof(ItemIdData),
+			  moves > MOVES_PER_ANSWER ? MOVES_PER_ANSWER : 1);
+}
+
+/*
+ * Have the next scan prune the page, if another batch would not fit (M7).
+ *
+ * By itself heap prunes only when a tenth of the page is left.  A batch would then run
+ * out of room midway, when its own pin keeps it from pruning.  The flag is heap's own
+ * hint, which is not logged and may be lost.
+ */
+static void
+ask_for_pruning(const RoomFigure *figure, Buffer buffer)
+{
+	Page page = BufferGetPage(buffer);
+
+	if (PageIsFull(page) ||
+		PageGetExactFreeSpace(page) >= (Size) figure->at_once.kept * 9 / 8)
+		return;
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	PageSetFull(page);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+}
+
+/* After a WARM or HOT update.  These show that the room is still needed. */
+void
+room_after_update_in_page(Relation table, Buffer buffer, const HeapTupleData *old,
+						  HeapTuple version)
+{
+	static uint32 updates = 0;
+	static uint64 last_transaction = PG_UINT64_MAX;
+	bool is_in_batch = last_transaction == event_counts.transactions;
+	bool is_sampled;
+	RoomFigure *figure;
+
+	/* Sessions that end after a few updates must not all skip the same ones. */
+	if (unlikely(updates == 0))
+		updates = GetCurrentTransactionId();
+	is_sampled = ++updates % UPDATES_PER_SAMPLE == 0;
+	last_transaction = event_counts.transactions;
+	if (!is_in_batch && !is_sampled)
+		return;
+
+	figure = room_figure_find(table);
+	if (figure != NULL && is_in_batch)
+		ask_for_pruning(figure, buffer);
+	if (figure == NULL || !is_sampled || version->t_len > TOAST_TUPLE_THRESHOLD)
+		return;
+	figure = room_figure_for_lesson(table);
+	if (figure != NULL)
+		learn(figure, buffer, old, (int) MAXALIGN(version->t_len), 0,
+			  UPDATES_PER_SAMPLE);
+}
