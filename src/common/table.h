@@ -4,6 +4,7 @@
 #ifndef THERMOS_COMMON_TABLE_H
 #define THERMOS_COMMON_TABLE_H
 
+#include "access/detoast.h"
 #include "access/heaptoast.h"
 #include "access/tableam.h"
 #include "utils/rel.h"
@@ -34,6 +35,18 @@ static inline bool
 row_has_large_values(HeapTuple row)
 {
 	return row->t_len > TOAST_TUPLE_THRESHOLD || HeapTupleHasExternal(row);
+}
+
+/* Is this value of variable length a pointer into that TOAST table? */
+static inline bool
+value_points_into(Datum value, Oid toast_id)
+{
+	struct varatt_external pointer;
+
+	if (!VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(value)))
+		return false;
+	VARATT_EXTERNAL_GET_POINTER(pointer, DatumGetPointer(value));
+	return pointer.va_toastrelid == toast_id;
 }
 
 #endif

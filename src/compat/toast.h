@@ -1,10 +1,12 @@
 /*
- * Reading a TOAST table, alike in every version.
+ * Reaching a TOAST table, alike in every version.
  */
 #ifndef THERMOS_COMPAT_TOAST_H
 #define THERMOS_COMPAT_TOAST_H
 
 #include "access/toast_internals.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
 
 /* The snapshot that chunks are read with.  It may be kept in *space. */
 static inline Snapshot
@@ -15,6 +17,20 @@ compat_toast_snapshot(SnapshotData *space)
 #else
 	init_toast_snapshot(space);
 	return space;
+#endif
+}
+
+/* Has this transaction stored or deleted chunks there?  It then keeps the table locked. */
+static inline bool
+compat_toast_is_being_written(Oid toast_id)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, toast_id);
+#if PG_VERSION_NUM >= 170000
+	return LockHeldByMe(&tag, RowExclusiveLock, false);
+#else
+	return LockHeldByMe(&tag, RowExclusiveLock);
 #endif
 }
 

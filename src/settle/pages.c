@@ -26,6 +26,7 @@
 #include "freeze/refreeze.h"
 #include "settle/gate.h"
 #include "settle/pages.h"
+#include "settle/toast.h"
 #include "stats/counters.h"
 
 #define SETTLE_LOCK ShareUpdateExclusiveLock
@@ -102,6 +103,8 @@ settle_block(Settler *settler, BlockNumber block)
 	bool is_settled;
 	Size space;
 
+	if (settler->job->range.in_toast && toast_page_is_left_to_heap(table, block))
+		return;
 	visibilitymap_pin(table, block, &settler->map);
 	if (VM_ALL_FROZEN(table, block, &settler->map))
 		return;

@@ -390,9 +390,8 @@ warm_tuple_update(Relation relation, ItemPointer old_tid, TupleTableSlot *slot,
 													   update_planned(&update, state);
 	backoff_note_row(state, command, is_refused);
 
-	if (unlikely(update.version->t_len > TOAST_TUPLE_THRESHOLD) &&
-		update.result == TM_Ok)
-		settle_note_toast(relation, update.version->t_len);
+	if (unlikely(row_has_large_values(update.version)) && update.result == TM_Ok)
+		settle_note_toast_of_update(relation, update.version);
 	if (unlikely(update.version != update.given))
 		values_finish(relation, &kept, update.given, update.result == TM_Ok);
 

@@ -16,6 +16,7 @@
 
 #include "common/asserts.h"
 #include "freeze/freeze.h"
+#include "settle/toast.h"
 #include "stats/counters.h"
 #include "vacuum/toast.h"
 
@@ -29,13 +30,15 @@
 static uint8
 finish_page(Relation toast, Buffer buffer, Buffer *map, const Cutoffs *cutoffs)
 {
+	Page page = BufferGetPage(buffer);
 	PageSurvey survey;
 	OffsetNumber offset;
 	uint8 map_bits;
 
 	Assert(buffer_is_locked_exclusively(buffer));
 
-	if (PageIsEmpty(BufferGetPage(buffer)))
+	/* Heap must prune a page with deleted chunks.  Our hint bits would only add a write. */
+	if (PageIsEmpty(page) || TransactionIdIsValid(((PageHeader) page)->pd_prune_xid))
 		return 0;
 	survey_page(toast, buffer, cutoffs, &survey, &offset);
 	if (!survey_is_all_visible(&survey) || survey.overdue)
@@ -64,7 +67,8 @@ visit_new_pages(const VacuumRun *vacuum, Relation toast)
 		uint8 gained;
 		Size space;
 
-		if (VM_ALL_VISIBLE(toast, block, &map))
+		if (VM_ALL_VISIBLE(toast, block, &map) ||
+			toast_page_is_left_to_heap(toast, block))
 			continue;
 		compat_vacuum_delay();
 		visibilitymap_pin(toast, block, &map);
