@@ -9,6 +9,7 @@
 
 #include "access/detoast.h"
 #include "access/xlog.h"
+#include "access/xlogrecord.h"
 #include "catalog/catalog.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -144,6 +145,25 @@ growth_without_last_step(Datum stored, Datum given)
 }
 
 /*
+ * The least WAL that heap would log to store this value again.
+ *
+ * That is its bytes, unless wal_compression is on: a chunk can be logged as part of a page's
+ * image, which may shrink to almost nothing.  Three records for each chunk always remain, for
+ * its insertion, its index entry and the old one's deletion.
+ */
+static Size
+least_wal_to_store(Datum stored)
+{
+	Size bytes = toast_datum_size(stored);
+	Size chunks = (bytes + TOAST_MAX_CHUNK_SIZE - 1) / TOAST_MAX_CHUNK_SIZE;
+
+	if (!VARATT_IS_EXTERNAL(DatumGetPointer(stored)))
+		return 0;
+	return chunks * 3 * SizeOfXLogRecord +
+		   (wal_compression == WAL_COMPRESSION_NONE ? bytes : 0);
+}
+
+/*
  * Put the unchanged values' stored forms into new, and count them in *kept.
  *
  * Heap compresses a value, or moves it out, only while the row is too long.  If the rest of
@@ -176,8 +196,7 @@ take_stored_forms(Relation table, HeapTuple given, const Columns *old, Columns *
 			continue;
 		}
 		kept->count++;
-		if (VARATT_IS_EXTERNAL(value_at(old, unchanged[i])))
-			kept->toast_bytes += toast_datum_size(stored);
+		kept->wal_saved += least_wal_to_store(stored);
 	}
 	pfree(given_values);
 }
@@ -204,18 +223,11 @@ has_only_own_pointers(Relation table, HeapTuple given, const Columns *new)
 	if (given->t_len > TOAST_TUPLE_THRESHOLD)
 		return false;
 	for (int n = 0; n < RelationGetNumberOfAttributes(table); n++)
-	{
-		struct varatt_external pointer;
-
-		if (new->isnull[n] || TupleDescAttr(RelationGetDescr(table), n)->attlen != -1 ||
-			!VARATT_IS_EXTERNAL(value_at(new, n)))
-			continue;
-		if (!VARATT_IS_EXTERNAL_ONDISK(value_at(new, n)))
+		if (!new->isnull[n] &&
+			TupleDescAttr(RelationGetDescr(table), n)->attlen == -1 &&
+			VARATT_IS_EXTERNAL(value_at(new, n)) &&
+			!value_points_into(new->values[n], table->rd_rel->reltoastrelid))
 			return false;
-		VARATT_EXTERNAL_GET_POINTER(pointer, value_at(new, n));
-		if (pointer.va_toastrelid != table->rd_rel->reltoastrelid)
-			return false;
-	}
 	return true;
 }
 
@@ -310,7 +322,7 @@ values_finish(Relation table, KeptValues *kept, HeapTuple given, bool was_update
 
 		counters_add(table, COUNT_LARGE_VALUES_KEPT, kept->count);
 		if (RelationNeedsWAL(table))
-			counters_add(table, COUNT_WAL_BYTES_SAVED, (int64) kept->toast_bytes);
+			counters_add(table, COUNT_WAL_BYTES_SAVED, (int64) kept->wal_saved);
 	}
 	heap_freetuple(kept->version);
 }

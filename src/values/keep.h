@@ -12,7 +12,7 @@ typedef struct KeptValues
 {
 	HeapTuple version; /* a copy of the new version, with the old one's values in it */
 	int count;
-	Size toast_bytes; /* of those that are in the TOAST table */
+	Size wal_saved; /* a lower bound, in bytes */
 } KeptValues;
 
 extern bool values_keep(Relation table, ItemPointer old_tid, HeapTuple given,

@@ -2,7 +2,7 @@
  * Reading a value's bytes as they are stored; see stored.h.
  *
  * PostgreSQL's own functions raise an error for a chunk that is missing or malformed.
- * Heap's update reads nothing of the old value, so writing the value back is how users
+ * Heap's update only deletes the old value's chunks, so writing the value back is how users
  * repair such damage.  Here the value just ends early, and so equals no other (T1).
  */
 #include "postgres.h"

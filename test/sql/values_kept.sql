@@ -88,6 +88,14 @@ SELECT on_both($$UPDATE @@ SET b = NULL$$);
 VACUUM t;
 SELECT on_both($$SELECT md5(a) = md5(noise(9000)) FROM @@$$), chunks('t');
 
+-- A generated column, in a row that is older than one column and has outlived another.
+CALL twins('gone text, a text, loud text GENERATED ALWAYS AS (upper(a)) STORED');
+SELECT on_both($$INSERT INTO @@ VALUES (1, 0, noise(3000), noise(9000))$$);
+ALTER TABLE t DROP gone, ADD added text DEFAULT repeat('x', 3000);
+UPDATE t SET a = a || '', added = added || '';
+VACUUM t;
+SELECT kept('t'), chunks('t'), a = noise(9000), loud = upper(a), added = repeat('x', 3000) FROM t;
+
 -- A row that moves to another partition is inserted there.
 DROP TABLE t, twin;
 CREATE TABLE t (id int, n int, a text) PARTITION BY LIST (n);
@@ -158,6 +166,12 @@ SELECT FROM on_both($$INSERT INTO @@ SELECT i, 0, noise(20000) FROM generate_ser
 SELECT wal_of($$UPDATE twin SET a = a || ''$$) AS heap, wal_of($$UPDATE t SET a = a || ''$$) AS thermos \gset
 SELECT :heap > 10 * :thermos, wal_bytes_saved BETWEEN 400000 AND :heap - :thermos
 FROM pg_stat_thermos WHERE relid = 't'::regclass;
+-- Where images are compressed, heap need not log a value's bytes in full.
+SELECT FROM pg_stat_thermos_reset('t');
+SET wal_compression = pglz;
+UPDATE t SET a = a || '';
+RESET wal_compression;
+SELECT large_values_kept, wal_bytes_saved BETWEEN 10000 AND 20000 FROM pg_stat_thermos WHERE relid = 't'::regclass;
 SET thermos.keep_large_values = off;
 SELECT split_part(on_both($$UPDATE @@ SET a = a || ''$$), ':', 1);
 RESET thermos.keep_large_values;
@@ -178,7 +192,50 @@ SELECT kept('t');
 UPDATE t SET a = a || '';
 SELECT kept('t') - 600 BETWEEN 600 - 32 AND 599;
 
+-- Writing a value back repairs damage to its chunks, as it does on heap.
+SET client_min_messages = warning;
+CREATE PROCEDURE damage(value text, statement text) LANGUAGE plpgsql AS $$
+BEGIN
+    CALL twins('a text');
+    INSERT INTO t VALUES (1, 0, value);
+    UPDATE pg_class SET relkind = 'r' WHERE oid = toast_of('t');
+    EXECUTE replace(statement, '@@', toast_of('t')::text);
+    UPDATE pg_class SET relkind = 't' WHERE oid = toast_of('t');
+END $$;
+SET allow_system_table_mods = on;
+\set ECHO none
+SELECT format('CALL damage(%s, %L)', value, statement), 'VACUUM t', 'UPDATE t SET a = ' || value,
+       format($$SELECT %L, kept('t'), a = %s FROM t$$, name, value)
+FROM (VALUES ('no damage', 'noise(9000)', 'SELECT'),
+             ('a lost chunk', 'noise(9000)', 'DELETE FROM @@ WHERE chunk_seq = 4'),
+             ('a wrong number', 'noise(9000)', 'UPDATE @@ SET chunk_seq = 5 WHERE chunk_seq = 4'),
+             ('a long chunk', 'noise(9000)', $$UPDATE @@ SET chunk_data = chunk_data || 'x' WHERE chunk_seq = 4$$),
+             ('a chunk too many', 'noise(9000)', $$INSERT INTO @@ SELECT chunk_id, 5, 'x' FROM @@ LIMIT 1$$),
+             ('a wrong size', 'prose(40000)', 'UPDATE @@ SET chunk_data = set_byte(chunk_data, 1, 1) WHERE chunk_seq = 0'),
+             ('a repeat of nothing', 'prose(40000)',
+              'UPDATE @@ SET chunk_data = set_byte(chunk_data, 4, 255) WHERE chunk_seq = 0')) v (name, value, statement)
+\gexec
+\set ECHO all
+
+-- Comparing takes no memory: a new session peaks no higher than for heap's update.
+-- Each session first loads thermos and its statistics.  Only Linux reports the peak.
+CALL twins('a text, b text');
+SELECT FROM on_both($$ALTER TABLE @@ ALTER a SET STORAGE external$$);
+INSERT INTO twin VALUES (1, 0, repeat('x', 10000000), repeat('x', 3000000));
+INSERT INTO t TABLE twin;
+CREATE FUNCTION peak_kb() RETURNS bigint LANGUAGE sql
+RETURN coalesce(substring(pg_read_file('/proc/self/status', 0, 9000, true) FROM 'VmPeak:\s*(\d+)')::bigint, 0);
+\c
+UPDATE t SET n = 0;
+UPDATE twin SET a = repeat('x', 10000000 + n), b = repeat('x', 3000000 + n);
+SELECT peak_kb() AS heap \gset
+\c
+UPDATE t SET n = 0;
+UPDATE t SET a = repeat('x', 10000000 + n), b = repeat('x', 3000000 + n);
+SELECT peak_kb() <= :heap + 1000;
+SELECT kept('t');
+
 SET client_min_messages = warning;
 DROP TABLE t, twin, staged;
-DROP ROUTINE witness, applies_compression, loud_length, finds_every_change, on_both, forms, twins,
+DROP ROUTINE damage, peak_kb, witness, applies_compression, loud_length, finds_every_change, on_both, forms, twins,
              wal_of, chunks, toast_of, kept, has_lz4, altered, prose, noise;
