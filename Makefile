@@ -14,6 +14,7 @@ MODULE_big = thermos
 EXTENSION = thermos
 DATA = $(patsubst $(root)%,%,$(wildcard $(root)sql/thermos--*.sql))
 OBJS = $(patsubst $(root)%.c,%.o,$(sort $(wildcard $(root)src/*/*.c)))
+SCRIPTS_built = thermos
 
 PG_CPPFLAGS = -I$(root)src $(if $(STOP_EVENTS),-DTHERMOS_STOP_EVENTS)
 # The server's headers are not ours to keep free of -Wextra's warnings.
@@ -76,6 +77,12 @@ override CPPFLAGS += -idirafter $(root)src/compat/fallback
 
 $(OBJS): $(root)Makefile
 -include $(OBJS:.o=.d)
+
+# The program needs only libpq.  PGXS's PROGRAM would link it from the library's objects.
+version := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(root)thermos.control)
+thermos: $(wildcard $(root)src/bin/thermos/*.[ch]) $(root)thermos.control $(root)Makefile
+	$(CC) $(filter-out -MMD -MP,$(CFLAGS)) -I$(includedir) $(CPPFLAGS) -D_GNU_SOURCE \
+		-DTHERMOS_VERSION='"$(version)"' $(filter %.c,$^) $(LDFLAGS) $(LDFLAGS_EX) $(libpq) -o $@
 
 $(SHLIB_EXPORTS): $(OBJS)
 	{ echo Pg_magic_func; sed -n \

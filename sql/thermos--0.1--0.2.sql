@@ -19,6 +19,14 @@ COMMENT ON EVENT TRIGGER thermos_before_drop IS
 -- Tools that empty a database often set session_replication_role first.
 ALTER EVENT TRIGGER thermos_before_drop ENABLE ALWAYS;
 
+-- From heap and back, with all of a table's descendants or with none
+
+CREATE FUNCTION thermos_convert(relation regclass, children boolean) RETURNS void
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+
+CREATE FUNCTION thermos_revert(relation regclass, children boolean) RETURNS void
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT;
+
 -- Statistics
 
 CREATE FUNCTION thermos_backlog(
@@ -310,6 +318,8 @@ BEGIN
 EXECUTE pg_catalog.concat('ALTER EVENT TRIGGER thermos_before_drop OWNER TO ', owner);
 FOREACH signature IN ARRAY ARRAY[
     'thermos_before_drop()',
+    'thermos_convert(pg_catalog.regclass, pg_catalog.bool)',
+    'thermos_revert(pg_catalog.regclass, pg_catalog.bool)',
     'thermos_backlog(pg_catalog.regclass)',
     'pg_stat_get_thermos_savings(pg_catalog.oid)',
     'thermos_index_rules(pg_catalog.oid)',

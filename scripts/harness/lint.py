@@ -37,6 +37,7 @@ def clang_tidy(tree: Path, installation: Installation, directory: str) -> Iterat
     return run_linter(tree, f"clang-tidy {directory}", [
         "clang-tidy", "--quiet", *files(tree, [f"{directory}/*.c"]), "--",
         "-D_GNU_SOURCE", "-DTHERMOS_STOP_EVENTS", "-DUSE_ASSERT_CHECKING=1", "-Isrc",
+        '-DTHERMOS_VERSION=""',
         "-isystem", installation.config("includedir-server"),
         "-idirafter", installation.config("includedir"), "-idirafter", "src/compat/fallback",
     ])
@@ -66,7 +67,7 @@ def mutants_still_apply(tree: Path) -> Iterator[Outcome]:
 
 def lint_jobs(sandbox: Sandbox, installation: Installation) -> list[Job]:
     tree = sandbox.tree
-    directories = sorted({str(Path(name).parent) for name in files(tree, ["src/*/*.c"])})
+    directories = sorted({str(Path(name).parent) for name in files(tree, ["src/**/*.c"])})
     jobs: list[Job] = [
         *(partial(clang_tidy, tree, installation, each) for each in directories),
         partial(version_tests_in_compat, tree),

@@ -52,7 +52,7 @@ obtain_debian_server() {
 	install_packages "${libraries[@]}"
 	say "Unpacking Debian's PostgreSQL $major into $cache/debian"
 	rm -rf "$cache/debian"
-	unpack_packages "$cache/debian" "${packages[@]}"
+	unpack_packages "$cache/debian" "${packages[@]}" libpq-dev libpq5
 	mark_ready debian "$cache/debian/usr/lib/postgresql/$major"
 }
 

@@ -31,7 +31,7 @@ PG_FUNCTION_INFO_V1(thermos_convert);
 Datum
 thermos_convert(PG_FUNCTION_ARGS)
 {
-	List *tables = relam_lock_tables(PG_GETARG_OID(0), TO_THERMOS, AccessExclusiveLock);
+	List *tables = relam_lock_tables(fcinfo, TO_THERMOS, AccessExclusiveLock);
 	ListCell *cell;
 
 	compat_require_fit();

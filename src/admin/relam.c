@@ -9,6 +9,7 @@
 #include "catalog/catalog.h"
 #include "catalog/dependency.h"
 #include "catalog/indexing.h"
+#include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
@@ -23,12 +24,25 @@
 #include "utils/syscache.h"
 
 #include "admin/relam.h"
+#include "common/remote_rows.h"
 #include "compat/admin.h"
 
 static const char *
 command_name(RelamTarget target)
 {
 	return target == TO_THERMOS ? "thermos_convert()" : "thermos_revert()";
+}
+
+static const char *
+verb(RelamTarget target)
+{
+	return target == TO_THERMOS ? "convert" : "revert";
+}
+
+static const char *
+method_name(RelamTarget target)
+{
+	return target == TO_THERMOS ? "thermos" : "heap";
 }
 
 /* The lock keeps DROP EXTENSION from missing a table that is being converted. */
@@ -105,6 +119,47 @@ must_change(Relation table, RelamTarget target, Oid thermos)
 	return (table->rd_rel->relam == thermos) != (target == TO_THERMOS);
 }
 
+/*
+ * Citus passes the ALTER TABLE of run_equivalent_ddl() on to the shards, and would rewrite
+ * those that have not changed yet.  They cannot be changed from here: a revert cannot run
+ * inside the transaction that Citus opens on their servers.
+ */
+static void
+require_shards_changed(Oid table, RelamTarget target)
+{
+	if (RELKIND_HAS_STORAGE(get_rel_relkind(table)) && table_has_shards(table) &&
+		!shards_all_use(table, method_name(target)))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("cannot %s \"%s\" before its shards", verb(target),
+					get_rel_name(table)),
+			 errdetail(
+				 "Citus keeps its rows in shards, and not all are known to use %s.",
+				 method_name(target)),
+			 errhint(
+				 "Run the program \"thermos %s\", which changes both.  Or first call thermos_%s on the shards, with run_command_on_placements.",
+				 verb(target), verb(target))));
+}
+
+/* Is this descendant's storage out of our reach?  If so, says where to change it. */
+static bool
+skip_descendant(Oid oid, RelamTarget target)
+{
+	if (get_rel_relkind(oid) == RELKIND_FOREIGN_TABLE)
+		ereport(NOTICE, (errmsg("skipping foreign %s \"%s\"",
+								get_rel_relispartition(oid) ? "partition" : "table",
+								get_rel_name(oid)),
+						 errhint("Run %s on its own server.", command_name(target))));
+	else if (isOtherTempNamespace(get_rel_namespace(oid)))
+		ereport(NOTICE, (errmsg("skipping \"%s\", a temporary table of another session",
+								get_rel_name(oid)),
+						 errhint("Run %s in that session.", command_name(target))));
+	else
+		return false;
+	return true;
+}
+
 /* Checks one locked member of the tree, and says whether it must change. */
 static bool
 examine(Oid oid, bool is_root, RelamTarget target, Oid thermos)
@@ -112,12 +167,8 @@ examine(Oid oid, bool is_root, RelamTarget target, Oid thermos)
 	Relation table;
 	bool changes;
 
-	if (!is_root && get_rel_relkind(oid) == RELKIND_FOREIGN_TABLE)
-	{
-		ereport(NOTICE, (errmsg("skipping foreign partition \"%s\"", get_rel_name(oid)),
-						 errhint("Run %s on its own server.", command_name(target))));
+	if (!is_root && skip_descendant(oid, target))
 		return false;
-	}
 
 	require_ownership(oid);
 	table = relation_open(oid, NoLock);
@@ -125,14 +176,11 @@ examine(Oid oid, bool is_root, RelamTarget target, Oid thermos)
 	relam_require_heap_pages(table);
 
 	/* An open scan would go on with the callbacks that it began with. */
-	CheckTableNotInUse(table, target == TO_THERMOS ? "convert" : "revert");
+	CheckTableNotInUse(table, verb(target));
 
 	changes = must_change(table, target, thermos);
-	if (!changes && is_root && RELKIND_HAS_STORAGE(table->rd_rel->relkind))
-		ereport(NOTICE,
-				(errmsg("\"%s\" already uses %s", RelationGetRelationName(table),
-						target == TO_THERMOS ? "thermos" : "heap")));
 	relation_close(table, NoLock);
+	require_shards_changed(oid, target);
 	return changes;
 }
 
@@ -150,9 +198,33 @@ lock_root(Oid root, LOCKMODE mode)
 	LockRelationOid(root, mode);
 }
 
-List *
-relam_lock_tables(Oid root, RelamTarget target, LOCKMODE mode)
+/*
+ * Does the call cover the root's descendants?  Unless its second argument says, it covers
+ * partitions and chunks, which only hold their parent's rows.  An inheritance child is a
+ * table in its own right.
+ */
+static bool
+covers_descendants(FunctionCallInfo fcinfo, RelamTarget target)
 {
+	Oid root = PG_GETARG_OID(0);
+
+	if (PG_NARGS() > 1)
+		return PG_GETARG_BOOL(1);
+	if (get_rel_relkind(root) == RELKIND_PARTITIONED_TABLE || table_is_hypertable(root))
+		return true;
+
+	if (find_inheritance_children(root, NoLock) != NIL)
+		ereport(
+			NOTICE,
+			(errmsg("skipping the inheritance children of \"%s\"", get_rel_name(root)),
+			 errhint("To %s them too, pass children => true.", verb(target))));
+	return false;
+}
+
+List *
+relam_lock_tables(FunctionCallInfo fcinfo, RelamTarget target, LOCKMODE mode)
+{
+	Oid root = PG_GETARG_OID(0);
 	List *tree = list_make1_oid(root);
 	List *changing = NIL;
 	ListCell *cell;
@@ -163,7 +235,7 @@ relam_lock_tables(Oid root, RelamTarget target, LOCKMODE mode)
 
 	thermos = lock_thermos_am();
 	lock_root(root, mode);
-	if (get_rel_relkind(root) == RELKIND_PARTITIONED_TABLE)
+	if (covers_descendants(fcinfo, target))
 		tree = find_all_inheritors(root, mode, NULL);
 
 	foreach(cell, tree)
@@ -171,6 +243,9 @@ relam_lock_tables(Oid root, RelamTarget target, LOCKMODE mode)
 		if (examine(lfirst_oid(cell), lfirst_oid(cell) == root, target, thermos))
 			changing = lappend_oid(changing, lfirst_oid(cell));
 	}
+	if (changing == NIL && RELKIND_HAS_STORAGE(get_rel_relkind(root)))
+		ereport(NOTICE, (errmsg("\"%s\" already uses %s", get_rel_name(root),
+								method_name(target))));
 	return changing;
 }
 
@@ -235,14 +310,18 @@ static void
 run_equivalent_ddl(Oid table, RelamTarget target)
 {
 	char kind = get_rel_relkind(table);
-	const char *method = "thermos";
+	const char *method = method_name(target);
 	char *command;
 
-	if (target == TO_HEAP)
-		method = kind == RELKIND_PARTITIONED_TABLE ? "DEFAULT" : "heap";
+	/* Citus refuses DEFAULT. */
+	if (target == TO_HEAP && kind == RELKIND_PARTITIONED_TABLE &&
+		!table_has_shards(table))
+		method = "DEFAULT";
+
+	/* This command never recurses, so it needs no ONLY, which TimescaleDB refuses. */
 	command =
 		psprintf("ALTER %s %s SET ACCESS METHOD %s",
-				 kind == RELKIND_MATVIEW ? "MATERIALIZED VIEW" : "TABLE ONLY",
+				 kind == RELKIND_MATVIEW ? "MATERIALIZED VIEW" : "TABLE",
 				 quote_qualified_identifier(
 					 get_namespace_name(get_rel_namespace(table)), get_rel_name(table)),
 				 method);

@@ -1,9 +1,10 @@
 /*
- * Changing the access method of a table, and of its partitions, in the catalog.
+ * Changing the access method of a table, and of its descendants, in the catalog.
  */
 #ifndef THERMOS_ADMIN_RELAM_H
 #define THERMOS_ADMIN_RELAM_H
 
+#include "fmgr.h"
 #include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
 #include "utils/relcache.h"
@@ -18,10 +19,12 @@ typedef enum RelamTarget
 extern void relam_require_heap_pages(Relation table);
 
 /*
- * Locks the relation and all its partitions, and returns the OIDs of those
- * that must change.  Raises an error unless the user may change them all.
+ * Takes the call of thermos_convert or thermos_revert.  Locks its relation and the
+ * descendants that the call covers, and returns the OIDs of those that must change.
+ * Raises an error unless the user may change them all.
  */
-extern List *relam_lock_tables(Oid root, RelamTarget target, LOCKMODE mode);
+extern List *relam_lock_tables(FunctionCallInfo call, RelamTarget target,
+							   LOCKMODE mode);
 
 /* The caller holds AccessExclusiveLock on each. */
 extern void relam_change(List *tables, RelamTarget target);

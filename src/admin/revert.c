@@ -247,7 +247,7 @@ Datum
 thermos_revert(PG_FUNCTION_ARGS)
 {
 	Oid root = PG_GETARG_OID(0);
-	List *tables = relam_lock_tables(root, TO_HEAP, ShareUpdateExclusiveLock);
+	List *tables = relam_lock_tables(fcinfo, TO_HEAP, ShareUpdateExclusiveLock);
 	List *stored = those_with_storage(tables);
 	Horizon horizon;
 	ListCell *cell;

@@ -18,6 +18,7 @@
 
 #include "check/entries.h"
 #include "check/gin.h"
+#include "common/remote_rows.h"
 #include "common/stop_event.h"
 #include "common/table.h"
 #include "compat/server.h"
@@ -171,6 +172,7 @@ is_checkable(Relation table, int level)
 	return false;
 }
 
+/* Partitions, or a hypertable's chunks: the right to read the parent covers their rows. */
 static void
 check_partitions(ReturnSetInfo *result, Relation parent)
 {
@@ -206,6 +208,21 @@ require_right_to_read(Relation table)
 				 errhint("Check it as a role that bypasses row-level security.")));
 }
 
+/* An empty result must not pass for a verdict on rows that were never read. */
+static void
+tell_of_rows_elsewhere(Relation table)
+{
+	const char *name = RelationGetRelationName(table);
+
+	if (table_has_shards(RelationGetRelid(table)))
+		ereport(WARNING, (errmsg("skipping the shards of \"%s\"", name),
+						  errhint("The program \"thermos check\" checks them.")));
+	else if (table->rd_rel->relkind == RELKIND_RELATION &&
+			 find_inheritance_children(RelationGetRelid(table), NoLock) != NIL)
+		ereport(NOTICE, (errmsg("skipping the inheritance children of \"%s\"", name),
+						 errhint("Name each, or run the program \"thermos check\".")));
+}
+
 PG_FUNCTION_INFO_V1(thermos_check);
 
 Datum
@@ -222,10 +239,16 @@ thermos_check(PG_FUNCTION_ARGS)
 	require_right_to_read(table);
 	InitMaterializedSRF(fcinfo, 0);
 
-	if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+	if (table_is_hypertable(RelationGetRelid(table)))
 		check_partitions(result, table);
-	else if (is_checkable(table, ERROR))
-		check_table_and_toast(result, table, false);
+	else
+	{
+		tell_of_rows_elsewhere(table);
+		if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+			check_partitions(result, table);
+		else if (is_checkable(table, ERROR))
+			check_table_and_toast(result, table, false);
+	}
 
 	relation_close(table, AccessShareLock);
 	return (Datum) 0;

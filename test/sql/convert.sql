@@ -37,7 +37,18 @@ TABLE methods;
 SELECT pg_relation_filenode('plain') = :file AS same_file;
 -- The totals that the revert's vacuum stored are kept.
 SELECT relpages, reltuples FROM pg_class WHERE oid = 'plain'::regclass;
-DROP TABLE heir;
+
+-- Inheritance children change only on request, and then at any depth.
+CREATE TABLE grandchild () INHERITS (heir);
+SELECT thermos_convert('plain', children => true);
+SELECT relname FROM methods WHERE amname = 'thermos';
+SELECT * FROM thermos_check('plain');
+SELECT thermos_revert('heir', children => false);
+SELECT relname FROM methods WHERE amname = 'thermos';
+SELECT thermos_revert('heir', children => true);
+SELECT thermos_revert('plain', children => true);
+SELECT relname FROM methods WHERE amname = 'thermos';
+DROP TABLE grandchild, heir;
 
 -- A conversion that is rolled back leaves no stale entry under heap.
 BEGIN;
