@@ -36,7 +36,8 @@ def conditions(session: Session, size: Size, options: argparse.Namespace) -> dic
         **({"server": "the user's own, whose other work counts in the WAL"} if options.server
            else {"machine": this_machine()}),
         **{name: value for name, value in settings.items() if value},
-        "scale": f"{size.scale:g}",
+        **({"only the cases": options.cases} if options.cases else {}),
+        "scale": f"{size.scale:.2g}",
         "rounds": str(size.rounds),
         "clients": f"{size.clients}, or {size.writers} that wait for their commits",
     }

@@ -7,10 +7,10 @@ leaves the idle time out.  It runs bursts of work flat out, and lets autovacuum 
 import abc
 import time
 from pathlib import Path
-from typing import Iterator, Mapping, Sequence
+from typing import Iterator, Mapping
 
 from bench.run import (
-    ASYNCHRONOUS, LZ4, MEGABYTE, METHODS, SAME_PAGE, TIME, WAL, Quantity, Run, Sample, regclasses,
+    ASYNCHRONOUS, LZ4, MEGABYTE, METHODS, SAME_PAGE, TIME, WAL, Quantity, Run, Sample,
 )
 from bench.tables import storage
 from bench.wal_records import WalByRecord
@@ -75,10 +75,7 @@ class Application(abc.ABC):
             for seconds in self.bursts():
                 sample["seconds"] += seconds
                 self._let_autovacuum_in()
-        sample["size"] = self.run.session.number(f"""
-            SELECT sum(pg_total_relation_size(t)) FROM unnest({regclasses(self.tables)}) t
-            """) / MEGABYTE
-        return sample
+        return sample | {"size": sum(map(self.run.total_size, self.tables))}
 
 
 def compare_cycles(
@@ -98,8 +95,9 @@ def compare_cycles(
             records.read_last_turn(contender, MEGABYTE)
         return sample
 
-    for copy in copies.values():
-        copy.cycle()
+    with run.reloaded(ASYNCHRONOUS):
+        for copy in copies.values():
+            copy.cycle()
     case, samples = "defaults", run.alternate(turn, list(copies))
     run.headline(label, run.compare(case, samples, TIME, speed),
                  run.compare(case, samples, WAL, wal))
@@ -107,18 +105,14 @@ def compare_cycles(
     run.compare(case, {name: own[-1:] for name, own in samples.items()}, SIZE, size, cost=True)
     for baseline in copies.keys() - METHODS:
         for quantity in (TIME, WAL):
-            run.compare("against heap tuned", samples, quantity, baseline=baseline)
+            run.compare(f"against {baseline}", samples, quantity, baseline=baseline)
     records.plot(f"{run.result.workload}: WAL by record type", "MB")
     for table in copies["thermos"].tables:
         run.note_counters(table)
 
-    variants: Sequence[tuple[str, Mapping[str, str], Quantity, int]] = [
-        ("wal_compression = lz4", LZ4, WAL, 1),
-        *([("asynchronous commit", ASYNCHRONOUS, TIME, 2)] if many_commits else []),
-    ]
-    for case, settings, quantity, rounds in variants:
-        if run.wants(case, beside=True) and run.can_set(settings):
-            with run.reloaded(settings):
-                samples = run.alternate(lambda method: copies[method].cycle(),
-                                        rounds=min(rounds, run.rounds()))
-            run.compare(case, samples, quantity)
+    def cycle(method: str) -> Sample:
+        return copies[method].cycle()
+
+    run.beside("wal_compression = lz4", LZ4, cycle, WAL)
+    if many_commits:
+        run.beside("asynchronous commit", ASYNCHRONOUS, cycle, TIME, rounds=2)

@@ -6,8 +6,7 @@ from functools import partial
 from typing import Callable
 
 from bench.options import Size
-from bench.report import number
-from bench.results import Result
+from bench.results import Result, number
 from bench.run import METHODS, TIME, WAL, Run, Sample, in_memory
 from bench.servers import ThrowawayServers
 from bench.tables import SCATTERED_ROWS, changing, scattered, scattered_table, storage
@@ -33,7 +32,7 @@ def show(run: Run, title: str, turn: Callable[[str], Sample]) -> None:
 
 def single_updates(run: Run) -> None:
     table = scattered_table("scattered", run.size.rows(SCATTERED_ROWS)).create(run)
-    scripts, count = [table.update(changing(1))], table.rows // 5
+    scripts, count = [table.update(changing(1))], table.rows // 10
     table.warm_up(run, scripts)
 
     def turn(method: str) -> Sample:

@@ -1,28 +1,28 @@
 """Filling docs/benchmarks.md and docs/plots from saved results.
 
 A block of the page begins with <!-- figures: NAME --> and ends with <!-- end -->.  NAME is
-"headlines", "full size", "targets", or the first letters of workloads.  The rest of the page is
-prose, which stays as it is.
+"headlines", "targets", "machine", "full size", or the first letters of workloads.  The rest of the
+page is prose, which stays as it is.
 """
 
 import re
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from typing import Iterator, Sequence
 
 from bench.plots import save_plots
 from bench.report import (
-    figure_table, gain_text, judged, listed, markdown_table, number, shared_conditions, summary,
-    target_text,
+    bound, figure_table, gain_text, judged, listed, markdown_table, shared_conditions, summary,
 )
-from bench.results import Figure, Result
+from bench.results import Figure, Result, Verdict, number
 from harness.sandbox import Failure
 
 BLOCK = re.compile(r"(<!-- figures: (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 NOT_MEASURED = "Not measured."
 # Conditions that differ between workloads, and that a reader needs beside the figures.
-SHOWN_CONDITIONS = ("rounds", "checkpoints", "shared_buffers", "data")
+SHOWN_CONDITIONS = ("only the cases", "rounds", "checkpoints", "shared_buffers", "data", "MariaDB")
 
 
 def paragraph(text: str) -> str:
@@ -31,7 +31,7 @@ def paragraph(text: str) -> str:
 
 def headline_cell(result: Result, name: str) -> str:
     figure = next((each for each in result.figures if each.name == name), None)
-    return gain_text(figure) if figure else ""
+    return gain_text(replace(figure, cost=False)) if figure else ""
 
 
 def headlines(results: Sequence[Result], full_size: Sequence[Result]) -> Iterator[str]:
@@ -59,25 +59,37 @@ def outcome(figure: Figure) -> str:
 
 def targets(results: Sequence[Result]) -> Iterator[str]:
     if results:
-        yield paragraph(f"{summary(results)} Measured on {listed(shared_conditions(results))}")
-    unmet = [[result.workload, figure.name, outcome(figure), target_text(figure)]
-             for result in results for figure in judged(result) if not figure.is_met()]
-    if unmet:
-        yield markdown_table([["", "Not met", "Measured", "Target"], ["---"] * 4, *unmet])
+        yield paragraph(summary(results))
+    for verdict, heading in ((Verdict.MISSED, "Missed"), (Verdict.NO_DIFFERENCE, "In the noise")):
+        rows = [[result.workload, figure.name, outcome(figure), bound(figure)]
+                for result in results for figure in judged(result) if figure.verdict() is verdict]
+        if rows:
+            yield markdown_table([["", heading, "Measured", "Target"], ["---"] * 4, *rows])
 
 
-def account(result: Result, heading: str) -> Iterator[str]:
-    yield f"### {result.workload}: {result.title}{heading}"
+def machine(results: Sequence[Result]) -> dict[str, str]:
+    return {name: value for name, value in shared_conditions(results).items()
+            if name not in SHOWN_CONDITIONS}
+
+
+def account(result: Result) -> Iterator[str]:
     shown = {name: result.conditions[name] for name in SHOWN_CONDITIONS
              if name in result.conditions}
     yield paragraph(f"{result.method} ({listed(shown)[:-1]})" if shown else result.method)
     if result.shortfall:
-        yield result.shortfall.splitlines()[0]
+        yield f"**{result.shortfall.splitlines()[0]}**"
+
+
+def folded_figures(result: Result) -> Iterator[str]:
     # A detail that misses its target is no detail.
     figures = [figure for figure in result.figures
                if not figure.detail or figure.target is not None and not figure.is_met()]
     if figures:
+        verdicts = [figure.is_met() for figure in judged(result)]
+        score = f": {sum(verdicts)} of {len(verdicts)} targets met" if verdicts else ""
+        yield f"<details><summary>Figures{score}</summary>"
         yield figure_table(figures)
+        yield "</details>"
 
 
 def block(
@@ -87,17 +99,22 @@ def block(
         yield from headlines(results, full_size)
     elif name == "targets":
         yield from targets(results)
+    elif name == "machine":
+        if results:
+            yield paragraph(f"Measured with {listed(machine(results))}")
     elif name == "full size":
-        if full_size:
-            yield summary(full_size)
         for result in full_size:
-            yield from account(result, ", at full size")
+            yield f"### {result.workload} at full size"
+            yield from account(result)
+            yield from folded_figures(result)
     else:
         for result in results:
             if result.workload.startswith(name):
-                yield from account(result, "")
+                yield f"### {result.workload}: {result.title}"
+                yield from account(result)
                 for file, title in save_plots(result, plots, only_first=True).items():
                     yield f"![{title}]({plots.name}/{file})"
+                yield from folded_figures(result)
 
 
 def remove_unused_plots(plots: Path) -> None:

@@ -1,5 +1,6 @@
 """Charts, drawn by matplotlib."""
 
+import itertools
 import math
 from pathlib import Path
 from statistics import median
@@ -10,10 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import NullLocator
 
-from bench.results import Figure, Plot, Result
+from bench.results import Figure, Plot, Result, number
 
 HEAP_COLOUR = "#6b7785"
-OTHER_COLOURS = ("#d9531e", "#1f77b4", "#2a9d6f")
+OTHER_COLOURS = ("#d9531e", "#1f77b4", "#2a9d6f", "#8e5ea2")
 STYLE = {
     "axes.axisbelow": True,
     "axes.spines.right": False,
@@ -34,7 +35,7 @@ RATIO_TICKS = (
 
 
 def colours(plot: Plot) -> dict[str, str]:
-    others = iter(OTHER_COLOURS)
+    others = itertools.cycle(OTHER_COLOURS)
     return {name: HEAP_COLOUR if name == "heap" else next(others) for name in plot.series}
 
 
@@ -66,16 +67,18 @@ def draw_bars(axes: Axes, plot: Plot) -> None:
 
 
 def draw_ratios(axes: Axes, figures: Sequence[Figure]) -> None:
-    """Each figure's gain, with its spread and target.  A cost is turned into a gain too."""
-    shown = [1.0]
+    """Each figure's ratio, with its spread and target: as costs if all are, or else as gains."""
+    as_costs, shown = all(figure.cost for figure in figures), [1.0]
     for row, figure in enumerate(figures):
-        gains = figure.gains()
+        ratios = figure.ratios() if as_costs else figure.gains()
         colour = HEAP_COLOUR if figure.is_noise() else OTHER_COLOURS[0]
-        axes.plot([min(gains), max(gains)], [row, row], color=colour, alpha=0.5, linewidth=4)
-        axes.plot(median(gains), row, "o", color=colour)
-        shown += gains
+        axes.plot([min(ratios), max(ratios)], [row, row], color=colour, alpha=0.5, linewidth=4)
+        axes.plot(median(ratios), row, "o", color=colour)
+        axes.text(1.01, row, f"{number(median(ratios))}×", transform=axes.get_yaxis_transform(),
+                  color=colour, fontsize="small", va="center")
+        shown += ratios
         if figure.target:
-            shown.append(1 / figure.target if figure.cost else figure.target)
+            shown.append(figure.target if figure.cost == as_costs else 1 / figure.target)
             axes.plot(shown[-1], row, "|", color="black", markersize=13)
     axes.plot([], "o-", color=OTHER_COLOURS[0], label="median and spread")
     axes.plot([], "o-", color=HEAP_COLOUR, label="no difference")
@@ -87,13 +90,14 @@ def draw_ratios(axes: Axes, figures: Sequence[Figure]) -> None:
     axes.xaxis.set_minor_locator(NullLocator())
     axes.set_xticks(ticks, [f"{tick:g}×" for tick in ticks])
     axes.set_yticks(range(len(figures)), [figure.name for figure in figures], fontsize="small")
-    axes.set(xlim=(low, high), ylim=(len(figures) - 0.5, -0.5), xlabel="thermos's gain")
+    axes.set(xlim=(low, high), ylim=(len(figures) - 0.5, -0.5),
+             xlabel="thermos's cost: less is better" if as_costs else "thermos's gain")
     axes.grid(axis="x")
 
 
 def draw(chart: Plot | Sequence[Figure], title: str, path: Path) -> None:
     with matplotlib.rc_context(STYLE):
-        height = 3.6 if isinstance(chart, Plot) else 1.2 + 0.25 * len(chart)
+        height = 3.6 if isinstance(chart, Plot) else 1.3 + 0.25 * len(chart)
         canvas = Canvas(figsize=(8, height), constrained_layout=True)
         axes = canvas.subplots()
         if isinstance(chart, Plot):

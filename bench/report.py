@@ -1,23 +1,16 @@
 """Figures as text, and the report in Markdown."""
 
-import math
 from pathlib import Path
 from statistics import median
 from typing import Iterator, Sequence
 
 from bench.plots import save_plots
-from bench.results import Figure, Result, Verdict
+from bench.results import Figure, Result, Verdict, number
 
 READING = """\
 docs/benchmarks.md explains the method. Values are medians of the rounds. The gain is the median of
 the rounds' ratios, with the least and the greatest in brackets; above 1, thermos is better. Where
 it says "costs", the ratio is thermos's cost over heap's."""
-
-
-def number(value: float) -> str:
-    if math.isinf(value):
-        return "∞"
-    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:.3g}"
 
 
 def gain_text(figure: Figure) -> str:
@@ -30,16 +23,18 @@ def gain_text(figure: Figure) -> str:
     return f"{'costs ' if figure.cost else ''}{number(median(ratios))}×{spread}"
 
 
-def target_text(figure: Figure) -> str:
-    if figure.target is None:
-        return ""
+def bound(figure: Figure) -> str:
     sign = "≤" if figure.cost or figure.absolute and figure.better == "less" else "≥"
-    return f"{sign} {figure.target:g}{'' if figure.absolute else '×'}: {figure.verdict().value}"
+    return f"{sign} {figure.target:g}{'' if figure.absolute else '×'}"
+
+
+def target_text(figure: Figure) -> str:
+    return "" if figure.target is None else f"{bound(figure)}: {figure.verdict().value}"
 
 
 def cells(figure: Figure) -> list[str]:
     baseline = number(median(figure.baseline)) if figure.baseline else ""
-    if figure.baseline_name:
+    if figure.baseline_name not in figure.name:
         baseline += f" ({figure.baseline_name})"
     return [f"{figure.name} ({figure.unit})", baseline, number(median(figure.thermos)),
             gain_text(figure), target_text(figure)]
@@ -57,7 +52,8 @@ def markdown_table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def figure_table(figures: Sequence[Figure]) -> str:
-    rows = [["", "Heap", "Thermos", "Gain", "Target"], ["---", "--:", "--:", "---", "---"]]
+    baseline = "Baseline" if any(figure.baseline_name for figure in figures) else "Heap"
+    rows = [["", baseline, "Thermos", "Gain", "Target"], ["---", "--:", "--:", "---", "---"]]
     return markdown_table([*rows, *map(cells, figures)])
 
 
@@ -79,8 +75,8 @@ def summary(results: Sequence[Result]) -> str:
     verdicts = [figure.verdict() for figure in judged(*results)]
     unfinished = " ".join(result.workload for result in results if result.shortfall)
     return (f"Of {len(verdicts)} targets, {verdicts.count(Verdict.MET)} are met, "
-            f"{verdicts.count(Verdict.MISSED)} are missed, and the noise hides "
-            f"{verdicts.count(Verdict.NO_DIFFERENCE)}."
+            f"{verdicts.count(Verdict.MISSED)} are missed, and "
+            f"{verdicts.count(Verdict.NO_DIFFERENCE)} show no difference."
             + (f" Not run to the end: {unfinished}." if unfinished else ""))
 
 

@@ -11,9 +11,15 @@ from typing import Literal
 Better = Literal["more", "less"]
 
 
+def number(value: float) -> str:
+    if math.isinf(value):
+        return "∞"
+    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:.3g}"
+
+
 class Verdict(enum.Enum):
     MET = "met"
-    MISSED = "MISSED"
+    MISSED = "missed"
     # The noise hides whether the target is met.  This does not count as met.
     NO_DIFFERENCE = "no difference"
 
@@ -59,18 +65,20 @@ class Figure:
         return len(gains) > 1 and min(gains) <= 1 <= max(gains)
 
     def verdict(self) -> Verdict:
-        """A target that asks for a gain is not met by noise, nor one of parity missed by it."""
+        """Inside the noise no gain is met, and parity is met only if every round reaches it."""
         assert self.target is not None
         if self.absolute:
             value = statistics.median(self.thermos)
             reached = value >= self.target if self.better == "more" else value <= self.target
             return Verdict.MET if reached else Verdict.MISSED
-        ratio = statistics.median(self.ratios())
-        reached = ratio <= self.target if self.cost else ratio >= self.target
-        asks_for_gain = self.target < 1 if self.cost else self.target > 1
-        if self.is_noise() and reached == asks_for_gain:
-            return Verdict.NO_DIFFERENCE
-        return Verdict.MET if reached else Verdict.MISSED
+        least_gain = 1 / self.target if self.cost else self.target
+        if not self.is_noise():
+            return Verdict.MET if self.gain() >= least_gain else Verdict.MISSED
+        if min(self.gains()) >= least_gain:
+            return Verdict.MET
+        if least_gain > 1 and self.gain() < least_gain:
+            return Verdict.MISSED
+        return Verdict.NO_DIFFERENCE
 
     def is_met(self) -> bool:
         return self.verdict() is Verdict.MET

@@ -105,9 +105,15 @@ class Run:
         if self.session.holds("current_setting('debug_io_direct', true) IS NOT NULL"):
             chosen["debug_io_direct"] = "data"
         self.restart(chosen | dict(settings or {}))
-        self.result.conditions |= chosen | {
-            "data": f"{data_bytes / buffers:.1f} times shared_buffers"
-                    + ("" if data_bytes >= 10 * buffers else ", which is NOT beyond memory")}
+        self.result.conditions |= chosen
+        self.note_data_size(data_bytes)
+
+    def note_data_size(self, data_bytes: float) -> None:
+        buffers = self.session.number("SELECT pg_size_bytes(current_setting('shared_buffers'))")
+        is_beyond = buffers >= LEAST_BUFFERS_BEYOND_MEMORY and data_bytes >= 10 * buffers
+        self.result.conditions["data"] = (
+            f"{data_bytes / buffers:.1f} times shared_buffers"
+            + ("" if is_beyond else ", which is NOT beyond memory"))
 
     def can_set(self, settings: Mapping[str, str]) -> bool:
         """Whether reloaded() may be given these: the server is ours, and was built for them."""
@@ -127,6 +133,16 @@ class Run:
         change(settings)
         yield
         change(before)
+
+    def beside(
+        self, case: str, settings: Mapping[str, str], turn: Callable[[str], Sample],
+        quantity: Quantity, rounds: int = 1,
+    ) -> None:
+        """Take more turns under other settings, and add a figure beside the headline's."""
+        if self.wants(case, beside=True) and self.can_set(settings):
+            with self.reloaded(settings):
+                samples = self.alternate(turn, rounds=min(rounds, self.rounds()))
+            self.compare(case, samples, quantity)
 
     def extension_schema(self) -> str:
         return self.sql(
@@ -239,6 +255,9 @@ class Run:
     def pages(self, table: str) -> float:
         return self.session.number(
             f"SELECT pg_relation_size('{table}') / current_setting('block_size')::int")
+
+    def total_size(self, table: str) -> float:
+        return self.session.number(f"SELECT pg_total_relation_size('{table}')") / MEGABYTE
 
     def index_size(self, table: str) -> float:
         return self.session.number(f"SELECT pg_indexes_size('{table}')") / MEGABYTE

@@ -4,12 +4,13 @@ import contextlib
 import os
 import shutil
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Iterator, Mapping, Protocol
 
 from bench.database import Database
 from harness.installation import Installation
 from harness.sandbox import Failure, Sandbox
-from harness.server import running_server
+from harness.server import Server, running_server
 
 THROWAWAY_SETTINGS = {
     "shared_preload_libraries": "thermos",
@@ -64,11 +65,19 @@ class ThrowawayServers:
             return []
         return ["--data-checksums" if checksums else "--no-data-checksums"]
 
+    def _template(self, options: list[str]) -> Path:
+        """Copying a cluster is much quicker than initdb."""
+        home = self.sandbox.common("".join(["template", *options]))
+        template = Server(self.sandbox, self.installation, home)
+        if not template.data.exists():
+            template.create(["--username=bench", *options])
+        return template.data
+
     @contextlib.contextmanager
     def database(self, needs: Needs) -> Iterator[Database]:
         settings = {**THROWAWAY_SETTINGS, **needs.settings, **self.settings}
-        options = ["--username=bench", *self._initdb_options(needs)]
-        with running_server(self.sandbox, self.installation, settings, options) as server:
+        template = self._template(self._initdb_options(needs))
+        with running_server(self.sandbox, self.installation, settings, template=template) as server:
             database = Database("user=bench dbname=postgres", server.environment())
             database.server, database.server_settings = server, settings
             with database.session({"search_path": "public"}) as session:

@@ -20,7 +20,6 @@ READING_SECONDS = 0.05
 ENDLESS = 1_000_000
 WAL_EQUAL_TIME = Quantity("wal_each", "WAL, equal time", "bytes each", "less")
 WAL_EQUAL_WORK = Quantity("wal_equal", "WAL, equal transactions", "bytes each", "less")
-AUTOVACUUMS = Quantity("autovacuums", "autovacuums", "a turn", "more")
 
 # Runs clients until its block ends, and yields a function that fails if they have.
 Clients = Callable[[], contextlib.AbstractContextManager[Callable[[], None]]]
@@ -170,6 +169,10 @@ class Steady:
         self.interval = run.size.interval
         self.by_server = self.interval >= SHORTEST_TIMEOUT and bool(run.database.server)
         self.last_turns: dict[str, Turn] = {}
+        # At full size a turn takes a minute and a half.
+        self.full_rounds = 1 if run.size.headlines_only else run.rounds()
+        self.few_rounds = min(self.full_rounds, 2)
+        run.result.conditions["rounds"] = str(self.full_rounds)
         run.result.conditions["checkpoints"] = (
             f"every {self.interval:.3g} s{' by checkpoint_timeout' if self.by_server else ''}")
 
@@ -179,7 +182,7 @@ class Steady:
     ) -> Samples:
         """A peer is another server, which takes its own kind of turn in each round."""
         names, others = names or list(self.contenders), peers or {}
-        rounds = rounds or self.run.rounds()
+        rounds = rounds or self.full_rounds
         turns: dict[str, list[Turn]] = {name: [] for name in names}
 
         def take(name: str) -> Sample:
@@ -204,27 +207,29 @@ class Steady:
 
     def compare(
         self, case: str, samples: Samples, speed: float | None = None, wal: float | None = None,
-        same_page: float | None = None,
+        same_page: float | None = None, autovacuums: float | None = None,
     ) -> tuple[Figure, Figure]:
         """Add the usual figures with their targets.  Returns those that a headline shows."""
         rate = self.run.compare(case, samples, RATE, speed)
         equal_work = self.run.compare(case, samples, WAL_EQUAL_WORK, wal)
-        self.run.compare(case, samples, WAL_EQUAL_TIME, wal)
+        self.run.compare(case, samples, WAL_EQUAL_TIME)
         self.run.compare(case, samples, SAME_PAGE, same_page, absolute=True)
-        self.run.compare(case, samples, AUTOVACUUMS, absolute=True, detail=True)
+        heap, thermos = ([sum(each["autovacuums"] for each in samples[name])] for name in METHODS)
+        self.run.add(Figure(f"{case}: autovacuums", "in all rounds", "more", heap, thermos,
+                            autovacuums, absolute=True))
         return rate, equal_work
 
-    def with_asynchronous_commit(self) -> None:
-        case = "asynchronous commit"
+    def with_asynchronous_commit(self, prefix: str = "") -> None:
+        case = f"{prefix}asynchronous commit"
         if self.run.wants(case, beside=True) and self.run.can_set(ASYNCHRONOUS):
             with self.run.reloaded(ASYNCHRONOUS):
-                samples = self.rounds(METHODS, min(self.run.rounds(), 2))
+                samples = self.rounds(METHODS, self.few_rounds)
             self.run.compare(case, samples, RATE)
             self.run.compare(case, samples, WAL_EQUAL_WORK, detail=True)
 
-    def with_lz4(self) -> None:
+    def with_lz4(self, prefix: str = "") -> None:
         """One round is enough for WAL, which varies little."""
-        case = "wal_compression = lz4"
+        case = f"{prefix}wal_compression = lz4"
         if self.run.wants(case, beside=True) and self.run.can_set(LZ4):
             with self.run.reloaded(LZ4):
                 self.run.compare(case, self.rounds(METHODS, 1), WAL_EQUAL_WORK)

@@ -1,22 +1,12 @@
 """U5: the indexes that applications really have."""
 
-from typing import Sequence
-
-from bench.results import Figure
+from bench.fillfactors import at_both_fillfactors, compare_fillfactors, rounds_of_both
 from bench.run import RATE, SAME_PAGE, WAL_EACH, Run, Sample, Workload
 from bench.steady import Steady, on_both
 from bench.tables import Table, scattered
 
 SOME_TIME = f"timestamptz '2020-01-01' + {scattered(90, 10**8)} * interval '1 second'"
 TOUCH = "updated_at = clock_timestamp()"
-
-
-def updates(
-    run: Run, table: Table, scripts: Sequence[str], speed: float | None
-) -> tuple[Figure, Figure]:
-    table.warm_up(run, scripts)
-    steady = Steady(run, on_both(run, table.name, scripts))
-    return steady.compare(table.name, steady.rounds(), speed, wal=2, same_page=90)
 
 
 def orders(run: Run) -> None:
@@ -37,14 +27,19 @@ def orders(run: Run) -> None:
         "(placed) WHERE status = 'open'", "(lower(email))", "(updated_at) INCLUDE (customer)",
         "(price)", "(customer, placed)", "(placed)", "(product)", "(warehouse, product)",
         "(postcode)", "(tracking)",
-    ], ["(invoice)"]).create(run)
+    ], ["(invoice)"])
     scripts = [table.update(f"{change}, {TOUCH}") for change in (
         f"status = {statuses}[1 + :value % 5]",
         "email = 'User' || :value::int || '@example.com'",
         "price = :value % 1000000 / 100.0",
     )]
+    steady = Steady(run, at_both_fillfactors(run, table, scripts))
+    samples = rounds_of_both(steady)
     run.headline("Update orders with partial, expression and covering indexes",
-                 *updates(run, table, scripts, speed=2))
+                 *steady.compare("orders", samples, speed=2, wal=2, same_page=90))
+    compare_fillfactors(run, samples, "orders, ")
+    steady.with_lz4("orders, ")
+    steady.with_asynchronous_commit("orders, ")
 
 
 def jobs(run: Run) -> None:
@@ -113,7 +108,9 @@ def posts(run: Run) -> None:
     ], ["(slug)"]).create(run)
     scripts = [table.update(f"{counter} = {counter} + 1, rank = :value::float8 / 1e6")
                for counter in ("likes", "views")]
-    updates(run, table, scripts, speed=None)
+    table.warm_up(run, scripts)
+    steady = Steady(run, on_both(run, table.name, scripts))
+    steady.compare("posts", steady.rounds(), wal=2, same_page=90)
 
 
 def measure(run: Run) -> None:
@@ -130,4 +127,4 @@ def measure(run: Run) -> None:
             run.sql(f"DROP TABLE {case}_heap, {case}_thermos")
 
 
-U5 = Workload("Application tables", measure, short_scale=0.05, short_rounds=3)
+U5 = Workload("Application tables", measure, short_scale=1 / 30, short_rounds=3)

@@ -3,11 +3,24 @@
 import time
 from typing import Iterator
 
-from bench.cycles import Application, compare_cycles
-from bench.run import METHODS, WAL, Run, Workload, throwaway_only
+from bench.cycles import SIZE, Application, compare_cycles
+from bench.instructions import count_instructions
+from bench.run import INSTRUCTIONS, METHODS, WAL, Run, Sample, Workload, throwaway_only
+from bench.tables import storage
 
 SIZE_BOUND = 1.15
 SETTLING_SECONDS = 4
+FIELDS = 350
+UPSERT = """
+    INSERT INTO {table} SELECT id, id % 40, now(), body::jsonb FROM editions WHERE {chosen}
+    ON CONFLICT (id) DO UPDATE
+    SET site = excluded.site, synced = excluded.synced, body = excluded.body"""
+
+
+def document(fields: int | str) -> str:
+    """The text of edition e of document n."""
+    return f"""(SELECT json_object_agg('field' || i, md5(n || '.' || i || '.' || e))
+                FROM generate_series(1, {fields}) i)"""
 
 
 class Scheduler(Application):
@@ -104,13 +117,9 @@ class JobQueue(Application):
 
 
 class DocumentSync(Application):
-    SCRIPT = """
-        \\set first (:step * :writers + :client_id) * :batch + 1
-        INSERT INTO {table}
-        SELECT id, id % 40, now(), body::jsonb FROM editions
-        WHERE id BETWEEN :first AND :first::int + :batch::int - 1 AND edition = (:sync + id) / 20
-        ON CONFLICT (id) DO UPDATE
-        SET site = excluded.site, synced = excluded.synced, body = excluded.body"""
+    SCRIPT = "\\set first (:step * :writers + :client_id) * :batch + 1" + UPSERT.format(
+        table="{table}", chosen="""id BETWEEN :first AND :first::int + :batch::int - 1
+                                   AND edition = (:sync + id) / 20""")
 
     def __init__(self, run: Run, name: str, method: str) -> None:
         super().__init__(run, name)
@@ -123,9 +132,7 @@ class DocumentSync(Application):
     def sync(self) -> float:
         writers = self.run.size.writers
         self.run.sql(f"""
-            INSERT INTO editions
-            SELECT n, e, (SELECT json_object_agg('field' || i, md5(n || '.' || i || '.' || e))
-                          FROM generate_series(1, 350) i)
+            INSERT INTO editions SELECT n, e, {document(FIELDS)}
             FROM generate_series(1, {self.batch * self.batches_each * writers}) n,
                  div({self.syncs} + n, 20) e
             WHERE NOT EXISTS (SELECT FROM editions WHERE id = n AND edition = e::int)""")
@@ -142,8 +149,8 @@ def beside_tuned_heap(
 ) -> dict[str, Application]:
     copies: dict[str, Application] = {
         method: kind(run, f"{name}_{method}", method) for method in METHODS}
-    if run.wants("against heap tuned", beside=True):
-        copies[f"fillfactor {fillfactor}"] = kind(run, f"{name}_tuned", "heap", fillfactor)
+    if run.wants(tuned := f"heap at fillfactor {fillfactor}", beside=True):
+        copies[tuned] = kind(run, f"{name}_tuned", "heap", fillfactor)
     return copies
 
 
@@ -157,13 +164,33 @@ def task_heartbeat(run: Run) -> None:
                    many_commits=True)
 
 
+def sizes_without_heartbeats(run: Run) -> None:
+    """Room that is kept for updates must not be kept in tables that have no use for it."""
+    steps = {
+        "a table that only grows": "INSERT INTO {table} SELECT * FROM agents_heap ORDER BY id",
+        "a table that is backfilled once": "UPDATE {table} SET seen = seen + interval '1 day'",
+    }
+    for method in METHODS:
+        run.sql(f"""CREATE TABLE quiet_{method} (LIKE agents_heap INCLUDING INDEXES)
+                    USING {method} {storage(100)}""")
+    for (case, statement), bound in zip(steps.items(), (1, SIZE_BOUND)):
+        def turn(method: str) -> Sample:
+            run.sql(statement.format(table=f"quiet_{method}"))
+            run.sql(f"VACUUM quiet_{method}")
+            return {"size": run.total_size(f"quiet_{method}")}
+
+        run.compare(case, run.alternate(turn, rounds=1), SIZE, bound, cost=True)
+
+
 def last_seen(run: Run) -> None:
     """One statement sets the indexed time at which each of {90,000} agents was last seen, on a
     table with five indexes.  A cycle has six such statements, and autovacuum may come after every
-    second one.
+    second one.  Last, a copy is filled, and then updated once, to show its size.
     """
     compare_cycles(run, "One statement sets every row's heartbeat",
                    beside_tuned_heap(run, Heartbeats, "agents", 48), 3, size=SIZE_BOUND)
+    if run.wants("a table that only grows, a table that is backfilled once", beside=True):
+        sizes_without_heartbeats(run)
 
 
 def job_queue(run: Run) -> None:
@@ -175,20 +202,52 @@ def job_queue(run: Run) -> None:
                    many_commits=True)
 
 
+def all_documents_changed(run: Run) -> None:
+    """Thermos compares each value with the stored one, and here that is in vain."""
+    # Editions below zero are no sync's.  The last has one more field, and so another size.
+    first, second, changed, grown = -1, -2, -3, -4
+    cases = {changed: "every document changed", grown: "every document changed and grew"}
+    run.sql(f"""
+        INSERT INTO editions SELECT n, e, {document(f"{FIELDS} + (e = {grown})::int")}
+        FROM generate_series(1, {2 if run.size.is_smoke else 20}) n,
+             generate_series({grown}, {first}) e""")
+
+    def upsert(method: str, edition: int) -> str:
+        return UPSERT.format(table=f"changed_{method}", chosen=f"edition = {edition}")
+
+    for method in METHODS:
+        DocumentSync(run, f"changed_{method}", method)
+        run.sql(upsert(method, first))
+    for edition, case in cases.items():
+        samples = run.alternate(lambda method: run.timed(upsert(method, edition)), rounds=1)
+        run.compare(case, samples, WAL, cost=True)
+    counts = count_instructions(run, {
+        f"{method} {edition}": [upsert(method, edition)]
+        for method in METHODS for edition in (first, second, *cases)})
+    for edition, case in cases.items():
+        samples = {method: [{"instructions": counts[f"{method} {edition}"]}] for method in METHODS}
+        run.compare(case, samples, INSTRUCTIONS, 1.05, cost=True)
+
+
 def document_sync(run: Run) -> None:
     """A cycle upserts about {30,000} documents of 16 kB, up to a hundred in a statement.  Each
     gets a new time, and one in twenty has changed.  Four seconds after the first sync, the table
-    is vacuumed and then frozen, with a checkpoint before each.
+    is vacuumed and then frozen, with a checkpoint before each.  Where every document changes,
+    one statement upserts twenty, and its instructions are counted.
     """
     copies = {method: DocumentSync(run, f"documents_{method}", method) for method in METHODS}
     vacuums = {}
     for method, copy in copies.items():
         copy.sync()
-        time.sleep(0 if run.size.is_smoke else SETTLING_SECONDS)
+        # Nothing works on heap's table meanwhile.
+        if method == "thermos" and not run.size.is_smoke:
+            time.sleep(SETTLING_SECONDS)
         vacuums[method] = [{"wal": sum(run.timed(f"{vacuum} {copy.name}")["wal"]
                                        for vacuum in ("VACUUM", "VACUUM FREEZE"))}]
     compare_cycles(run, "Upserts of mostly unchanged documents", copies, 8, speed=2)
     run.compare("vacuums after the first sync", vacuums, WAL, 10)
+    if run.wants("every document changed and grew", beside=True):
+        all_documents_changed(run)
 
 
 A1 = Workload("Tasks that change state and beat", task_heartbeat, throwaway_only, short_rounds=3)

@@ -131,4 +131,5 @@ V1 = Workload("The first vacuum of a table", first_vacuum,
               set_up_with(False, {"thermos.compact_freeze": "on", "thermos.settle": "off"}),
               short_rounds=3)
 V2 = Workload("The life of a log table", life_of_a_log, set_up_with(True, {}), short_rounds=3)
-V3 = Workload("Vacuum at ten times the size", vacuum_at_two_sizes, short_scale=1 / 15)
+V3 = Workload("Vacuum at ten times the size", vacuum_at_two_sizes, short_scale=1 / 15,
+              short_rounds=3)

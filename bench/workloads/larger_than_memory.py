@@ -1,8 +1,7 @@
 """U2: updates of a table that is ten times shared_buffers."""
 
-from bench.fillfactors import at_both_fillfactors, compare_fillfactors
+from bench.fillfactors import at_both_fillfactors, compare_fillfactors, rounds_of_both
 from bench.options import Size
-from bench.results import Figure
 from bench.run import METHODS, TIME, WAL, Run, Workload
 from bench.servers import Needs
 from bench.steady import Steady
@@ -15,8 +14,7 @@ FOR_MEASURING = {"wal_level": "replica"}
 
 
 def needs(size: Size) -> Needs:
-    return Needs({"shared_buffers": f"{max(128, round(3072 * size.scale))}MB", **FOR_BUILDING},
-                 strict=True)
+    return Needs({"shared_buffers": f"{max(128, round(3072 * size.scale))}MB", **FOR_BUILDING})
 
 
 def accounts(rows: int) -> Table:
@@ -34,20 +32,22 @@ def measure(run: Run) -> None:
     """
     table = accounts(run.size.rows(ROWS))
     script = table.update("abalance = abalance + :value % 10001 - 5000")
-    steady = Steady(run, at_both_fillfactors(run, table, script, 1 / 30))
-    run.restart_beyond_memory(
-        min(run.session.number(f"SELECT pg_total_relation_size('{table.named(method)}')")
-            for method in METHODS), FOR_MEASURING)
+    steady = Steady(run, at_both_fillfactors(run, table, [script], 1 / 30))
+    data = min(run.session.number(f"SELECT pg_total_relation_size('{table.named(method)}')")
+               for method in METHODS)
+    if run.database.server:
+        run.restart_beyond_memory(data, FOR_MEASURING)
+    else:
+        run.note_data_size(data)
 
-    samples = steady.rounds()
+    samples = rounds_of_both(steady)
     run.headline("Update a table ten times the size of shared_buffers",
-                 *steady.compare("defaults", samples, speed=3, wal=4, same_page=90))
-    heap, thermos = ([sum(each["autovacuums"] for each in samples[name])] for name in METHODS)
-    run.add(Figure("all rounds: autovacuums", "in all", "more", heap, thermos, 3, absolute=True))
+                 *steady.compare("defaults", samples, speed=3, wal=4, same_page=90, autovacuums=3))
     compare_fillfactors(run, samples)
     steady.plot_last_turns("U2: transactions through the last turn")
     run.note_counters(table.named("thermos"))
     steady.with_lz4()
+    steady.with_asynchronous_commit()
     if run.wants(case := "the vacuum afterwards", beside=True):
         samples = run.alternate(
             lambda method: run.timed(f"VACUUM (INDEX_CLEANUP ON) {table.named(method)}"), rounds=1)

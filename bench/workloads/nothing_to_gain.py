@@ -71,4 +71,4 @@ def measure(run: Run) -> None:
         whole_table(run, case)
 
 
-U3 = Workload("Nothing to gain", measure, short_scale=0.05, short_rounds=3)
+U3 = Workload("Nothing to gain", measure, short_scale=1 / 30, short_rounds=3)

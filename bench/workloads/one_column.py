@@ -1,6 +1,6 @@
 """U1: one of many indexed columns changes."""
 
-from bench.fillfactors import at_both_fillfactors, compare_fillfactors
+from bench.fillfactors import at_both_fillfactors, compare_fillfactors, rounds_of_both
 from bench.results import Plot
 from bench.run import ASYNCHRONOUS, INDEX_SIZE, METHODS, WAL_EACH, Run, Workload
 from bench.steady import Steady
@@ -12,9 +12,9 @@ SWEEP = (16, 8, 4, 2, 1)
 
 def twelve_indexes(run: Run) -> None:
     table = scattered_table("u1", run.size.rows(SCATTERED_ROWS))
-    steady = Steady(run, at_both_fillfactors(run, table, table.update(changing(1)), 0.05))
+    steady = Steady(run, at_both_fillfactors(run, table, [table.update(changing(1))]))
     records = WalByRecord(run)
-    samples = steady.rounds(records=records)
+    samples = rounds_of_both(steady, records)
     run.headline("Update one of twelve indexed columns",
                  *steady.compare("defaults", samples, speed=2.2, wal=5))
     sizes = {name: [{"index_size": run.index_size(table.named(name))}] for name in METHODS}
@@ -57,4 +57,4 @@ def measure(run: Run) -> None:
         sweep_indexes(run)
 
 
-U1 = Workload("One of twelve indexed columns changes", measure, short_scale=1 / 15, short_rounds=3)
+U1 = Workload("One of twelve indexed columns changes", measure, short_scale=0.05, short_rounds=3)

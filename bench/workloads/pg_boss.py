@@ -49,7 +49,8 @@ def measure(run: Run) -> None:
     """pg-boss 10.4.2 from npm makes its own schema, and thermos's copy of it is converted.  In a
     cycle, {20,000} jobs are sent, fetched and completed, each in a call of its own.
     """
-    compare_cycles(run, "pg-boss, unmodified", {name: PgBoss(run, name) for name in METHODS}, 1.3)
+    compare_cycles(run, "pg-boss, unmodified", {name: PgBoss(run, name) for name in METHODS}, 1.3,
+                   many_commits=True)
 
 
 A6 = Workload("pg-boss", measure, throwaway_only, short_rounds=3)

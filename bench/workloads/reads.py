@@ -132,5 +132,5 @@ def other_indexes(run: Run) -> None:
         compare_reads(run, case, table, read, 0.9)
 
 
-R1 = Workload("Reads", plain_indexes, short_scale=1 / 15, short_rounds=3)
-R2 = Workload("Reads through other kinds of index", other_indexes, short_rounds=3)
+R1 = Workload("Reads", plain_indexes, short_scale=0.05, short_rounds=3)
+R2 = Workload("Reads through other kinds of index", other_indexes, short_scale=0.05, short_rounds=3)

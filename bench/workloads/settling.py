@@ -107,4 +107,4 @@ def measure(run: Run) -> None:
 
 
 V4 = Workload("The settle worker's cost to inserters", measure, set_up_with(None, {}),
-              short_rounds=4)
+              short_rounds=3)

@@ -2,7 +2,7 @@
 
 import time
 
-from bench.run import TIME, WAL, Run, Sample, Workload
+from bench.run import LZ4, TIME, WAL, Run, Sample, Workload
 
 SETTLING_SECONDS = 3
 
@@ -30,7 +30,9 @@ def sorted_import(run: Run) -> None:
             sample["seconds"] = time.perf_counter() - started
             run.checkpoint()
             run.sql("COMMIT")
-            time.sleep(SETTLING_SECONDS if run.size.seconds else 0)
+            # Nothing works on heap's table meanwhile.
+            if method == "thermos" and not run.size.is_smoke:
+                time.sleep(SETTLING_SECONDS)
             run.sql("""CREATE INDEX ON final USING gist (at); CREATE INDEX ON final (id);
                        ANALYZE final""")
             for vacuum in ("VACUUM", "VACUUM FREEZE"):
@@ -42,6 +44,7 @@ def sorted_import(run: Run) -> None:
     samples = run.alternate(turn)
     run.headline("Import into a new table; WAL through indexing and freezing",
                  run.compare("the load", samples, TIME), run.compare("import", samples, WAL, 3.3))
+    run.beside("wal_compression = lz4", LZ4, turn, WAL)
 
 
 A5 = Workload("A sorted import into a new table", sorted_import, short_rounds=3)

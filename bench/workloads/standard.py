@@ -97,7 +97,8 @@ def sysbench(run: Run, tests: Sequence[str]) -> None:
 
 
 def tpc_b(run: Run, case: str) -> None:
-    branches = max(1, round(run.size.rows(ROWS) / 100_000))
+    # With fewer branches than clients, they would only queue for each other's commits.
+    branches = 1 if run.size.is_smoke else max(run.size.writers, run.size.rows(ROWS) // 100_000)
     running = ["pgbench", "--no-vacuum", "--protocol=prepared",
                *run.pgbench_arguments(ENDLESS, clients=run.size.writers), run.database.conninfo]
     compare(run, case, {method: Contender(
@@ -109,9 +110,9 @@ def tpc_b(run: Run, case: str) -> None:
 
 def measure(run: Run) -> None:
     """sysbench's tests on one table of {3,000,000} rows, with keys drawn uniformly, and pgbench's
-    TPC-B on about as many accounts.  Each program makes its own tables, and thermos's are then
-    converted.  MariaDB takes turns too, with InnoDB, as much memory for buffers, a flush at each
-    commit, the doublewrite buffer, and no binary log.  pgbench cannot drive it.
+    TPC-B with a branch for each client or more.  Each program makes its own tables, and thermos's
+    are then converted.  MariaDB takes turns too, with InnoDB, as much memory for buffers, a flush
+    at each commit, the doublewrite buffer, and no binary log.  pgbench cannot drive it.
     """
     if tests := [test for test in SYSBENCH_TESTS if run.wants(f"sysbench {test}")]:
         if shutil.which("sysbench", path=plain_environment()["PATH"]):
@@ -122,4 +123,4 @@ def measure(run: Run) -> None:
         tpc_b(run, case)
 
 
-A7 = Workload("sysbench and TPC-B, beside MariaDB", measure, throwaway_only, 0.05, 3)
+A7 = Workload("sysbench and TPC-B, beside MariaDB", measure, throwaway_only, 1 / 30, 3)

@@ -5,6 +5,7 @@ from bench.run import ASYNCHRONOUS, BUFFERS_EACH, METHODS, RATE, Run, Workload
 from bench.tables import LARGEST_VALUE, Table, scattered, scattered_table
 
 CYCLES = 20
+LAST_CYCLES = 5
 NEW_VALUE = f"c1 = hashint4(c1 # id) & {LARGEST_VALUE}"
 WAYS_TO_UPDATE = {
     "row by row": f"""
@@ -18,11 +19,15 @@ QUEUE_INDEXES = {"plain": "(done, place)", "partial": "(place) WHERE NOT done"}
 BY_INDEX = dict.fromkeys(["enable_seqscan", "enable_bitmapscan", "enable_sort"], "off")
 
 
+def growth(sizes: list[float]) -> float:
+    return 100 * (sizes[-1] / sizes[-1 - LAST_CYCLES] - 1)
+
+
 def cycles(run: Run, case: str, statement: str) -> None:
     table = scattered_table("cycled", run.size.rows(100_000)).create(run)
     sizes = {method: [run.index_size(table.named(method))] for method in METHODS}
     run.sql("SET synchronous_commit = off")
-    for _ in range(CYCLES):
+    for _ in range(LAST_CYCLES if run.size.is_smoke else CYCLES):
         for method in METHODS:
             name = table.named(method)
             run.sql(statement.format(table=name, rows=table.rows))
@@ -31,11 +36,10 @@ def cycles(run: Run, case: str, statement: str) -> None:
     heap, thermos = sizes.values()
     run.add(Figure(f"{case}: final index size", "MB", "less", heap[-1:], thermos[-1:], 1))
     run.add(Figure(f"{case}: index growth in the last five cycles", "%", "less",
-                   [100 * (heap[-1] / heap[-6] - 1)], [100 * (thermos[-1] / thermos[-6] - 1)],
-                   5, absolute=True))
+                   [growth(heap)], [growth(thermos)], 5, absolute=True))
     run.result.plots.append(Plot(
         case.replace(" ", "-"), f"U4: index size, updating every row ({case})", "lines",
-        "cycles of update and vacuum", "MB", [str(n) for n in range(CYCLES + 1)], sizes))
+        "cycles of update and vacuum", "MB", [str(n) for n in range(len(heap))], sizes))
     table.drop(run)
 
 
@@ -72,4 +76,4 @@ def measure(run: Run) -> None:
                 queue(run, case, index, batch)
 
 
-U4 = Workload("Steady state", measure, short_rounds=3)
+U4 = Workload("Steady state", measure, short_scale=0.05, short_rounds=3)

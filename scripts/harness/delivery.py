@@ -142,8 +142,9 @@ class Delivery:
 
     def demo(self, _: Path) -> None:
         output = self._make("demo", "--smoke")
-        gain = re.search(r"^load: WAL .* ([\d.]+)×$", output, re.MULTILINE)
-        expect(gain and float(gain[1]) > 2, f"the demo shows no saving of WAL:\n{output}")
+        for scene in ("An upsert", "A materialized view"):
+            gain = re.search(rf"^{scene} .*\n.*\n  WAL .* ([\d.]+)×$", output, re.MULTILINE)
+            expect(gain and float(gain[1]) > 2, f"the demo shows no saving of WAL:\n{output}")
 
     def bench(self, home: Path) -> None:
         self._make("bench", f"--preset=smoke --no-build --output={home}")

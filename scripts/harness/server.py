@@ -1,6 +1,7 @@
 """A throwaway server, reachable only through a socket in a private directory."""
 
 import contextlib
+import subprocess
 from pathlib import Path
 from typing import Iterator, Mapping, Sequence
 
@@ -51,10 +52,15 @@ def running_server(
     installation: Installation,
     settings: Mapping[str, str],
     initdb_options: Sequence[str] = (),
+    template: Path | None = None,
 ) -> Iterator[Server]:
+    """A new cluster, or a copy of the template, which is a stopped server's data directory."""
     with sandbox.workplace(f"server-{installation.name}") as home:
         server = Server(sandbox, installation, home)
-        server.create(initdb_options)
+        if template:
+            subprocess.run(["cp", "-a", template, server.data], check=True)
+        else:
+            server.create(initdb_options)
         try:
             server.start(settings)
             yield server
