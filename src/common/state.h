@@ -32,7 +32,7 @@ typedef struct RelationState
 		struct WarmTable *writer; /* update/table.c */
 		MemoryContext writer_memory;
 
-		struct ValueBackoff *value_backoff; /* values/backoff.c: one for each column */
+		struct ValueBackoff *value_backoff; /* values/backoff.c */
 
 		bool knows_fillfactor; /* room/figures.c */
 		bool has_fillfactor;

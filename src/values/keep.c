@@ -109,12 +109,12 @@ find_unchanged(Relation table, const Columns *old, const Columns *new, int16 *un
 		if (column->attlen != -1 || old->isnull[n] || new->isnull[n] ||
 			!may_be_written_back(column, old->values[n], new->values[n]))
 			continue;
-		if (values_backoff_skips(table, n) || is_key(table, column))
+		if (values_backoff_skips_column(table, n) || is_key(table, column))
 			continue;
 
 		STOP_EVENT("values-before-compare");
 		same = is_written_back(column, value_at(old, n), value_at(new, n));
-		values_backoff_note(table, n, same);
+		values_backoff_note_column(table, n, same);
 		if (same)
 			unchanged[count++] = (int16) n;
 	}
@@ -282,6 +282,8 @@ values_keep(Relation table, ItemPointer old_tid, HeapTuple given, KeptValues *ke
 	/* Decoding would leave a kept value out of the new row (T3). */
 	if (!keep_large_values || RelationIsLogicallyLogged(table))
 		return false;
+	if (values_backoff_skips_row(table))
+		return false;
 	heap_deform_tuple(given, RelationGetDescr(table), new.values, new.isnull);
 	/* C code may update without a snapshot, but cannot then read TOAST. */
 	if (has_only_own_pointers(table, given, &new) || !HaveRegisteredOrActiveSnapshot())
@@ -297,6 +299,7 @@ values_keep(Relation table, ItemPointer old_tid, HeapTuple given, KeptValues *ke
 	if (old.t_data != NULL)
 		copy_with_old_values(table, &old, given, &new, kept);
 	ReleaseBuffer(buffer);
+	values_backoff_note_row(table, kept->version != NULL);
 	return kept->version != NULL;
 }
 

@@ -192,6 +192,12 @@ SELECT kept('t');
 UPDATE t SET a = a || '';
 SELECT kept('t') - 600 BETWEEN 600 - 32 AND 599;
 
+-- So is a table whose rows have nothing to keep, for fewer rows.
+CALL twins('a text');
+INSERT INTO t SELECT i, 0, noise(3000) FROM generate_series(1, 400) i;
+UPDATE t SET a = a || CASE WHEN id <= 100 OR id % 4 = 1 THEN '!' ELSE '' END;
+SELECT kept('t') BETWEEN 225 - 30 AND 224;
+
 -- Writing a value back repairs damage to its chunks, as it does on heap.
 SET client_min_messages = warning;
 CREATE PROCEDURE damage(value text, statement text) LANGUAGE plpgsql AS $$
