@@ -24,6 +24,8 @@ UPDATE orders SET customer = 0 WHERE id <= 10;
 DELETE FROM orders WHERE id = 5;
 ALTER TABLE orders ADD body text, ALTER body SET STORAGE external;
 UPDATE orders SET body = repeat('x', 5000) WHERE id = 1;
+ALTER TABLE orders REPLICA IDENTITY DEFAULT;
+UPDATE orders SET body = body || '' WHERE id = 1;
 CREATE TABLE copied USING $method AS SELECT * FROM orders ORDER BY id;
 SQL
 	return [
@@ -34,7 +36,7 @@ SQL
 
 sql(q{SELECT pg_create_logical_replication_slot('s', 'wal2json')});
 my $heap = changes_with('heap');
-is(scalar @{$heap}, 3011, 'heap gives a change for each row written');
+is(scalar @{$heap}, 3012, 'heap gives a change for each row written');
 is_deeply(changes_with('thermos'), $heap, 'thermos gives the same');
 cmp_ok(sql(q{SELECT warm_updates FROM pg_stat_thermos WHERE relname = 'orders'}),
 	'>=', 1000, 'with WARM updates among them');
