@@ -14,10 +14,18 @@
 #include "load/immediate_load.h"
 #include "load/insert_select.h"
 #include "load/pending_map_bits.h"
+#include "sorted/rows.h"
 #include "update/late_indexes.h"
 #include "update/plan.h"
 #include "update/update.h"
 #include "warm/entry.h"
+
+/* Rows that thermos freezes of its own accord are hidden by their stamp (B3). */
+static inline int
+how_inserted(int options)
+{
+	return (options & TABLE_INSERT_FROZEN) != 0 ? ROWS_SEEN_BY_ALL : 0;
+}
 
 void
 thermos_multi_insert(Relation table, TupleTableSlot **slots, int count,
@@ -25,6 +33,9 @@ thermos_multi_insert(Relation table, TupleTableSlot **slots, int count,
 {
 	buffered_load_before_access(table);
 	immediate_load_insert(table, slots, count, command, options, bistate);
+	sorted_note_rows(table, slots, count, command,
+					 how_inserted(options) |
+						 (calling_copy() != NULL ? ROWS_FROM_COPY : 0));
 }
 
 /*
@@ -45,6 +56,7 @@ thermos_tuple_insert(Relation table, TupleTableSlot *slot, CommandId command,
 						   born_frozen_prepare(table, options), NULL);
 		else
 			heap_path_insert(table, slot, command, options, NULL);
+		sorted_note_rows(table, &slot, 1, command, how_inserted(options));
 	}
 	else if (!buffered_load_insert(table, slot, command, options, bistate))
 		thermos_multi_insert(table, &(TupleTableSlot *){slot}, 1, command, options,
@@ -58,9 +70,23 @@ thermos_tuple_insert_speculative(Relation table, TupleTableSlot *slot,
 {
 	late_indexes_open(table, command);
 	heap_path_insert_speculative(table, slot, command, options, bistate, token);
+	sorted_note_rows(table, &slot, 1, command,
+					 ROWS_SPECULATIVE | how_inserted(options));
 }
 
-/* COPY calls this whenever it turns from a partition, and may come back to that. */
+void
+thermos_tuple_complete_speculative(Relation table, TupleTableSlot *slot, uint32 token,
+								   bool succeeded)
+{
+	if (any_table_is_held())
+		sorted_end_speculation(table, succeeded);
+	heap_routine->tuple_complete_speculative(table, slot, token, succeeded);
+}
+
+/*
+ * COPY calls this whenever it turns from a partition, and may come back to that.  If the
+ * COPY is what loaded the library, this is all that we see of its end.
+ */
 void
 thermos_finish_bulk_insert(Relation table, int options)
 {
@@ -70,6 +96,7 @@ thermos_finish_bulk_insert(Relation table, int options)
 	{
 		buffered_load_finish(table);
 		pending_map_bits_apply(table);
+		held_flush_table(table);
 	}
 }
 
@@ -159,11 +186,16 @@ thermos_tuple_update(Relation table, ItemPointer tid, TupleTableSlot *slot,
 		*update_indexes = COMPAT_UPDATE_NO_INDEXES;
 		return TM_Updated;
 	}
+	if (any_table_is_held())
+		sorted_before_update(table, tid, command);
 	thawed = stamp_is_own(table) && thaw_own_row(table, tid, FirstCommandId);
 	result = warm_tuple_update(table, tid, slot, command, snapshot, crosscheck, wait,
 							   failure, lock_mode, update_indexes);
 	if (thawed && result == TM_Ok)
 		thaw_confirm(table, &old_tid);
+	if (result == TM_Ok && compat_begins_chain(*update_indexes))
+		sorted_note_rows(table, &slot, 1, command,
+						 *lock_mode == LockTupleNoKeyExclusive ? ROWS_SAME_KEYS : 0);
 	return result;
 }
 
@@ -187,6 +219,8 @@ void
 thermos_set_new_file(Relation table, const CompatFile *file, char persistence,
 					 TransactionId *frozen_xid, MultiXactId *min_multi)
 {
+	/* An apply worker's TRUNCATE is no utility statement, and may be rolled back (S5). */
+	held_flush_table(table);
 	heap_routine->compat_set_new_file(table, file, persistence, frozen_xid, min_multi);
 	born_frozen_note_empty_file(file);
 }
@@ -194,6 +228,7 @@ thermos_set_new_file(Relation table, const CompatFile *file, char persistence,
 void
 thermos_truncate_in_place(Relation table)
 {
+	held_flush_table(table);
 	heap_routine->relation_nontransactional_truncate(table);
 	stamp_forget(table);
 	pending_map_bits_forget(table);

@@ -18,6 +18,8 @@ extern void thermos_multi_insert(Relation table, TupleTableSlot **slots, int cou
 extern void thermos_tuple_insert(Relation table, TupleTableSlot *slot,
 								 CommandId command, int options,
 								 BulkInsertState bistate);
+extern void thermos_tuple_complete_speculative(Relation table, TupleTableSlot *slot,
+											   uint32 token, bool succeeded);
 extern void thermos_finish_bulk_insert(Relation table, int options);
 extern const TupleTableSlotOps *thermos_slot_callbacks(Relation table);
 extern TableScanDesc thermos_scan_begin(Relation table, Snapshot snapshot,

@@ -19,6 +19,7 @@
 #include "load/insert_select.h"
 #include "load/pending_map_bits.h"
 #include "settle/settle.h"
+#include "sorted/rows.h"
 #include "stats/counters.h"
 #include "warm/direct_updates.h"
 
@@ -35,6 +36,7 @@ static void
 before_commit_or_prepare(void)
 {
 	buffered_load_check_finished();
+	sorted_before_commit();
 
 	/* Rows are frozen again before the map says that their pages are all-frozen. */
 	thaw_undo_unconfirmed();
@@ -53,6 +55,7 @@ after_transaction(bool aborted)
 {
 	buffered_load_reset();
 	insert_select_reset();
+	sorted_end_transaction();
 	thaw_reset();
 	stamp_filter_stop();
 	swapped_files_reset();
@@ -95,6 +98,7 @@ at_subtransaction_event(SubXactEvent event, SubTransactionId subxact,
 	if (event != SUBXACT_EVENT_ABORT_SUB)
 		return;
 	buffered_load_abort(subxact);
+	held_abort_subtransaction(subxact);
 	state_abort_subtransaction(subxact);
 }
 

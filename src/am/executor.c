@@ -8,12 +8,14 @@
 #include "nodes/nodeFuncs.h"
 
 #include "am/executor.h"
+#include "common/modify_table.h"
 #include "common/table.h"
 #include "compat/server.h"
 #include "load/insert_select.h"
 #include "scan/bitmap.h"
 #include "scan/strip_marks.h"
 #include "scan/wrap.h"
+#include "sorted/held.h"
 #include "stats/slots.h"
 #include "update/late_indexes.h"
 #include "warm/direct_updates.h"
@@ -27,6 +29,16 @@ prepare_index_scan(ScanState *node, Relation index)
 	/* Another extension may have replaced its callbacks since the table's last scan. */
 	if (is_thermos_table(node->ss_currentRelation))
 		warm_wrap_index(index);
+}
+
+/* A partition, or a child table, can have another access method than its parent. */
+static inline bool
+may_write_thermos_rows(const ModifyTableState *writer)
+{
+	Relation table = writer->rootResultRelInfo->ri_RelationDesc;
+
+	return writer->operation != CMD_DELETE &&
+		   (is_thermos_table(table) || table->rd_rel->relhassubclass);
 }
 
 /* A walker of the plan's nodes, which prepares those that may meet a marked row. */
@@ -54,6 +66,8 @@ prepare_node(PlanState *node, void *top)
 		if (writer->operation == CMD_INSERT &&
 			!is_thermos_table(writer->resultRelInfo->ri_RelationDesc))
 			warm_strip_marks_from(outerPlanState(node));
+		if (may_write_thermos_rows(writer))
+			modify_table_watch_end(writer);
 	}
 	return planstate_tree_walker(node, prepare_node, top);
 }
@@ -72,9 +86,12 @@ start_query(QueryDesc *query, int flags)
 		insert_select_arrange((ModifyTableState *) query->planstate);
 	(void) prepare_node(query->planstate, query->planstate);
 
-	/* A worker cannot tell that its leader has made direct updates (D1). */
+	/* A worker knows neither of its leader's held entries (S5) nor of direct updates (D1). */
 	if (query->plannedstmt->parallelModeNeeded)
+	{
+		held_flush_all();
 		direct_updates_mark_changed_tables();
+	}
 	if (query->dest != NULL &&
 		(query->dest->mydest == DestIntoRel || query->dest->mydest == DestTransientRel))
 		warm_strip_marks_from(query->planstate);

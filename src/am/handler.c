@@ -51,6 +51,7 @@ handler_init(void)
 
 	routine->tuple_insert = thermos_tuple_insert;
 	routine->tuple_insert_speculative = thermos_tuple_insert_speculative;
+	routine->tuple_complete_speculative = thermos_tuple_complete_speculative;
 	routine->multi_insert = thermos_multi_insert;
 	routine->finish_bulk_insert = thermos_finish_bulk_insert;
 	routine->tuple_delete = thermos_tuple_delete;

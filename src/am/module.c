@@ -14,6 +14,7 @@
 #include "common/standby_exposure.h"
 #include "freeze/compact.h"
 #include "settle/settle.h"
+#include "sorted/utility.h"
 #include "stale/clean_indexes.h"
 #include "stale/reuse_counts.h"
 #include "stats/slots.h"
@@ -42,4 +43,5 @@ _PG_init(void)
 	executor_init();
 	drop_check_init();
 	catalog_home_init();
+	sorted_utility_init();
 }

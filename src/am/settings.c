@@ -16,6 +16,7 @@
 #include "load/page_builder.h"
 #include "room/figures.h"
 #include "settle/settle.h"
+#include "sorted/rows.h"
 #include "stats/slots.h"
 #include "values/keep.h"
 #include "warm/index_rules.h"
@@ -85,6 +86,10 @@ settings_define(void)
 		&warm_trust_index_functions, false, PGC_SUSET, 0, NULL, NULL, NULL);
 
 	DefineCustomBoolVariable(
+		"thermos.sort_index_writes",
+		"Sorts the index entries of large statements, and writes them a leaf at a time.",
+		NULL, &sort_index_writes, true, PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
 		"thermos.keep_large_values",
 		"Keeps the large values that an update writes back unchanged.", NULL,
 		&keep_large_values, true, PGC_USERSET, 0, NULL, NULL, NULL);
@@ -129,6 +134,10 @@ settings_define(void)
 							"Pages that a round of vacuum may gather.", NULL,
 							&thermos_round_pages, PG_INT32_MAX, 1, PG_INT32_MAX,
 							PGC_SUSET, GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
+	DefineCustomIntVariable("thermos.hold_after_rows",
+							"Rows of a statement whose index entries are not held.",
+							NULL, &hold_after_rows, hold_after_rows, 0, PG_INT32_MAX,
+							PGC_USERSET, GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 #endif
 
 	MarkGUCPrefixReserved("thermos");

@@ -69,18 +69,11 @@ leaf_lists_tid_elsewhere(Relation index, BlockNumber block, OffsetNumber offset,
 	return found;
 }
 
-static Size
-size_without_posting(IndexTuple tuple)
-{
-	return BTreeTupleIsPosting(tuple) ? BTreeTupleGetPostingOffset(tuple) :
-										IndexTupleSize(tuple);
-}
-
 /* Copy a tuple without its posting list.  The copy's TID means nothing. */
 IndexTuple
 leaf_copy_key(IndexTuple tuple)
 {
-	Size size = size_without_posting(tuple);
+	Size size = leaf_key_size(tuple);
 	IndexTuple key = palloc(size);
 
 	memcpy(key, tuple, size);
@@ -91,10 +84,9 @@ leaf_copy_key(IndexTuple tuple)
 bool
 leaf_same_key_bytes(IndexTuple a, IndexTuple b)
 {
-	Size size = size_without_posting(a);
+	Size size = leaf_key_size(a);
 
-	return size == size_without_posting(b) &&
-		   IndexTupleHasNulls(a) == IndexTupleHasNulls(b) &&
+	return size == leaf_key_size(b) && IndexTupleHasNulls(a) == IndexTupleHasNulls(b) &&
 		   memcmp(a + 1, b + 1, size - sizeof(IndexTupleData)) == 0;
 }
 

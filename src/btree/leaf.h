@@ -37,6 +37,14 @@ leaf_tuple_tids(IndexTuple tuple, int *count)
 	return posting ? BTreeTupleGetPosting(tuple) : &tuple->t_tid;
 }
 
+/* The tuple's size without its posting list. */
+static inline Size
+leaf_key_size(IndexTuple tuple)
+{
+	return BTreeTupleIsPosting(tuple) ? BTreeTupleGetPostingOffset(tuple) :
+										IndexTupleSize(tuple);
+}
+
 extern bool leaf_is_live(Page page);
 extern bool leaf_may_be_emptied(Relation index, Buffer leaf);
 extern bool leaf_lists_tid_elsewhere(Relation index, BlockNumber block,

@@ -55,10 +55,11 @@ btree_equal_means_identical(Relation index)
 	return btree_deduplicates(index);
 }
 
-/* The tuple at the probe's offset has an equal key, and its TIDs span this one. */
-static void
-look_inside(Page page, ItemPointer tid, BtreeProbe *probe)
+/* Complete a probe whose offset has a tuple with an equal key, and TIDs that span this one. */
+void
+btree_probe_look_inside(BtreeProbe *probe, ItemPointer tid)
 {
+	Page page = BufferGetPage(probe->leaf);
 	IndexTuple tuple = leaf_tuple_at(page, probe->offset);
 	int high;
 	int low = 0;
@@ -116,7 +117,7 @@ btree_probe(Relation index, Relation table, IndexTuple tuple, int access,
 		if (sign == 0)
 		{
 			probe->offset = middle;
-			look_inside(page, &tuple->t_tid, probe);
+			btree_probe_look_inside(probe, &tuple->t_tid);
 			break;
 		}
 		if (sign > 0)

@@ -20,6 +20,7 @@ extern bool btree_deduplicates(Relation index);
 extern bool btree_equal_means_identical(Relation index);
 extern void btree_probe(Relation index, Relation table, IndexTuple tuple, int access,
 						BtreeProbe *probe);
+extern void btree_probe_look_inside(BtreeProbe *probe, ItemPointer tid);
 extern bool btree_probe_has_room(const BtreeProbe *probe, IndexTuple tuple);
 extern bool btree_probe_insert(Relation index, const BtreeProbe *probe,
 							   IndexTuple tuple);

@@ -20,6 +20,7 @@
 #include "build/table_scan.h"
 #include "common/asserts.h"
 #include "compat/heap.h"
+#include "sorted/held.h"
 
 typedef enum VersionState
 {
@@ -104,6 +105,18 @@ await_version_state(Build *build)
 	}
 }
 
+/*
+ * amcheck reads an index before it calls us, too early for a flush, and expects an entry
+ * for each row that we pass it (S5).  No real build meets an index with held entries.
+ */
+static inline bool
+entry_may_be_held(const Build *build)
+{
+	return any_table_is_held() && held_index_lacks_entries(build->index) &&
+		   TransactionIdIsCurrentTransactionId(
+			   HeapTupleHeaderGetRawXmin(build->rows.version->t_data));
+}
+
 /* Pass the scan's current version to the index, if it needs an entry. */
 static void
 index_version(Build *build, IndexBuildCallback callback, void *callback_state)
@@ -111,7 +124,7 @@ index_version(Build *build, IndexBuildCallback callback, void *callback_state)
 	VersionState state = await_version_state(build);
 	ItemPointerData root;
 
-	if (state == VERSION_GONE)
+	if (state == VERSION_GONE || entry_may_be_held(build))
 		return;
 	if (state == VERSION_REPLACED)
 	{

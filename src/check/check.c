@@ -22,6 +22,7 @@
 #include "common/stop_event.h"
 #include "common/table.h"
 #include "compat/server.h"
+#include "sorted/held.h"
 #include "warm/rights.h"
 
 #define LEAST_SORT_MEMORY_KB 64
@@ -237,6 +238,7 @@ thermos_check(PG_FUNCTION_ARGS)
 				(errcode(ERRCODE_UNDEFINED_TABLE),
 				 errmsg("relation with OID %u does not exist", PG_GETARG_OID(0))));
 	require_right_to_read(table);
+	held_flush_all();
 	InitMaterializedSRF(fcinfo, 0);
 
 	if (table_is_hypertable(RelationGetRelid(table)))

@@ -10,6 +10,8 @@
 /* PostgreSQL does not export it, so it is taken from the first node. */
 static ExecProcNodeMtd stock_loop = NULL;
 
+void (*modify_table_at_end)(ModifyTableState *node) = NULL;
+
 void
 modify_table_wrap(ModifyTableState *node, ExecProcNodeMtd wrapper)
 {
@@ -22,5 +24,21 @@ modify_table_wrap(ModifyTableState *node, ExecProcNodeMtd wrapper)
 TupleTableSlot *
 modify_table_run(ModifyTableState *node)
 {
-	return stock_loop(&node->ps);
+	TupleTableSlot *slot = stock_loop(&node->ps);
+
+	if (unlikely(modify_table_at_end != NULL) && TupIsNull(slot))
+		modify_table_at_end(node);
+	return slot;
+}
+
+static TupleTableSlot *
+run_plainly(PlanState *node)
+{
+	return modify_table_run((ModifyTableState *) node);
+}
+
+void
+modify_table_watch_end(ModifyTableState *node)
+{
+	modify_table_wrap(node, run_plainly);
 }

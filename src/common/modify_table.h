@@ -12,4 +12,11 @@ extern void modify_table_wrap(ModifyTableState *node, ExecProcNodeMtd wrapper);
 /* For a wrapper: runs the loop that it replaced. */
 extern TupleTableSlot *modify_table_run(ModifyTableState *node);
 
+/*
+ * If set, this is called when a wrapped node has written its last row.  EXPLAIN ANALYZE counts
+ * its work as the node's.  modify_table_watch_end() wraps a node that has no wrapper yet.
+ */
+extern void (*modify_table_at_end)(ModifyTableState *node);
+extern void modify_table_watch_end(ModifyTableState *node);
+
 #endif

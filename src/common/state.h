@@ -60,6 +60,11 @@ typedef struct RelationState
 
 		CommandId moving_command; /* room/learn.c */
 		uint32 moves;
+
+		struct HeldTable *held; /* sorted/held.c, which clears it before the end */
+		SubTransactionId writing_subxact; /* sorted/rows.c: the latest statement */
+		CommandId writing_command;
+		int64 written_rows;
 	} transaction;
 
 	/* No event ends these, and the record stays until their module has cleared them. */

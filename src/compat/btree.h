@@ -5,6 +5,7 @@
 #define THERMOS_COMPAT_BTREE_H
 
 #include "access/nbtree.h"
+#include "utils/sortsupport.h"
 
 #if PG_VERSION_NUM >= 170000
 #define compat_btree_search(index, table, key, leaf, access)                           \
@@ -19,9 +20,26 @@
 
 #if PG_VERSION_NUM >= 160000
 #define compat_btree_recyclable(page, info) BTPageIsRecyclable(page, (info)->heaprel)
+#define compat_btree_new_page(index, table) _bt_allocbuf(index, table)
+#define compat_btree_finish_split(index, table, left, stack)                           \
+	_bt_finish_split(index, table, left, stack)
 #else
 #define compat_btree_recyclable(page, info) BTPageIsRecyclable(page)
+#define compat_btree_new_page(index, table) _bt_getbuf(index, P_NEW, BT_WRITE)
+#define compat_btree_finish_split(index, table, left, stack)                           \
+	_bt_finish_split(index, left, stack)
 #endif
+
+static inline void
+compat_btree_sort_support(Relation index, bool descends, SortSupport support)
+{
+#if PG_VERSION_NUM >= 180000
+	PrepareSortSupportFromIndexRel(index, descends, support);
+#else
+	PrepareSortSupportFromIndexRel(
+		index, descends ? BTGreaterStrategyNumber : BTLessStrategyNumber, support);
+#endif
+}
 
 /* The most bytes that a leaf tuple may have. */
 static inline Size

@@ -17,6 +17,7 @@ typedef HeapTupleFreeze FreezePlan;
 #define compat_hot_blocking_is_known(table) ((table)->rd_attrsvalid)
 #define compat_method_summarizes(routine) ((routine)->amsummarizing)
 #define compat_executor_inserts(update_indexes) ((update_indexes) != TU_None)
+#define compat_begins_chain(update_indexes) ((update_indexes) == TU_All)
 #define COMPAT_UPDATE_NO_INDEXES TU_None
 #define compat_advance_horizon HeapTupleHeaderAdvanceConflictHorizon
 #define compat_sort_next_datum(sort, value, isnull)                                    \
@@ -29,6 +30,7 @@ typedef xl_heap_freeze_tuple FreezePlan;
 #define compat_hot_blocking_is_known(table) ((table)->rd_indexattr != NULL)
 #define compat_method_summarizes(routine) false
 #define compat_executor_inserts(update_indexes) (update_indexes)
+#define compat_begins_chain(update_indexes) (update_indexes)
 #define COMPAT_UPDATE_NO_INDEXES false
 #define compat_advance_horizon HeapTupleHeaderAdvanceLatestRemovedXid
 #define compat_sort_next_datum(sort, value, isnull)                                    \

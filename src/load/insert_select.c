@@ -28,6 +28,7 @@
 #include "load/observers.h"
 #include "load/page_builder.h"
 #include "load/pending_map_bits.h"
+#include "sorted/rows.h"
 
 #define ROWS_BEFORE_BATCHING 8
 
@@ -50,6 +51,13 @@ typedef struct InsertBatch
 
 CommandId insert_select_command = InvalidCommandId;
 
+static void
+index_new_row(InsertBatch *batch, TupleTableSlot *slot)
+{
+	sorted_note_rows(batch->builder.table, &slot, 1, batch->estate->es_output_cid, 0);
+	compat_index_new_row(batch->target, slot, batch->estate);
+}
+
 /*
  * The page builder's listener: insert the index entries of a row that it has written.
  */
@@ -66,7 +74,7 @@ index_queued_row(const QueuedRow *row, ItemPointer tid, void *listener)
 	tuple.t_tableOid = RelationGetRelid(batch->builder.table);
 
 	ExecStoreHeapTuple(&tuple, batch->index_slot, false);
-	compat_index_new_row(batch->target, batch->index_slot, batch->estate);
+	index_new_row(batch, batch->index_slot);
 	ExecClearTuple(batch->index_slot);
 	STOP_EVENT("load-in-indexes");
 }
@@ -136,7 +144,7 @@ insert_at_once(InsertBatch *batch, TupleTableSlot *slot)
 	heap_path_load(batch->builder.table, &slot, 1, batch->estate->es_output_cid,
 				   batch->options, NULL);
 	if (batch->target->ri_NumIndices > 0)
-		compat_index_new_row(batch->target, slot, batch->estate);
+		index_new_row(batch, slot);
 }
 
 /*

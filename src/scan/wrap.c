@@ -32,6 +32,7 @@
 #include "scan/fetch.h"
 #include "scan/foreign_callbacks.h"
 #include "scan/wrap.h"
+#include "sorted/held.h"
 #include "warm/vetting.h"
 
 #define REMEMBERED_TABLES 256
@@ -185,6 +186,8 @@ static inline bool
 next_wanted_entry(WarmFetch *fetch, IndexScanDesc scan, ScanDirection direction,
 				  amgettuple_function next_entry)
 {
+	if (any_table_is_held())
+		held_flush_for_scan(scan);
 	withhold_ambiguous_hint(fetch, scan);
 	if (fetch == NULL || !fetch->checks_index_only || !scan->xs_want_itup ||
 		!IsMVCCSnapshot(scan->xs_snapshot))

@@ -23,7 +23,7 @@ sub new_differential_node
 		conf => [
 			'deadlock_timeout = 20ms', 'jit = off',
 			'shared_buffers = 16MB', 'max_parallel_workers_per_gather = 0',
-			'log_min_error_statement = panic' ]);
+			'log_min_error_statement = panic', 'thermos.hold_after_rows = 1' ]);
 
 	include_sql($node, 'differential.sql');
 	return $node;
@@ -63,12 +63,13 @@ sub did_much
 	my ($node) = @_;
 	my $counts = $node->safe_psql('postgres', <<'SQL');
 SELECT warm_updates, hot_updates, ordinary_updates, stale_entries_met, stale_entries_removed,
-       chains_certified, large_values_kept
+       chains_certified, large_values_kept, entries_sorted
 FROM pg_stat_thermos WHERE relname = 't'
 SQL
 
-	return like($counts, qr/\A(?:[1-9]\d*[|]){6}[1-9]\d*\z/,
-		"WARM, HOT and other updates, stale entries met and removed, chains certified, values kept: $counts");
+	return like($counts, qr/\A(?:[1-9]\d*[|]){7}[1-9]\d*\z/,
+		"WARM, HOT and other updates, stale entries met and removed, chains certified, values kept,"
+		  . " entries sorted: $counts");
 }
 
 1;
