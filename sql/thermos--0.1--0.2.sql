@@ -2,6 +2,11 @@
 
 -- CREATE EXTENSION runs thermos--0.1.sql and then this script.
 
+-- pg_upgrade looks for a library under the very name that its functions give, and
+-- "$libdir/" would keep it from searching dynamic_library_path.
+UPDATE pg_catalog.pg_proc SET probin = 'MODULE_PATHNAME'
+WHERE probin OPERATOR(pg_catalog.=) '$libdir/thermos';
+
 -- Keeping users' tables from being dropped with the extension; see src/admin/README.md.
 -- Nothing in the extension may depend on an object that can be dropped, except for its
 -- schema: not on PL/pgSQL, and not on a system view.
