@@ -1,5 +1,9 @@
 /*
- * One queue of page ranges for each database that has a settle worker.
+ * One queue of page ranges for each database that has pages to settle.
+ *
+ * A worker takes one of max_worker_processes, which parallel queries and replication need
+ * too.  So there is only one, and the databases take turns.  A process cannot change its
+ * database, so each turn has a new worker, which the last one starts as it exits.
  */
 #include "postgres.h"
 
@@ -18,17 +22,28 @@
 /* A worker that could not connect, or found no slot, is not asked for again at once. */
 #define RELAUNCH_MS 1000
 
+/* The databases that can wait at one time.  Any more are left to vacuum. */
+#define QUEUES 16
+
 typedef struct Queue
 {
 	Oid database;
-	int worker;					/* its pid, or 0 */
-	TimestampTz launched_at;	/* 0 once the worker has got to work */
 	pg_atomic_uint64 emptyings; /* also read without the lock */
 	int count;
 	PageRange ranges[SETTLE_QUEUE_RANGES];
+	Size leftover_size;
+	char leftover[SETTLE_LEFTOVER_BYTES];
 } Queue;
 
-static Queue *queues = NULL;
+typedef struct SettleQueues
+{
+	int worker;				 /* its pid, or 0; also read without the lock */
+	int turn;				 /* the queue that it serves, or that was served last */
+	TimestampTz launched_at; /* 0 once the worker has got to work */
+	Queue queues[QUEUES];
+} SettleQueues;
+
+static SettleQueues *shared = NULL;
 static Queue *attached = NULL;
 
 /* The range that this process put last.  It is queued until the next emptying. */
@@ -36,25 +51,18 @@ static Queue *latest_queue = NULL;
 static uint64 latest_emptyings;
 static PageRange latest_range;
 
-/* Parallel queries and replication need worker slots too. */
-static int
-queue_count(void)
-{
-	return Max(max_worker_processes / 2, 1);
-}
-
 static Size
 queues_size(void)
 {
-	return queue_count() * sizeof(Queue);
+	return sizeof(SettleQueues);
 }
 
 static void
 attach_queues(void *memory, bool is_new)
 {
-	queues = memory;
-	for (int i = 0; is_new && i < queue_count(); i++)
-		pg_atomic_init_u64(&queues[i].emptyings, 0);
+	shared = memory;
+	for (int i = 0; is_new && i < QUEUES; i++)
+		pg_atomic_init_u64(&shared->queues[i].emptyings, 0);
 }
 
 static SharedArea area = {
@@ -96,33 +104,74 @@ empty(Queue *queue)
 	pg_atomic_fetch_add_u64(&queue->emptyings, 1);
 }
 
+static void
+discard(Queue *queue)
+{
+	empty(queue);
+	queue->leftover_size = 0;
+}
+
+static bool
+has_work(const Queue *queue)
+{
+	Assert(LWLockHeldByMe(area.lock));
+
+	return queue->count > 0 || queue->leftover_size > 0;
+}
+
+static bool
+is_being_served(const Queue *queue)
+{
+	return shared->worker != 0 && queue == &shared->queues[shared->turn];
+}
+
 static Queue *
 find_queue(Oid database)
 {
 	Assert(LWLockHeldByMe(area.lock));
 
-	for (int i = 0; i < queue_count(); i++)
-		if (queues[i].database == database)
-			return &queues[i];
+	for (int i = 0; i < QUEUES; i++)
+		if (shared->queues[i].database == database)
+			return &shared->queues[i];
 	return NULL;
 }
 
-/* Has the queue no worker, and none on the way?  The clock may have been set back. */
+/* The next queue that has work, or NULL.  The one that was served last comes last. */
+static Queue *
+next_in_turn(void)
+{
+	for (int step = 1; step <= QUEUES; step++)
+	{
+		Queue *queue = &shared->queues[(shared->turn + step) % QUEUES];
+
+		if (has_work(queue))
+			return queue;
+	}
+	return NULL;
+}
+
+/*
+ * Must the caller start a worker, once it has released the lock?  It must if there is
+ * none, and none on the way.  The clock may have been set back.
+ */
 static bool
-is_deserted(const Queue *queue)
+claim_launch(void)
 {
 	TimestampTz now;
 
-	Assert(LWLockHeldByMe(area.lock));
+	Assert(LWLockHeldByMeInMode(area.lock, LW_EXCLUSIVE));
 
-	if (queue->worker != 0)
+	if (shared->worker != 0)
 		return false;
 	now = GetCurrentTimestamp();
-	return now < queue->launched_at ||
-		   TimestampDifferenceExceeds(queue->launched_at, now, RELAUNCH_MS);
+	if (now >= shared->launched_at &&
+		!TimestampDifferenceExceeds(shared->launched_at, now, RELAUNCH_MS))
+		return false;
+	shared->launched_at = now;
+	return true;
 }
 
-/* This database's queue, or a deserted one that now is.  NULL if all are in use. */
+/* This database's queue, or an idle one that now is.  NULL if all are in use. */
 static Queue *
 find_or_claim_queue(void)
 {
@@ -130,12 +179,11 @@ find_or_claim_queue(void)
 
 	Assert(LWLockHeldByMeInMode(area.lock, LW_EXCLUSIVE));
 
-	for (int i = 0; i < queue_count() && queue == NULL; i++)
-		if (is_deserted(&queues[i]))
+	for (int i = 0; i < QUEUES && queue == NULL; i++)
+		if (!has_work(&shared->queues[i]) && !is_being_served(&shared->queues[i]))
 		{
-			queue = &queues[i];
+			queue = &shared->queues[i];
 			queue->database = MyDatabaseId;
-			empty(queue);
 		}
 	return queue;
 }
@@ -150,8 +198,7 @@ launch_worker(void)
 							   .bgw_start_time = BgWorkerStart_RecoveryFinished,
 							   .bgw_restart_time = BGW_NEVER_RESTART,
 							   .bgw_library_name = "thermos",
-							   .bgw_function_name = "thermos_settle_main",
-							   .bgw_main_arg = ObjectIdGetDatum(MyDatabaseId)};
+							   .bgw_function_name = "thermos_settle_main"};
 
 	(void) RegisterDynamicBackgroundWorker(&worker, NULL);
 }
@@ -167,14 +214,14 @@ is_still_queued(PageRange range)
 		   range.in_toast == latest_range.in_toast &&
 		   range.first >= latest_range.first && range.last <= latest_range.last &&
 		   pg_atomic_read_u64(&latest_queue->emptyings) == latest_emptyings &&
-		   latest_queue->worker != 0;
+		   shared->worker != 0;
 }
 
 void
 settle_queue_put(const PageRange *ranges, int count)
 {
 	Queue *queue;
-	bool launch = false;
+	bool launch;
 
 	if (count == 1 && is_still_queued(ranges[0]))
 		return;
@@ -188,51 +235,79 @@ settle_queue_put(const PageRange *ranges, int count)
 										   SETTLE_QUEUE_RANGES, ranges[i]);
 		latest_emptyings = pg_atomic_read_u64(&queue->emptyings);
 		latest_range = ranges[count - 1];
-		launch = is_deserted(queue);
-		if (launch)
-			queue->launched_at = GetCurrentTimestamp();
 	}
+	launch = claim_launch();
 	LWLockRelease(area.lock);
 
 	if (launch)
 		launch_worker();
 }
 
-static void
-detach(void)
+int
+settle_queue_discard(Oid database)
 {
-	Assert(LWLockHeldByMeInMode(area.lock, LW_EXCLUSIVE));
+	Queue *queue;
+	int worker = 0;
 
-	attached->worker = 0;
-	attached = NULL;
+	LWLockAcquire(area.lock, LW_EXCLUSIVE);
+	queue = find_queue(database);
+	if (queue != NULL)
+	{
+		discard(queue);
+		worker = is_being_served(queue) ? shared->worker : 0;
+	}
+	LWLockRelease(area.lock);
+	return worker;
 }
 
+/* Give up the turn and the exclusive lock, and start the next worker if one is needed. */
 static void
-detach_at_exit(int code, Datum unused)
+pass_turn_and_unlock(void)
+{
+	bool launch;
+
+	Assert(LWLockHeldByMeInMode(area.lock, LW_EXCLUSIVE));
+
+	shared->worker = 0;
+	attached = NULL;
+	launch = next_in_turn() != NULL && claim_launch();
+	LWLockRelease(area.lock);
+	if (launch)
+		launch_worker();
+}
+
+/* If the pages stayed, a database where the worker always fails would get turns for ever. */
+static void
+abandon_turn(int code, Datum unused)
 {
 	if (attached == NULL)
 		return;
 	LWLockAcquire(area.lock, LW_EXCLUSIVE);
-	detach();
-	LWLockRelease(area.lock);
+	discard(attached);
+	if (next_in_turn() != NULL)
+		shared->launched_at = 0;
+	pass_turn_and_unlock();
 }
 
-/* Fails if this worker was so slow to start that the queue has gone to another. */
-bool
-settle_queue_attach(Oid database)
+Oid
+settle_queue_begin_turn(void *leftover, Size *size)
 {
-	Queue *queue;
-
-	before_shmem_exit(detach_at_exit, 0);
+	before_shmem_exit(abandon_turn, 0);
 	LWLockAcquire(area.lock, LW_EXCLUSIVE);
-	queue = find_queue(database);
-	if (queue != NULL && queue->worker == 0)
+	if (shared->worker == 0)
+		attached = next_in_turn();
+	if (attached != NULL)
 	{
-		attached = queue;
-		attached->worker = MyProcPid;
+		shared->worker = MyProcPid;
+		shared->turn = (int) (attached - shared->queues);
+		*size = attached->leftover_size;
+		memcpy(leftover, attached->leftover, *size);
+		attached->leftover_size = 0;
 	}
+	else
+		shared->launched_at = 0;
 	LWLockRelease(area.lock);
-	return attached != NULL;
+	return attached != NULL ? attached->database : InvalidOid;
 }
 
 /* Empty the queue into ranges, which has room for SETTLE_QUEUE_RANGES. */
@@ -247,30 +322,29 @@ settle_queue_take(PageRange *ranges)
 	count = attached->count;
 	memcpy(ranges, attached->ranges, count * sizeof(PageRange));
 	empty(attached);
-	attached->launched_at = 0;
+	shared->launched_at = 0;
 	LWLockRelease(area.lock);
 	return count;
 }
 
 bool
-settle_queue_detach_if_empty(void)
+settle_queue_others_wait(void)
 {
-	LWLockAcquire(area.lock, LW_EXCLUSIVE);
-	if (attached->count == 0)
-		detach();
-	LWLockRelease(area.lock);
-	return attached == NULL;
-}
-
-int
-settle_queue_worker(Oid database)
-{
-	Queue *queue;
-	int worker;
+	Queue *next;
 
 	LWLockAcquire(area.lock, LW_SHARED);
-	queue = find_queue(database);
-	worker = queue != NULL ? queue->worker : 0;
+	next = next_in_turn();
 	LWLockRelease(area.lock);
-	return worker;
+	return next != NULL && next != attached;
+}
+
+void
+settle_queue_end_turn(const void *leftover, Size size)
+{
+	Assert(attached != NULL && size <= SETTLE_LEFTOVER_BYTES);
+
+	LWLockAcquire(area.lock, LW_EXCLUSIVE);
+	memcpy(attached->leftover, leftover, size);
+	attached->leftover_size = size;
+	pass_turn_and_unlock();
 }

@@ -1,5 +1,5 @@
 /*
- * The shared memory through which inserters hand pages to settle workers.
+ * The shared memory through which inserters hand pages to the settle worker.
  */
 #ifndef THERMOS_SETTLE_QUEUE_H
 #define THERMOS_SETTLE_QUEUE_H
@@ -26,19 +26,31 @@ extern int page_ranges_add(PageRange *ranges, int count, int capacity, PageRange
 extern bool settle_queue_init(void);
 
 /*
- * Queue ranges of this database, and start its worker if need be.  What does not
+ * Queue ranges of this database, and start the worker if need be.  What does not
  * fit is left to vacuum.  Raises no error.
  */
 extern void settle_queue_put(const PageRange *ranges, int count);
 
-/* The rest is for the worker.  It keeps its queue until it exits. */
-extern bool settle_queue_attach(Oid database);
+/* Forget the database's pages.  Returns the worker's pid if it is there, or else 0. */
+extern int settle_queue_discard(Oid database);
+
+/* The rest is for the worker, which serves one database and then exits. */
+
+/* What it can leave to the database's next turn. */
+#define SETTLE_LEFTOVER_BYTES 16384
+
+/*
+ * Returns the database whose turn it is, and what its last turn left over.  Returns
+ * InvalidOid if there is no work, or another worker.
+ */
+extern Oid settle_queue_begin_turn(void *leftover, Size *size);
 extern int settle_queue_take(PageRange *ranges);
+extern bool settle_queue_others_wait(void);
 
-/* Gives the queue up, unless ranges have come. */
-extern bool settle_queue_detach_if_empty(void);
-
-/* The pid of the database's worker, or 0. */
-extern int settle_queue_worker(Oid database);
+/*
+ * Starts the next worker, if any database has work.  A worker that exits without
+ * calling this leaves all its database's pages to vacuum.
+ */
+extern void settle_queue_end_turn(const void *leftover, Size size);
 
 #endif

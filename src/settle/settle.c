@@ -73,14 +73,14 @@ settle_end_transaction(bool aborted)
 }
 
 /*
- * End the database's worker, and wait for it to go.  It would soon leave by itself, but
- * DROP DATABASE WITH (FORCE) fails at once if it meets a process that the user has no
- * right to end.
+ * If the worker is in the database, end it and wait for it to go.  It would soon leave by
+ * itself, but DROP DATABASE WITH (FORCE) fails at once if it meets a process that the user
+ * has no right to end.
  */
 static void
 dismiss_worker(Oid database)
 {
-	int worker = settle_queue_worker(database);
+	int worker = settle_queue_discard(database);
 
 	if (worker == 0 || kill(worker, SIGTERM) != 0)
 		return;

@@ -1,5 +1,5 @@
 /*
- * The settle worker of one database: which pages to try, and when.
+ * The settle worker, during one database's turn: which pages to try, and when.
  *
  * No answer depends on its work.  After an error, a signal or a backlog it simply
  * leaves its pages to vacuum.
@@ -26,6 +26,10 @@
 
 #define TICK_MS 250
 #define IDLE_TICKS_TO_EXIT 12
+
+/* While other databases wait.  Long enough for the default delay to pass. */
+#define TICKS_PER_TURN 6
+
 #define MAX_JOBS 65536
 #define MAX_TRIES 4
 
@@ -54,7 +58,7 @@ static int job_count = 0;
 /* The last tick ran out of time, with this many of the jobs due and unfinished. */
 static int backlog = 0;
 
-extern PGDLLEXPORT void thermos_settle_main(Datum database);
+extern PGDLLEXPORT void thermos_settle_main(Datum unused);
 
 /* Make a job of each range, as far as there is room. */
 static void
@@ -233,24 +237,38 @@ override_settings(void)
 	}
 }
 
+/* The oldest jobs go first, so that each turn gets some done however many arrive. */
+static void
+leave_jobs_to_next_turn(void)
+{
+	Size kept = Min((Size) job_count, SETTLE_LEFTOVER_BYTES / sizeof(Job));
+
+	settle_queue_end_turn(jobs, kept * sizeof(Job));
+}
+
 void
-thermos_settle_main(Datum database)
+thermos_settle_main(Datum unused)
 {
 	static PageRange taken[SETTLE_QUEUE_RANGES];
 	BufferAccessStrategy strategy;
+	Size leftover_size;
+	Oid database;
+	int64 ticks = 0;
 	int idle_ticks = 0;
 
 	pqsignal(SIGTERM, die);
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	BackgroundWorkerUnblockSignals();
-	if (!settle_queue_attach(DatumGetObjectId(database)))
+	jobs = MemoryContextAlloc(TopMemoryContext, MAX_JOBS * sizeof(Job));
+	database = settle_queue_begin_turn(jobs, &leftover_size);
+	if (!OidIsValid(database))
 		return;
+	job_count = (int) (leftover_size / sizeof(Job));
 	override_settings();
-	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid,
+	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid,
 											  BGWORKER_BYPASS_ALLOWCONN);
 
 	MemoryContextSwitchTo(TopMemoryContext);
-	jobs = palloc(MAX_JOBS * sizeof(Job));
 	strategy = GetAccessStrategy(BAS_BULKWRITE);
 
 	while (!database_is_wanted())
@@ -259,11 +277,16 @@ thermos_settle_main(Datum database)
 
 		add_jobs(taken, count, 0);
 		idle_ticks = job_count > 0 ? 0 : idle_ticks + 1;
-		if (idle_ticks > IDLE_TICKS_TO_EXIT && settle_queue_detach_if_empty())
+		if (idle_ticks > IDLE_TICKS_TO_EXIT ||
+			((idle_ticks > 0 || ticks >= TICKS_PER_TURN) && settle_queue_others_wait()))
+		{
+			leave_jobs_to_next_turn();
 			return;
+		}
 
 		pgstat_report_activity(STATE_RUNNING, "settling pages");
 		run_due_jobs(strategy, count > 0);
 		wait_for_tick();
+		ticks++;
 	}
 }
