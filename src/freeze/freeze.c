@@ -13,6 +13,7 @@
 #include "common/asserts.h"
 #include "compat/vacuum_page.h"
 #include "freeze/freeze.h"
+#include "freeze/map_image.h"
 
 bool thermos_eager_freeze = true;
 
@@ -139,6 +140,7 @@ freeze_set_map(Relation table, Buffer buffer, Buffer map, const PageSurvey *surv
 		return 0;
 
 	Assert(visibilitymap_pin_ok(BufferGetBlockNumber(buffer), map));
+	map_image_shorten(table, map);
 	START_CRIT_SECTION();
 	MarkBufferDirty(buffer);
 

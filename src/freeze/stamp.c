@@ -18,7 +18,7 @@
 
 #include "common/asserts.h"
 #include "compat/standby.h"
-#include "freeze/map_format.h"
+#include "freeze/map_image.h"
 #include "freeze/stamp.h"
 
 /* What the map's first page holds, which may be a stamp that has long expired. */
@@ -89,17 +89,6 @@ stamp_forget(Relation table)
 	remember(table, InvalidTransactionId);
 }
 
-static bool
-has_bits(Page map)
-{
-	const char *bits = PageGetContents(map);
-
-	for (Size i = 0; i < MAP_BYTES; i++)
-		if (bits[i] != 0)
-			return true;
-	return false;
-}
-
 /*
  * Store and log the stamp, or remove it if loader is invalid.  Locks the map's page.
  *
@@ -124,7 +113,7 @@ stamp_write(Relation table, TransactionId loader)
 
 	/* The bits lie where a standard page has its hole, which the image leaves out. */
 	if (RelationNeedsWAL(table))
-		log_newpage_buffer(map, !has_bits(page));
+		log_newpage_buffer(map, !map_page_has_bits(page));
 	END_CRIT_SECTION();
 
 	UnlockReleaseBuffer(map);

@@ -65,8 +65,8 @@ file_goes_with_rollback(Relation table)
 }
 
 /* Decoding tests the rows of a table that it treats as a catalog by heap's own rules. */
-static bool
-may_freeze_unasked(Relation table)
+bool
+born_frozen_is_allowed(Relation table)
 {
 	return born_frozen_is_possible() && file_goes_with_rollback(table) &&
 		   !RelationIsUsedAsCatalogTable(table) && is_stampable(table);
@@ -93,7 +93,7 @@ born_frozen_prepare(Relation table, int options)
 		}
 		return options;
 	}
-	if (!may_freeze_unasked(table))
+	if (!born_frozen_is_allowed(table))
 	{
 		pending_map_bits_expect_unfrozen(table);
 		return options;

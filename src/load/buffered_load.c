@@ -22,6 +22,7 @@ typedef struct BufferedLoad
 	SubTransactionId subxact;
 	int options;
 	bool buffering;
+	bool is_small; /* so far; its rows are all queued, and the file has no stamp (L4) */
 	PageBuilder builder; /* all zero if the load never was buffering */
 
 	/* Which subtransaction has logged the builder's undecoded rows, if any has. */
@@ -79,9 +80,13 @@ begin_load(Relation table, CommandId command, int options, BulkInsertState bista
 
 	/* The caller frees its own ring of buffers before it says that it has finished. */
 	if (load->buffering)
+	{
+		load->is_small = (load->options & TABLE_INSERT_FROZEN) == 0;
 		page_builder_init(&load->builder, table, command,
-						  born_frozen_prepare(table, load->options),
+						  load->is_small ? load->options :
+										   born_frozen_prepare(table, load->options),
 						  GetAccessStrategy(BAS_BULKWRITE), PAGE_BUILDER_MAX_PAGES);
+	}
 
 	MemoryContextSwitchTo(caller);
 	buffered_loads = load;
@@ -115,6 +120,29 @@ insert_unbuffered(BufferedLoad *load, TupleTableSlot *slot, CommandId command)
 				   born_frozen_prepare(load->table, load->options), load->bistate);
 }
 
+/*
+ * Queue a row of a load that has been small so far.  Once it is not, its rows are to be
+ * frozen if they may be.  That is decided before the builder writes any.
+ */
+static void
+add_to_small_load(BufferedLoad *load, TupleTableSlot *slot)
+{
+	PageBuilder *builder = &load->builder;
+	RowQueue *queue = &builder->queue;
+	bool is_queued = row_queue_add_slot(queue, slot);
+	int options;
+
+	if (is_queued && queue->tail - queue->head < LEAST_BYTES_TO_FREEZE &&
+		queue->room_needed <= queue->page_room)
+		return;
+
+	options = born_frozen_prepare(load->table, load->options);
+	builder->origin.frozen = (options & TABLE_INSERT_FROZEN) != 0;
+	load->is_small = false;
+	if (!is_queued)
+		page_builder_add_toasted(builder, slot);
+}
+
 /* Returns false, having done nothing, if the row is not part of such a load. */
 bool
 buffered_load_insert(Relation table, TupleTableSlot *slot, CommandId command,
@@ -133,6 +161,8 @@ buffered_load_insert(Relation table, TupleTableSlot *slot, CommandId command,
 
 	if (unlikely(!load->buffering))
 		insert_unbuffered(load, slot, command);
+	else if (unlikely(load->is_small))
+		add_to_small_load(load, slot);
 	else if (!page_builder_add(&load->builder, slot))
 		page_builder_add_toasted(&load->builder, slot);
 	return true;
@@ -163,6 +193,7 @@ buffered_load_finish(Relation table)
 		return;
 
 	let_decoding_see_rows(load);
+	load->builder.skips_settling = load->is_small;
 	if (load->builder.table != NULL)
 		page_builder_flush(&load->builder);
 	forget_load(load);
@@ -186,7 +217,7 @@ buffered_load_stop_buffering(Relation table)
 
 	if (load->buffering)
 		page_builder_flush(&load->builder);
-	load->buffering = false;
+	load->buffering = load->is_small = false;
 	let_decoding_see_rows(load);
 }
 

@@ -5,6 +5,7 @@
 
 #include "access/heapam.h"
 #include "access/visibilitymap.h"
+#include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -14,14 +15,27 @@
 #include "common/stop_event.h"
 #include "compat/heap.h"
 #include "freeze/map_format.h"
+#include "freeze/map_image.h"
 #include "load/frozen_pages.h"
 #include "stats/counters.h"
 #include "warm/marks.h"
+
+/*
+ * Is an image of the map's page less WAL than a record for each of these pages (L5)?  Such
+ * a record takes 64 bytes, and a compressed image about as much as two.
+ */
+static bool
+image_is_worthwhile(Relation table, BlockNumber pages)
+{
+	return !RelationNeedsWAL(table) ||
+		   pages >= (wal_compression == WAL_COMPRESSION_NONE ? BLCKSZ / 64 : 2);
+}
 
 /* Bits that are yet to be set in one page of the map. */
 typedef struct MapPatch
 {
 	Relation table;
+	bool takes_bits; /* if not, each page gets a record of its own */
 	bool has_bits;
 	BlockNumber block; /* one of those that have bits */
 	uint8 bits[MAP_BYTES];
@@ -74,20 +88,26 @@ add_to_patch(MapPatch *patch, BlockNumber block)
 }
 
 /*
- * Set the bits without reading the pages.  The caller knows that they have the
- * all-visible flag, and hold only frozen rows.
+ * Set the bits, without reading the pages unless they are few.  The caller knows that they
+ * have the all-visible flag, and hold only frozen rows.
  */
 BlockNumber
 frozen_pages_set_map(Relation table, BlockNumber first, BlockNumber end)
 {
-	MapPatch patch = {.table = table};
+	MapPatch patch = {.table = table, .takes_bits = true};
+	BlockNumber pages_set = end - first;
 
 	STOP_EVENT("load-before-map");
-	for (BlockNumber block = first; block < end; block++)
-		add_to_patch(&patch, block);
-	apply_patch(&patch);
+	if (image_is_worthwhile(table, end - first))
+	{
+		for (BlockNumber block = first; block < end; block++)
+			add_to_patch(&patch, block);
+		apply_patch(&patch);
+	}
+	else
+		pages_set = frozen_pages_find_and_set_map(table, first, end);
 	STOP_EVENT("load-after-map");
-	return end - first;
+	return pages_set;
 }
 
 static bool
@@ -126,11 +146,12 @@ set_map_if_frozen(MapPatch *patch, Buffer buffer, Buffer map_buffer)
 
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	frozen = holds_only_frozen_rows(page);
-	if (frozen && PageIsAllVisible(page))
+	if (frozen && patch->takes_bits && PageIsAllVisible(page))
 		add_to_patch(patch, block);
 	else if (frozen)
 	{
-		/* Heap wrote this page, and only a record of its own can set its flag. */
+		/* If heap wrote this page, only a record of its own can set its flag. */
+		map_image_shorten(patch->table, map_buffer);
 		PageSetAllVisible(page);
 		MarkBufferDirty(buffer);
 		visibilitymap_set(patch->table, block, buffer, InvalidXLogRecPtr, map_buffer,
@@ -173,7 +194,8 @@ static BlockNumber
 visit_and_set_map(Relation table, BlockNumber first, BlockNumber end, bool freeze_first)
 {
 	BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKWRITE);
-	MapPatch patch = {.table = table};
+	MapPatch patch = {.table = table,
+					  .takes_bits = image_is_worthwhile(table, end - first)};
 	Buffer map_buffer = InvalidBuffer;
 	BlockNumber pages_set = 0;
 

@@ -85,13 +85,21 @@ note_pages_of_batch(Relation table, TupleTableSlot **slots, int count)
 		settle_note_toast(table, toast_bytes);
 }
 
-static void
-insert_many(Relation table, TupleTableSlot **slots, int count, CommandId command,
-			int options, BulkInsertState bistate)
+/* For rows that are too few for the settle worker's records to be worthwhile. */
+void
+heap_path_insert_unsettled(Relation table, TupleTableSlot **slots, int count,
+						   CommandId command, int options, BulkInsertState bistate)
 {
 	for (int i = 0; i < count; i++)
 		drop_marks(slots[i]);
 	heap_routine->multi_insert(table, slots, count, command, options, bistate);
+}
+
+static void
+insert_many(Relation table, TupleTableSlot **slots, int count, CommandId command,
+			int options, BulkInsertState bistate)
+{
+	heap_path_insert_unsettled(table, slots, count, command, options, bistate);
 	if ((options & TABLE_INSERT_FROZEN) == 0)
 		note_pages_of_batch(table, slots, count);
 }

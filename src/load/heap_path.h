@@ -11,6 +11,9 @@ extern void heap_path_insert(Relation table, TupleTableSlot *slot, CommandId com
 extern void heap_path_insert_speculative(Relation table, TupleTableSlot *slot,
 										 CommandId command, int options,
 										 BulkInsertState bistate, uint32 token);
+extern void heap_path_insert_unsettled(Relation table, TupleTableSlot **slots,
+									   int count, CommandId command, int options,
+									   BulkInsertState bistate);
 extern void heap_path_load(Relation table, TupleTableSlot **slots, int count,
 						   CommandId command, int options, BulkInsertState bistate);
 

@@ -5,6 +5,7 @@
 
 #include "access/hio.h"
 #include "commands/copyfrom_internal.h"
+#include "storage/bufmgr.h"
 
 #include "load/born_frozen.h"
 #include "load/heap_path.h"
@@ -64,11 +65,37 @@ build_pages(Relation table, TupleTableSlot **slots, int count, CommandId command
 	return (int) (next_slot - slots);
 }
 
+/* Are these the last rows of a COPY, the first of their file, and too few to freeze (L4)? */
+static bool
+is_small_load(Relation table, TupleTableSlot **slots, int count, int options)
+{
+	CopyFromState copy = calling_copy();
+	Size bytes = 0;
+
+	if (copy == NULL || !copy->raw_reached_eof ||
+		(options & TABLE_INSERT_FROZEN) != 0 || !born_frozen_is_allowed(table))
+		return false;
+	for (int i = 0; i < count && bytes < LEAST_BYTES_TO_FREEZE; i++)
+	{
+		slot_getallattrs(slots[i]);
+		bytes += SizeOfMultiInsertTuple +
+				 heap_compute_data_size(slots[i]->tts_tupleDescriptor,
+										slots[i]->tts_values, slots[i]->tts_isnull);
+	}
+	return bytes < LEAST_BYTES_TO_FREEZE && RelationGetNumberOfBlocks(table) == 0;
+}
+
 void
 immediate_load_insert(Relation table, TupleTableSlot **slots, int count,
 					  CommandId command, int options, BulkInsertState bistate)
 {
 	int written = 0;
+
+	if (is_small_load(table, slots, count, options))
+	{
+		heap_path_insert_unsettled(table, slots, count, command, options, bistate);
+		return;
+	}
 
 	/* Other callers, such as extensions, may go on to read the pages themselves. */
 	if (calling_copy() != NULL || (options & TABLE_INSERT_FROZEN) != 0)

@@ -109,9 +109,9 @@ fill_and_release(PageBuilder *builder, Buffer buffer)
 		for (int i = 0; i < count; i++, builder->tid_count++)
 			ItemPointerSet(&builder->tids[builder->tid_count], block, offsets[i]);
 
-	if (!all_visible)
+	if (!all_visible && !builder->skips_settling)
 		settle_note_pages(table, block, block);
-	else if (was_empty)
+	else if (all_visible && was_empty)
 		pending_map_bits_add_page(table, block, builder->origin.command);
 }
 

@@ -26,7 +26,8 @@ typedef struct PageBuilder
 	BufferAccessStrategy strategy;
 	RowQueue queue;
 	int64 uncounted_rows; /* written, and not yet in the statistics */
-	List *undecoded;	  /* UndecodedRows that another subtransaction wrote */
+	bool skips_settling;
+	List *undecoded; /* UndecodedRows that another subtransaction wrote */
 
 	RowWritten row_written;
 	void *listener;

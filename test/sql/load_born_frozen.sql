@@ -190,6 +190,7 @@ COMMIT;
 SELECT count(*) FROM t;
 
 -- A file that a load has filled can take another.  One that CLUSTER has filled cannot.
+COPY t FROM :'rows';
 BEGIN;
 ALTER TABLE t ALTER id TYPE int8;
 COPY t FROM :'rows';
@@ -216,8 +217,10 @@ SELECT state('t');
 ROLLBACK;
 
 --
--- Pages that change before they are marked.
+-- Pages that change before they are marked.  With compression, even a short run of pages
+-- can be marked without being read.
 --
+SET wal_compression = pglz;
 BEGIN;
 CREATE TABLE t (id int PRIMARY KEY, body text, parent int DEFAULT 1 REFERENCES t);
 COPY t (id, body) FROM :'rows' (FREEZE);

@@ -93,7 +93,10 @@ SQL
 	'a rewrite by CLUSTER' => "SELECT run('$create; $insert; CLUSTER t USING t_pkey'), rows_at_start()",
 	'a load that is rolled back' => "$create; $insert LIMIT 500; SAVEPOINT s; $copy WHERE id > 500; ROLLBACK TO s",
 	'a table that is emptied in place' => "SELECT run('$create; $insert; TRUNCATE t; $insert'), rows_at_start()",
+
+	# With compression, even a short run of pages gets its map bits without being read (L5).
 	'freezing that is turned off midway' => <<"SQL",
+SET LOCAL wal_compression = pglz;
 CREATE TABLE t (id int CHECK (set_config('thermos.freeze_on_load', (id < 1001)::text, true) <> ''), n int, pad text);
 $copy WHERE id <= 1001
 SQL

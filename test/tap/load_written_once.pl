@@ -21,7 +21,7 @@ CREATE EXTENSION pg_buffercache;
 CREATE EXTENSION pg_walinspect;
 CREATE TABLE source USING heap AS
 SELECT g AS id, CASE WHEN g <= 20 THEN (SELECT string_agg(md5(g || '.' || n), '') FROM generate_series(1, 300) n) END AS body
-FROM generate_series(1, 20000) g;
+FROM generate_series(1, 30000) g;
 COPY source TO '$file';
 VACUUM (FREEZE) source;
 SQL

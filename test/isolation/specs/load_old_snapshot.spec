@@ -4,7 +4,7 @@ setup
 {
 	CREATE TABLE parent (id int) PARTITION BY LIST (id);
 	CREATE TABLE rest PARTITION OF parent DEFAULT USING heap;
-	INSERT INTO parent SELECT g % 2 FROM generate_series(1, 100) g;
+	INSERT INTO parent SELECT g % 2 FROM generate_series(1, 900) g;
 }
 teardown { DROP TABLE IF EXISTS parent, moved; }
 
