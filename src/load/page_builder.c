@@ -18,6 +18,7 @@
 #include "compat/load.h"
 #include "load/page_builder.h"
 #include "load/pending_map_bits.h"
+#include "room/place.h"
 #include "settle/settle.h"
 #include "settle/toast.h"
 
@@ -54,8 +55,7 @@ page_builder_init(PageBuilder *builder, Relation table, CommandId command, int o
 	};
 	row_queue_init(&builder->queue, table, (Size) pages * BLCKSZ);
 	if (builder->reuse_space)
-		builder->room = room_for_load(table);
-	builder->queue.page_room -= builder->room.to_leave;
+		builder->figure = room_figure_find(table);
 }
 
 /* Have row_written called with each row and its TID, once the row is on a page. */
@@ -95,14 +95,19 @@ fill_and_release(PageBuilder *builder, Buffer buffer)
 	BlockNumber block = BufferGetBlockNumber(buffer);
 	OffsetNumber offsets[MaxHeapTuplesPerPage];
 	bool was_empty = PageGetMaxOffsetNumber(BufferGetPage(buffer)) == 0;
-	int count = page_fill(table, buffer, &builder->queue, &builder->origin, offsets,
-						  space_for_undecoded(builder));
+	Size queued = builder->queue.room_needed;
+	int count = page_fill(table, buffer, &builder->queue, builder->room,
+						  &builder->origin, offsets, space_for_undecoded(builder));
 	bool all_visible = PageIsAllVisible(BufferGetPage(buffer));
+	Size space_left = PageGetFreeSpace(BufferGetPage(buffer));
 
 	UnlockReleaseBuffer(buffer);
 	builder->uncounted_rows += count;
-	if (builder->room.to_leave > 0)
-		room_note_left(table, builder->room.to_leave);
+	if (builder->figure != NULL)
+		room_note_new_rows(builder->figure, queued - builder->queue.room_needed);
+	/* Later rows take the room, once these have come to rest (M6). */
+	if (builder->room > 0)
+		RecordPageWithFreeSpace(table, block, space_left);
 	RelationSetTargetBlock(table, block);
 
 	if (builder->tids != NULL)
@@ -139,17 +144,13 @@ insert_through_heap(PageBuilder *builder, BlockNumber block)
 	settle_note_pages(builder->table, block, block);
 }
 
-/*
- * The free space that a page must have for the next row.  The load may finish the page that
- * this session was filling, but does not take the room of any other (M4).
- */
+/* The free space that a page must have for the next row. */
 static Size
-space_wanted(const PageBuilder *builder, bool is_own_page)
+space_wanted(const PageBuilder *builder)
 {
 	Size length = MAXALIGN(queued_row_length((QueuedRow *) builder->queue.head));
 	Size reserve =
-		RelationGetTargetPageFreeSpace(builder->table, HEAP_DEFAULT_FILLFACTOR) +
-		(is_own_page ? builder->room.to_leave : builder->room.to_spare);
+		RelationGetTargetPageFreeSpace(builder->table, HEAP_DEFAULT_FILLFACTOR);
 
 	return Max(length, Min(length + reserve, AS_GOOD_AS_EMPTY));
 }
@@ -159,7 +160,7 @@ static BlockNumber
 top_up_page(PageBuilder *builder, BlockNumber block)
 {
 	Relation table = builder->table;
-	Size wanted = space_wanted(builder, block == RelationGetTargetBlock(table));
+	Size wanted = space_wanted(builder);
 	Buffer buffer =
 		ReadBufferExtended(table, MAIN_FORKNUM, block, RBM_NORMAL, builder->strategy);
 	Page page = BufferGetPage(buffer);
@@ -177,8 +178,7 @@ top_up_page(PageBuilder *builder, BlockNumber block)
 	if (!builder->reuse_space)
 		return InvalidBlockNumber;
 	if (free_space < wanted)
-		return RecordAndGetPageWithFreeSpace(table, block, free_space,
-											 space_wanted(builder, false));
+		return RecordAndGetPageWithFreeSpace(table, block, free_space, wanted);
 	insert_through_heap(builder, block);
 	return block;
 }
@@ -191,7 +191,7 @@ first_page_to_try(const PageBuilder *builder)
 	BlockNumber size;
 
 	if (block == InvalidBlockNumber && builder->reuse_space)
-		block = GetPageWithFreeSpace(table, space_wanted(builder, false));
+		block = GetPageWithFreeSpace(table, space_wanted(builder));
 	if (block != InvalidBlockNumber)
 		return block;
 
@@ -263,6 +263,11 @@ place_queued_rows(PageBuilder *builder, Size room_to_keep)
 	while (queue->room_needed > room_to_keep)
 	{
 		CHECK_FOR_INTERRUPTS();
+		/* Where a table keeps room, free space does not tell which pages may be filled (M4). */
+		if (block != InvalidBlockNumber && builder->figure != NULL)
+			block = room_find_page_for_load(
+				builder->table, builder->figure,
+				queued_row_length((QueuedRow *) queue->head), &builder->room);
 		if (block != InvalidBlockNumber)
 			block = top_up_page(builder, block);
 		else
@@ -276,27 +281,12 @@ place_queued_rows(PageBuilder *builder, Size room_to_keep)
 	CheckForSerializableConflictIn(builder->table, NULL, InvalidBlockNumber);
 }
 
-/*
- * The load has left all the room that the table's new rows had earned (M3).  The queue
- * counts its rows by page_room, so it must be empty when that changes.
- */
-static void
-stop_leaving_room(PageBuilder *builder)
-{
-	place_queued_rows(builder, 0);
-	builder->queue.page_room += builder->room.to_leave;
-	builder->room.to_leave = 0;
-}
-
 /* Write rows until those that are left need no more than room_to_keep. */
 static void
 write_rows(PageBuilder *builder, Size room_to_keep)
 {
 	if (builder->queue.room_needed > room_to_keep)
 		place_queued_rows(builder, room_to_keep);
-	if (unlikely(builder->room.to_leave > 0) &&
-		room_for_load(builder->table).to_leave == 0)
-		stop_leaving_room(builder);
 	count_rows(builder);
 	tell_listener(builder);
 	row_queue_compact(&builder->queue);

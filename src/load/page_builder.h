@@ -9,7 +9,7 @@
 #include "access/heapam.h"
 
 #include "load/page_fill.h"
-#include "room/place.h"
+#include "room/figures.h"
 
 /* The most pages that are added to a table at once. */
 #define PAGE_BUILDER_MAX_PAGES 64
@@ -21,8 +21,9 @@ typedef struct PageBuilder
 {
 	Relation table;
 	RowOrigin origin;
-	bool reuse_space; /* ask the free space map */
-	RoomForLoad room;
+	bool reuse_space;	/* ask the free space map */
+	RoomFigure *figure; /* NULL unless the table keeps room */
+	Size room;			/* to leave on the next page */
 	BufferAccessStrategy strategy;
 	RowQueue queue;
 	int64 uncounted_rows; /* written, and not yet in the statistics */

@@ -32,17 +32,17 @@ next_free_line(Page page, OffsetNumber offset, OffsetNumber last)
 	return offset;
 }
 
-/* Move the queue's first row to the page, and then as many as fillfactor allows. */
+/* Move the queue's first row to the page, and then as many as fillfactor and room allow. */
 static void
-place_rows(Page page, BlockNumber block, RowQueue *queue, const RowOrigin *origin,
-		   PlacedRows *placed)
+place_rows(Page page, BlockNumber block, RowQueue *queue, Size room,
+		   const RowOrigin *origin, PlacedRows *placed)
 {
 	PageHeader header = (PageHeader) page;
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
 	OffsetNumber offset =
 		next_free_line(page, PageHasFreeLinePointers(page) ? 0 : last, last);
 	Size reserve =
-		BLCKSZ - SizeOfPageHeaderData - queue->page_room + sizeof(ItemIdData);
+		BLCKSZ - SizeOfPageHeaderData - queue->page_room + room + sizeof(ItemIdData);
 	Size lower = header->pd_lower;
 	Size upper = header->pd_upper;
 	uint16 frozen = origin->frozen ? HEAP_XMIN_FROZEN : 0;
@@ -134,6 +134,7 @@ log_rows(Relation table, Buffer buffer, const PlacedRows *placed, uint8 buffer_f
  * Fill one page from the queue.  Returns how many rows went to it, and their offsets.
  *
  * The caller holds the buffer's exclusive lock, and has seen that the first row fits.
+ * The others leave room bytes free, besides what the fillfactor reserves.
  * The page is not all-visible, unless the rows are frozen.  A page that gets only
  * frozen rows becomes all-visible; the map is left to the caller.
  *
@@ -141,8 +142,8 @@ log_rows(Relation table, Buffer buffer, const PlacedRows *placed, uint8 buffer_f
  * logged.  If the table is decoded, the caller must then give space for a copy.
  */
 int
-page_fill(Relation table, Buffer buffer, RowQueue *queue, const RowOrigin *origin,
-		  OffsetNumber *offsets, UndecodedRows *undecoded)
+page_fill(Relation table, Buffer buffer, RowQueue *queue, Size room,
+		  const RowOrigin *origin, OffsetNumber *offsets, UndecodedRows *undecoded)
 {
 	Page page = BufferGetPage(buffer);
 	PlacedRows placed = {.start = queue->head,
@@ -161,7 +162,7 @@ page_fill(Relation table, Buffer buffer, RowQueue *queue, const RowOrigin *origi
 		if (origin->frozen)
 			PageSetAllVisible(page);
 	}
-	place_rows(page, BufferGetBlockNumber(buffer), queue, origin, &placed);
+	place_rows(page, BufferGetBlockNumber(buffer), queue, room, origin, &placed);
 	MarkBufferDirty(buffer);
 
 	if (RelationNeedsWAL(table))

@@ -34,7 +34,7 @@ row_origin_is_current(const RowOrigin *origin)
 	return origin->xid == GetCurrentTransactionIdIfAny();
 }
 
-extern int page_fill(Relation table, Buffer buffer, RowQueue *queue,
+extern int page_fill(Relation table, Buffer buffer, RowQueue *queue, Size room,
 					 const RowOrigin *origin, OffsetNumber *offsets,
 					 UndecodedRows *undecoded);
 extern void page_fill_log_for_decoding(Relation table, UndecodedRows *undecoded);

@@ -37,6 +37,8 @@ typedef struct RoomFigure
 	TransactionId period_began; /* and as a transaction */
 	TransactionId recent;		/* where the period before began */
 
+	uint32 interval; /* the transactions within which a busy row's next update comes */
+
 	int32 credit;	   /* the bytes that may yet be left free beside new rows (M3) */
 	int32 pages_added; /* roomy pages, for updated rows, in this period (M2) */
 } RoomFigure;
@@ -70,6 +72,13 @@ static inline bool
 version_is_recent(const RoomFigure *figure, const HeapTupleHeaderData *version)
 {
 	return HeapTupleHeaderGetRawXmin(version) - figure->recent < (1U << 28);
+}
+
+/* In transactions.  0 for a version that is newer than now. */
+static inline uint32
+version_age(const HeapTupleHeaderData *version, TransactionId now)
+{
+	return Max((int32) (now - HeapTupleHeaderGetRawXmin(version)), 0);
 }
 
 #endif

@@ -95,6 +95,19 @@ raise_peak(Peak *peak, int needed)
 }
 
 /*
+ * Follow the age that about 99 in 100 of the recent versions are updated by.  The interval
+ * doubles at most, so that a rare straggler does not make all rows seem busy for long.
+ */
+static void
+adjust_interval(RoomFigure *figure, uint32 age)
+{
+	uint32 interval = figure->interval;
+
+	figure->interval =
+		age > interval ? Min(age, 2 * interval + 16) : interval - interval / 128;
+}
+
+/*
  * Measure what the page would have needed for this update and those beside it.
  *
  * uncounted is the room for this update, unless the page shows it already.  The update
@@ -111,6 +124,8 @@ learn(RoomFigure *figure, Buffer buffer, const HeapTupleData *old, int length,
 	int at_once = uncounted;
 	int rows = 0;
 	bool is_new_row;
+	bool is_recent;
+	uint32 age;
 
 	Assert(buffer_is_pinned_but_not_locked(buffer));
 
@@ -126,13 +141,16 @@ learn(RoomFigure *figure, Buffer buffer, const HeapTupleData *old, int length,
 		else
 			rows++;
 	}
-	is_new_row = (old->t_data->t_infomask & HEAP_UPDATED) == 0 &&
-				 version_is_recent(figure, old->t_data);
+	is_recent = version_is_recent(figure, old->t_data);
+	is_new_row = is_recent && (old->t_data->t_infomask & HEAP_UPDATED) == 0;
+	age = version_age(old->t_data, own);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 
 	raise_peak(&figure->growth, growth);
 	raise_peak(&figure->at_once, at_once);
 	raise_peak(&figure->room, at_once + spare + GROWTH_STEPS * growth * rows);
+	if (is_recent)
+		adjust_interval(figure, age);
 	if (is_new_row && figure->credit < MOST_CREDIT)
 		figure->credit += 2 * length * weight;
 }
@@ -158,23 +176,30 @@ room_learn_from_full_page(Relation table, const RelationState *state, Buffer buf
 }
 
 /*
- * Have the next scan prune the page, if another batch would not fit (M7).
- *
- * By itself heap prunes only when a tenth of the page is left.  A batch would then run
- * out of room midway, when its own pin keeps it from pruning.  The flag is heap's own
- * hint, which is not logged and may be lost.
+ * Have the page pruned at the next chance, however much space it has left (M7).  The flag
+ * is heap's own hint, which is not logged and may be lost.
  */
-static void
-ask_for_pruning(const RoomFigure *figure, Buffer buffer)
+void
+room_ask_for_pruning(Buffer buffer)
 {
-	Page page = BufferGetPage(buffer);
+	Assert(buffer_is_pinned_but_not_locked(buffer));
 
-	if (PageIsFull(page) ||
-		PageGetExactFreeSpace(page) >= (Size) figure->at_once.kept * 9 / 8)
+	if (PageIsFull(BufferGetPage(buffer)))
 		return;
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
-	PageSetFull(page);
+	PageSetFull(BufferGetPage(buffer));
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+}
+
+/*
+ * By itself heap prunes only when a tenth of the page is left.  The next batch would then
+ * run out of room midway, when its own pin keeps it from pruning.
+ */
+static inline bool
+next_batch_fits(const RoomFigure *figure, Buffer buffer)
+{
+	return PageGetExactFreeSpace(BufferGetPage(buffer)) >=
+		   (Size) figure->at_once.kept * 9 / 8;
 }
 
 /* After a WARM or HOT update.  These show that the room is still needed. */
@@ -197,8 +222,8 @@ room_after_update_in_page(Relation table, Buffer buffer, const HeapTupleData *ol
 		return;
 
 	figure = room_figure_find(table);
-	if (figure != NULL && is_in_batch)
-		ask_for_pruning(figure, buffer);
+	if (figure != NULL && is_in_batch && !next_batch_fits(figure, buffer))
+		room_ask_for_pruning(buffer);
 	if (figure == NULL || !is_sampled || version->t_len > TOAST_TUPLE_THRESHOLD)
 		return;
 	figure = room_figure_for_lesson(table);

@@ -2,26 +2,27 @@
  * Choosing the page for a row, in a table that keeps room (M2 to M4, M6).
  *
  * Heap tries the session's target block first, and takes it if the row fits.  So we find
- * a page that has room to spare and make it the target.  Nothing else of heap's changes,
+ * a page that has space to spare and make it the target.  Nothing else of heap's changes,
  * and there is nothing to put back after an error.
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
 #include "access/heaptoast.h"
-#include "executor/tuptable.h"
 #include "miscadmin.h"
 #include "storage/freespace.h"
+#include "storage/fsm_internals.h"
 #include "storage/smgr.h"
 
 #include "common/asserts.h"
 #include "compat/load.h"
-#include "room/figures.h"
+#include "room/learn.h"
 #include "room/place.h"
 
 /* A page is not worth its image in the WAL for less than this, besides the row (M6). */
-#define WORTH_A_VISIT (BLCKSZ / 8)
+#define WORTH_A_VISIT (BLCKSZ / 16)
 
-/* After so many pages that have no room to spare, ask only for those that must have. */
+/* Each search of the free space map gives up after so many pages with nothing to spare. */
 #define MOST_REFUSALS 4
 
 /* In one period, updated rows may add this many roomy pages to a table (M2). */
@@ -79,11 +80,16 @@ room_to_keep(const RoomFigure *figure, const Target *target, const Row *row)
 	return Min(room, figure->room.kept);
 }
 
+/* The room for one more version of each busy row on the page, which the caller has locked. */
 static int
-busy_bytes_of(const RoomFigure *figure, Page page, BlockNumber block)
+busy_bytes_of(const RoomFigure *figure, Buffer buffer, TransactionId now)
 {
+	Page page = BufferGetPage(buffer);
+	BlockNumber block = BufferGetBlockNumber(buffer);
 	bool new_rows_are_busy = figure->credit > 0;
 	int bytes = 0;
+
+	Assert(buffer_is_locked(buffer));
 
 	for (OffsetNumber offset = PageGetMaxOffsetNumber(page); offset > 0; offset--)
 	{
@@ -94,6 +100,7 @@ busy_bytes_of(const RoomFigure *figure, Page page, BlockNumber block)
 			continue;
 		version = (HeapTupleHeader) PageGetItem(page, line);
 		if (version_is_recent(figure, version) &&
+			version_age(version, now) / 2 <= figure->interval &&
 			(new_rows_are_busy || (version->t_infomask & HEAP_UPDATED) != 0) &&
 			ItemPointerGetOffsetNumberNoCheck(&version->t_ctid) == offset &&
 			ItemPointerGetBlockNumberNoCheck(&version->t_ctid) == block)
@@ -102,10 +109,14 @@ busy_bytes_of(const RoomFigure *figure, Page page, BlockNumber block)
 	return bytes;
 }
 
-static inline int
-free_space_of(Page page)
+/* Nobody may read a page again whose rows have come to rest, and so nobody prunes it. */
+static void
+prune_before_refill(Relation table, Buffer buffer)
 {
-	return (int) (PageIsNew(page) ? MaxHeapTupleSize : PageGetHeapFreeSpace(page));
+	if (!TransactionIdIsValid(((PageHeader) BufferGetPage(buffer))->pd_prune_xid))
+		return;
+	room_ask_for_pruning(buffer);
+	heap_page_prune_opt(table, buffer);
 }
 
 /* Describe the page in target, and say whether it can spare the space for the row. */
@@ -113,16 +124,20 @@ static bool
 try_page(Relation table, const RoomFigure *figure, BlockNumber block, const Row *row,
 		 Target *target)
 {
+	TransactionId now = ReadNextTransactionId();
 	Buffer buffer = ReadBuffer(table, block);
 	Page page = BufferGetPage(buffer);
 
+	prune_before_refill(table, buffer);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	*target = (Target){.file = table->rd_rel->relfilenode,
-					   .block = block,
-					   .free_space = free_space_of(page),
-					   .is_all_visible = PageIsAllVisible(page)};
+	*target =
+		(Target){.file = table->rd_rel->relfilenode,
+				 .block = block,
+				 .free_space = (int) (PageIsNew(page) ? MaxHeapTupleSize :
+														PageGetHeapFreeSpace(page)),
+				 .is_all_visible = PageIsAllVisible(page)};
 	if (target->free_space >= row->length)
-		target->busy_bytes = busy_bytes_of(figure, page, block);
+		target->busy_bytes = busy_bytes_of(figure, buffer, now);
 	UnlockReleaseBuffer(buffer);
 
 	target->space_left = target->free_space;
@@ -152,37 +167,70 @@ target_can_spare(Relation table, const RoomFigure *figure, Target *target,
 	return target->space_left - row->length >= room;
 }
 
+static inline int
+space_worth_a_visit(const RoomFigure *figure, const Row *row)
+{
+	return row->length + Min(figure->room.kept, WORTH_A_VISIT);
+}
+
+/*
+ * The target has refused the row.  Go round the pages that share its page of the free
+ * space map (M6).
+ *
+ * That page shows at once what sessions have recorded, while the map's upper levels wait
+ * for vacuum.  So this finds the pages that were left with room a moment ago, as their
+ * rows come to rest, and before a checkpoint makes them cost another image.
+ */
+static bool
+find_nearby(Relation table, const RoomFigure *figure, const Row *row, Target *target)
+{
+	for (int refusals = 0; refusals < MOST_REFUSALS; refusals++)
+	{
+		BlockNumber block = RecordAndGetPageWithFreeSpace(
+			table, target->block, target->space_left, space_worth_a_visit(figure, row));
+
+		if (block == InvalidBlockNumber)
+			return false;
+		if (block != target->block && try_page(table, figure, block, row, target))
+			return true;
+	}
+	RecordPageWithFreeSpace(table, target->block, target->space_left);
+	return false;
+}
+
 /*
  * Tell the free space map of a page that cannot take the row.
  *
- * Its room is hidden if vacuum is sure to come and record it again.  Vacuum skips an
- * all-visible page, whose space would be lost for good, so there the map gets the truth.
+ * The map would offer the same busy pages again and again, so their room is hidden until
+ * vacuum records it again.  But find_nearby() needs to see those near the last target.
+ * And vacuum skips an all-visible page, whose space would so be lost for good.
  */
 static void
-record_refusal(Relation table, const Target *target, const Row *row)
+record_refusal(Relation table, const Target *target, BlockNumber last)
 {
-	bool hides = target->space_left >= row->length && !target->is_all_visible;
+	bool is_nearby = target->block / SlotsPerFSMPage == last / SlotsPerFSMPage;
+	bool hides = !is_nearby && !target->is_all_visible && target->busy_bytes > 0;
 
 	RecordPageWithFreeSpace(table, target->block, hides ? 0 : target->space_left);
 }
 
 /*
- * Look in the free space map for a page that can spare the space.
+ * Look in the whole free space map for a page that can spare the space.
  *
  * The map does not know which pages have busy rows.  After a few of those, we ask for
  * enough space to satisfy any page.  From then on a page can refuse only if the map was
  * wrong about it, and is not offered again.
  */
 static bool
-find_in_map(Relation table, const RoomFigure *shared, const Row *row, Target *target)
+find_anywhere(Relation table, const RoomFigure *shared, BlockNumber last,
+			  const Row *row, Target *target)
 {
 	RoomFigure figure = *shared; /* the loop might not end if its room grew */
 
 	for (int refusals = 0;; refusals++)
 	{
-		int room = figure.room.kept;
-		int wanted =
-			row->length + (refusals < MOST_REFUSALS ? Min(room, WORTH_A_VISIT) : room);
+		int wanted = refusals < MOST_REFUSALS ? space_worth_a_visit(&figure, row) :
+												row->length + figure.room.kept;
 		BlockNumber block;
 
 		Assert(wanted <= (int) MaxHeapTupleSize);
@@ -191,9 +239,39 @@ find_in_map(Relation table, const RoomFigure *shared, const Row *row, Target *ta
 			return false;
 		if (try_page(table, &figure, block, row, target))
 			return true;
-		record_refusal(table, target, row);
+		record_refusal(table, target, last == InvalidBlockNumber ? block : last);
 		CHECK_FOR_INTERRUPTS();
 	}
+}
+
+/* Describe in target a page of the table that can spare the space, if one is found. */
+static bool
+find_page(Relation table, const RoomFigure *figure, const Row *row, Target *target)
+{
+	BlockNumber last = RelationGetTargetBlock(table);
+	BlockNumber pages;
+
+	Assert(row->length <= (int) MAXALIGN(TOAST_TUPLE_THRESHOLD));
+	Assert(no_buffer_is_locked());
+
+	if (last != InvalidBlockNumber)
+	{
+		bool is_known =
+			target->block == last && target->file == table->rd_rel->relfilenode;
+
+		if (is_known ? target_can_spare(table, figure, target, row) :
+					   try_page(table, figure, last, row, target))
+			return true;
+		if (find_nearby(table, figure, row, target))
+			return true;
+	}
+	if (find_anywhere(table, figure, last, row, target))
+		return true;
+
+	/* The map does not know the page that other sessions are filling. */
+	pages = RelationGetNumberOfBlocks(table);
+	return pages > 0 && pages - 1 != last &&
+		   try_page(table, figure, pages - 1, row, target);
 }
 
 /*
@@ -224,35 +302,27 @@ static void
 place(Relation table, RoomFigure *figure, const Row *row)
 {
 	Target *target = &targets[RelationGetRelid(table) % REMEMBERED_TABLES];
-	BlockNumber block = RelationGetTargetBlock(table);
-	bool found = false;
 
-	Assert(no_buffer_is_locked());
-
-	if (block != InvalidBlockNumber)
-	{
-		if (target->block == block && target->file == table->rd_rel->relfilenode)
-			found = target_can_spare(table, figure, target, row);
-		else
-			found = try_page(table, figure, block, row, target);
-
-		/* If it was all-visible when we chose it, our rows have changed that. */
-		target->is_all_visible &= target->space_left == target->free_space;
-		if (!found)
-			record_refusal(table, target, row);
-	}
-	if (!found && !find_in_map(table, figure, row, target))
-	{
-		/* The map does not know the page that other sessions are filling. */
-		BlockNumber pages = RelationGetNumberOfBlocks(table);
-
-		if (pages == 0 || pages - 1 == block ||
-			!try_page(table, figure, pages - 1, row, target))
-			add_page(table, figure, row, target);
-	}
-
+	if (!find_page(table, figure, row, target))
+		add_page(table, figure, row, target);
 	target->space_left -= row->length + (int) sizeof(ItemIdData);
 	RelationSetTargetBlock(table, target->block);
+}
+
+static inline Row
+new_row(const RoomFigure *figure, Size length)
+{
+	return (Row){(int) MAXALIGN(length), .is_busy = figure->credit > 0, .is_new = true};
+}
+
+/* New rows of this size in all have been placed.  The room beside them is spent (M3). */
+void
+room_note_new_rows(RoomFigure *figure, Size size)
+{
+	int room = Min(figure->room.kept, BLCKSZ / 2);
+
+	if (figure->credit > 0)
+		figure->credit -= (int) size * room / (BLCKSZ - room);
 }
 
 /* There is no telling what size TOAST will leave, so heap places a row that needs it. */
@@ -268,19 +338,14 @@ room_place_new_row(Relation table, TupleTableSlot *slot)
 		return;
 
 	tuple = ExecFetchSlotHeapTuple(slot, true, &is_copy);
-	row = (Row){(int) MAXALIGN(tuple->t_len), figure->credit > 0, true};
+	row = new_row(figure, tuple->t_len);
 	if (is_copy)
 		heap_freetuple(tuple);
 	if (row.length > (int) TOAST_TUPLE_THRESHOLD)
 		return;
 
 	place(table, figure, &row);
-	if (row.is_busy)
-	{
-		int room = Min(figure->room.kept, BLCKSZ / 2);
-
-		figure->credit -= row.length * room / (BLCKSZ - room);
-	}
+	room_note_new_rows(figure, row.length);
 }
 
 /* For a version that does not fit on the old one's page. */
@@ -291,31 +356,25 @@ room_place_moved_row(Relation table, const HeapTupleData *old, HeapTuple version
 	RoomFigure *figure = room_figure_find(table);
 	Row row = {.length = (int) MAXALIGN(version->t_len)};
 
-	Assert(version->t_len <= TOAST_TUPLE_THRESHOLD);
-
 	if (figure == NULL)
 		return;
 	row.is_busy = room_would_help && version_is_recent(figure, old->t_data);
 	place(table, figure, &row);
 }
 
-RoomForLoad
-room_for_load(Relation table)
+/*
+ * A page of the table for a load's next rows, of which the first has this length, or else
+ * InvalidBlockNumber.  Sets *room to what the load must leave free there, or on new pages.
+ */
+BlockNumber
+room_find_page_for_load(Relation table, const RoomFigure *figure, Size length,
+						Size *room)
 {
-	RoomFigure *figure = room_figure_find(table);
+	Row row = new_row(figure, length);
+	Target target = {.block = InvalidBlockNumber};
 
-	if (figure == NULL)
-		return (RoomForLoad){0};
-	return (RoomForLoad){.to_leave = figure->credit > 0 ? figure->room.kept : 0,
-						 .to_spare = figure->room.kept};
-}
-
-/* A load has left this much free beside its rows. */
-void
-room_note_left(Relation table, Size room)
-{
-	RoomFigure *figure = room_figure_find(table);
-
-	if (figure != NULL)
-		figure->credit = Max(figure->credit - (int32) room, 0);
+	if (length > TOAST_TUPLE_THRESHOLD || !find_page(table, figure, &row, &target))
+		target = (Target){.block = InvalidBlockNumber, .free_space = MaxHeapTupleSize};
+	*room = room_to_keep(figure, &target, &row);
+	return target.block;
 }
