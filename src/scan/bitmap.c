@@ -13,7 +13,9 @@
 
 #include "access/heapam.h"
 #include "access/parallel.h"
+#include "access/xlog.h"
 #include "catalog/pg_am_d.h"
+#include "catalog/pg_type_d.h"
 #include "executor/executor.h"
 #include "lib/ilist.h"
 #include "miscadmin.h"
@@ -48,12 +50,13 @@ typedef struct BitmapRecheck
 	pg_tz *zone;
 	ExecProcNodeMtd next_row; /* the executor's own */
 
-	/* Worked out when the first mark is met, or sooner. */
+	/* Worked out when the first version must be tested, or sooner. */
 	bool prepared;
 	BitmapKeys *keys;
 	ExprState *conditions; /* NULL if no index of the bitmap allows stale entries */
 	bool costly;		   /* more than a btree's operators on columns */
-	Bitmapset *columns;	   /* that the conditions read */
+	List *indexes;		   /* whose conditions they are */
+	Bitmapset *columns;	   /* that those read, once SERIALIZABLE has asked */
 } BitmapRecheck;
 
 /* The bitmap scans of all running queries, most recently used first. */
@@ -107,6 +110,32 @@ is_unvetted(Relation index)
 }
 
 /*
+ * Is it plain, without a catalog lookup, that the scan's operators are immutable?  Those of
+ * built-in btree families are, unless they compare timestamptz with another type.
+ */
+static bool
+has_only_immutable_keys(BitmapIndexScanState *source)
+{
+	Relation index = source->biss_RelationDesc;
+
+	if (index->rd_rel->relam != BTREE_AM_OID)
+		return false;
+	for (int i = 0; i < source->biss_NumScanKeys; i++)
+	{
+		ScanKey key = &source->biss_ScanKeys[i];
+		int column = key->sk_attno - 1;
+
+		if ((key->sk_flags & SK_ROW_HEADER) != 0 ||
+			index->rd_opfamily[column] >= FirstGenbkiObjectId ||
+			key->sk_func.fn_oid >= FirstGenbkiObjectId ||
+			(key->sk_subtype == TIMESTAMPTZOID) !=
+				(index->rd_opcintype[column] == TIMESTAMPTZOID))
+			return false;
+	}
+	return true;
+}
+
+/*
  * Could TimeZone change the result of a test of these indexes?  It does for a
  * comparison of timestamptz with timestamp, and may for a function that is wrongly
  * declared immutable.
@@ -121,7 +150,10 @@ may_follow_time_zone(PlanState *source)
 	{
 		Relation index = ((BitmapIndexScanState *) source)->biss_RelationDesc;
 
-		return is_unvetted(index) || warm_index_follows_settings(index) ||
+		if (warm_index_computes(index) &&
+			(is_unvetted(index) || warm_index_follows_settings(index)))
+			return true;
+		return !has_only_immutable_keys((BitmapIndexScanState *) source) &&
 			   contain_mutable_functions(
 				   (Node *) ((BitmapIndexScan *) source->plan)->indexqualorig);
 	}
@@ -139,8 +171,7 @@ has_sole_unvetted_entries(void *state, TupleTableSlot *row)
 	BitmapRecheck *recheck = state;
 	BufferHeapTupleTableSlot *stored = (BufferHeapTupleTableSlot *) row;
 
-	return warm_certified_before(recheck->node->ss.ss_currentRelation, stored->buffer,
-								 stored->base.tuple->t_data, false,
+	return warm_certified_before(stored->buffer, stored->base.tuple->t_data, false,
 								 recheck->read_after);
 }
 
@@ -158,7 +189,7 @@ index_condition(BitmapRecheck *recheck, List *path, bool root_is_in_it)
 
 	recheck->costly |=
 		index->rd_rel->relam != BTREE_AM_OID || warm_index_computes(index);
-	recheck->columns = bms_join(recheck->columns, warm_index_columns(index));
+	recheck->indexes = lappend(recheck->indexes, index);
 	for (int i = 0; i < source->biss_NumScanKeys; i++)
 		tests = lappend(tests, bitmap_keys_bind(recheck->keys, path, i));
 	tests = bitmap_add_predicate(recheck->node, source, recheck->keys, tests);
@@ -288,7 +319,7 @@ warm_bitmap_register(BitmapHeapScanState *node, PlanState *top)
 	recheck = add_recheck(node, top, GetUserId());
 	/* Another process may have built the bitmap before this worker started. */
 	if (!IsParallelWorker() || !node->ss.ps.plan->parallel_aware)
-		recheck->read_after = warm_wal_position();
+		recheck->read_after = certified_position_now(node->ss.ss_currentRelation);
 
 	if (may_follow_time_zone(outerPlanState(node)))
 	{
@@ -302,7 +333,8 @@ warm_bitmap_register(BitmapHeapScanState *node, PlanState *top)
 		prepare(recheck);
 
 		/* The flushed position would leave out pages that have only just changed. */
-		if (recheck->read_after != InvalidXLogRecPtr && !RecoveryInProgress())
+		if (recheck->read_after != InvalidXLogRecPtr && !RecoveryInProgress() &&
+			RelationIsPermanent(node->ss.ss_currentRelation))
 			recheck->read_after = GetXLogInsertRecPtr();
 	}
 }
@@ -360,18 +392,12 @@ register_copied_scan(TableScanDesc scan)
 
 		if (original->node->ss.ss_currentRelation == scan->rs_rd &&
 			find_scan_node(original->top, &search))
-		{
-			BitmapRecheck *recheck =
-				add_recheck(search.found, original->top, original->user);
-
-			prepare(recheck);
-			return recheck;
-		}
+			return add_recheck(search.found, original->top, original->user);
 	}
 	return NULL;
 }
 
-/* The scan's recheck, ready for use.  NULL if no query that we saw start has the scan. */
+/* The scan's recheck, prepared or not.  NULL if no query that we saw start has the scan. */
 static BitmapRecheck *
 recheck_of(TableScanDesc scan)
 {
@@ -384,8 +410,6 @@ recheck_of(TableScanDesc scan)
 		if (recheck->node->ss.ss_currentScanDesc != scan)
 			continue;
 		dlist_move_head(&rechecks, &recheck->link);
-		if (!recheck->prepared)
-			prepare(recheck);
 		return recheck;
 	}
 	return register_copied_scan(scan);
@@ -425,6 +449,15 @@ holds_in_zone(ExprState *condition, ExprContext *context, pg_tz *zone)
 	return result;
 }
 
+static bool
+was_certified_before(BitmapRecheck *recheck, TupleTableSlot *slot)
+{
+	BufferHeapTupleTableSlot *stored = (BufferHeapTupleTableSlot *) slot;
+
+	return warm_certified_before(stored->buffer, stored->base.tuple->t_data, true,
+								 recheck->read_after);
+}
+
 /*
  * Does the version in the slot satisfy the conditions?  Its buffer is pinned and not
  * locked.
@@ -432,16 +465,14 @@ holds_in_zone(ExprState *condition, ExprContext *context, pg_tz *zone)
 static bool
 satisfies(BitmapRecheck *recheck, TupleTableSlot *slot)
 {
-	BufferHeapTupleTableSlot *stored = (BufferHeapTupleTableSlot *) slot;
 	ExprContext *context = recheck->node->ss.ps.ps_ExprContext;
 	Relation table = recheck->node->ss.ss_currentRelation;
 
 	Assert(recheck->conditions != NULL);
-	Assert(buffer_is_pinned_but_not_locked(stored->buffer));
+	Assert(
+		buffer_is_pinned_but_not_locked(((BufferHeapTupleTableSlot *) slot)->buffer));
 
-	if (recheck->costly &&
-		warm_certified_before(table, stored->buffer, stored->base.tuple->t_data, true,
-							  recheck->read_after))
+	if (recheck->costly && was_certified_before(recheck, slot))
 		return true;
 	context->ecxt_scantuple = slot;
 	if (unlikely(recheck->zone != NULL && recheck->zone != session_timezone))
@@ -462,8 +493,18 @@ keep_marked_version(TableScanDesc scan, TupleTableSlot *slot, bool *executor_rec
 	BitmapRecheck *recheck = recheck_of(scan);
 
 	if (recheck == NULL)
+	{
 		*executor_rechecks = true;
-	return recheck == NULL || recheck->conditions == NULL || satisfies(recheck, slot);
+		return true;
+	}
+	/* A scan that meets only certified versions need never compile its conditions. */
+	if (!recheck->prepared)
+	{
+		if (was_certified_before(recheck, slot))
+			return true;
+		prepare(recheck);
+	}
+	return recheck->conditions == NULL || satisfies(recheck, slot);
 }
 
 /* This, bitmap_can_test and bitmap_alike make the WarmReach of a bitmap scan. */
@@ -486,13 +527,30 @@ descriptor_of(BitmapRecheck *recheck)
 	return RelationGetDescr(recheck->node->ss.ss_currentRelation);
 }
 
+static const Bitmapset *
+columns_of(BitmapRecheck *recheck)
+{
+	if (recheck->columns == NULL)
+	{
+		MemoryContext caller =
+			MemoryContextSwitchTo(recheck->node->ss.ps.state->es_query_cxt);
+		ListCell *cell;
+
+		foreach(cell, recheck->indexes)
+			recheck->columns =
+				bms_join(recheck->columns, warm_index_inputs(lfirst(cell)));
+		MemoryContextSwitchTo(caller);
+	}
+	return recheck->columns;
+}
+
 static bool
 bitmap_can_test(void *state, HeapTuple version)
 {
 	BitmapRecheck *recheck = state;
 
-	return !recheck->costly &&
-		   !warm_any_column_toasted(descriptor_of(recheck), version, recheck->columns);
+	return !recheck->costly && !warm_any_column_toasted(descriptor_of(recheck), version,
+														columns_of(recheck));
 }
 
 static bool
@@ -500,7 +558,7 @@ bitmap_alike(void *state, HeapTuple a, HeapTuple b)
 {
 	BitmapRecheck *recheck = state;
 
-	return warm_same_columns(descriptor_of(recheck), a, b, recheck->columns);
+	return warm_same_columns(descriptor_of(recheck), a, b, columns_of(recheck));
 }
 
 /* BitmapFilter's search_serializable: fill found, and return its length. */
@@ -510,11 +568,14 @@ search_serializable(TableScanDesc scan, Buffer buffer, const OffsetNumber *roots
 {
 	BitmapRecheck *recheck = recheck_of(scan);
 	WarmReach reach = {bitmap_reaches, bitmap_can_test, bitmap_alike, recheck};
-	bool filters = recheck != NULL && recheck->conditions != NULL;
 	int count = 0;
+	bool filters;
 
 	if (recheck == NULL)
 		*executor_rechecks = true;
+	else if (!recheck->prepared)
+		prepare(recheck);
+	filters = recheck != NULL && recheck->conditions != NULL;
 	for (int i = 0; i < root_count; i++)
 	{
 		bool all_dead;

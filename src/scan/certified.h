@@ -1,48 +1,41 @@
 /*
- * Sparing a certified version a costly recheck.
+ * Sparing a certified version its recheck.
  *
  * Vacuum deleted the chain's stale entries before it certified the version.  If the
  * page has not changed since before the scan read the index, that happened earlier too,
  * and the scan holds none of them.
+ *
+ * A scan therefore notes a position before it reads the index, and compares pages' LSNs
+ * with it.  An unlogged or temporary table has no WAL, so certifying gives its page a
+ * fake LSN (warm/marks.c), and positions come from the same counter.
  */
 #ifndef THERMOS_SCAN_CERTIFIED_H
 #define THERMOS_SCAN_CERTIFIED_H
 
-#include "access/xlog.h"
-#include "access/xlogrecovery.h"
 #include "storage/bufmgr.h"
 
 #include "common/asserts.h"
 #include "warm/marks.h"
 
-/* A position in WAL such that every change logged before it has been made. */
-static inline XLogRecPtr
-warm_wal_position(void)
-{
-	return RecoveryInProgress() ? GetXLogReplayRecPtr(NULL) : GetFlushRecPtr(NULL);
-}
+extern XLogRecPtr certified_position_now(Relation table);
+extern XLogRecPtr certified_position_known(Relation table);
+extern bool warm_certified_before(Buffer buffer, HeapTupleHeader version, bool vetted,
+								  XLogRecPtr position);
 
 /*
- * Is the version not suspect in this kind of index, on a page that has not changed
- * since position?  False if position is invalid.  The buffer is pinned and not locked.
+ * Is the version not suspect in this kind of index, on a page where nothing has been
+ * certified since position?  False if position is invalid.
+ *
+ * The caller has locked the buffer, or it could see a new mark with an old LSN.
  */
 static inline bool
-warm_certified_before(Relation table, Buffer buffer, HeapTupleHeader version,
-					  bool vetted, XLogRecPtr position)
+warm_certified_before_locked(Buffer buffer, HeapTupleHeader version, bool vetted,
+							 XLogRecPtr position)
 {
-	bool before;
+	Assert(buffer_is_locked(buffer));
 
-	Assert(buffer_is_pinned_but_not_locked(buffer));
-
-	if (XLogRecPtrIsInvalid(position) || warm_is_suspect_in(version, vetted) ||
-		!RelationNeedsWAL(table))
-		return false;
-	/* Without the lock, a new mark could be seen with an old LSN. */
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	before = !warm_is_suspect_in(version, vetted) &&
-			 PageGetLSN(BufferGetPage(buffer)) <= position;
-	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
-	return before;
+	return !XLogRecPtrIsInvalid(position) && !warm_is_suspect_in(version, vetted) &&
+		   BufferGetLSNAtomic(buffer) <= position;
 }
 
 #endif

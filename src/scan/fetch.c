@@ -32,6 +32,9 @@
 /* How many stale entries are deleted with one WAL record, at most. */
 #define STALE_BATCH 256
 
+/* How many stale entries in a row a scan may leave untested, after some that must stay. */
+#define MOST_UNTESTED 255
+
 WarmFetch *
 warm_fetch_create(Relation table)
 {
@@ -39,6 +42,9 @@ warm_fetch_create(Relation table)
 
 	fetch->heap.xs_base.rel = table;
 	fetch->memory = CurrentMemoryContext;
+	fetch->block = InvalidBlockNumber;
+	fetch->long_chains.table = table;
+	fetch->long_chains.parent = CurrentMemoryContext;
 	return fetch;
 }
 
@@ -60,7 +66,11 @@ delete_stale_entries(WarmFetch *fetch)
 void
 warm_index_fetch_reset(IndexFetchTableData *base)
 {
-	delete_stale_entries((WarmFetch *) base);
+	WarmFetch *fetch = (WarmFetch *) base;
+
+	if (fetch->stale_count > 0)
+		delete_stale_entries(fetch);
+	fetch->block = InvalidBlockNumber;
 	heap_routine->index_fetch_reset(base);
 }
 
@@ -74,17 +84,15 @@ warm_index_fetch_end(IndexFetchTableData *base)
 		ReleaseBuffer(fetch->map);
 	if (fetch->test_memory != NULL)
 		MemoryContextDelete(fetch->test_memory);
+	if (fetch->long_chains.memory != NULL)
+		long_chains_free(&fetch->long_chains);
 	pfree(fetch);
 }
 
-/* The evaluation state for the scan's index, made on first use. */
-static IndexEval *
-eval_of(WarmFetch *fetch)
+static pg_noinline IndexEval *
+make_eval(WarmFetch *fetch)
 {
 	MemoryContext caller;
-
-	if (fetch->test.eval != NULL)
-		return fetch->test.eval;
 
 	fetch->test_memory =
 		AllocSetContextCreate(fetch->memory, "thermos recheck", ALLOCSET_DEFAULT_SIZES);
@@ -97,14 +105,24 @@ eval_of(WarmFetch *fetch)
 	return fetch->test.eval;
 }
 
+/* The evaluation state for the scan's index, made on first use. */
+static inline IndexEval *
+eval_of(WarmFetch *fetch)
+{
+	return likely(fetch->test.eval != NULL) ? fetch->test.eval : make_eval(fetch);
+}
+
 /*
  * The scan's entry does not match the version at mismatch.  If no other version needs
  * it either, add it to those that this scan will delete (W10).
  *
  * Left to vacuum, stale entries would pile up in front of a queue or a min().  Hinting
  * the entry dead would not do, as a later update can need it again (W7).
+ *
+ * While an old snapshot needs the entries, every scan would test them all in vain.  So
+ * each further test that finds its entry needed doubles the number that are left untested.
  */
-static void
+static pg_noinline void
 collect_stale_entry(WarmFetch *fetch, OffsetNumber mismatch)
 {
 	IndexScanDesc scan = fetch->scan;
@@ -112,13 +130,16 @@ collect_stale_entry(WarmFetch *fetch, OffsetNumber mismatch)
 	MemoryContext caller;
 
 	Assert(buffer_is_pinned_but_not_locked(fetch->heap.xs_cbuf));
+	Assert(!fetch->on_standby);
 
-	counters_add(fetch->test.table, COUNT_STALE_ENTRIES_MET, 1);
-	if (fetch->on_standby)
-		return;
 	warm_test_entry(&fetch->test, fetch->heap.xs_cbuf, &entry, mismatch);
 	if (entry.verdict != WARM_STALE)
+	{
+		fetch->untested_now = fetch->untested_next;
+		fetch->untested_next = Min(2 * fetch->untested_next + 1, MOST_UNTESTED);
 		return;
+	}
+	fetch->untested_next = 0;
 
 	if (fetch->stale_count == STALE_BATCH ||
 		fetch->stale_leaf != btree_scan_leaf_block(scan))
@@ -236,12 +257,33 @@ index_is_vetted(WarmFetch *fetch)
 }
 
 /*
+ * For a version that is marked, but not suspect in this index: try to check the scan's
+ * entry without computing the version's.  Returns as look_up_again() does.
+ */
+static pg_noinline WarmVerdict
+check_unsuspected(WarmFetch *fetch, HeapTuple version, bool vetted)
+{
+	if (warm_certified_before(fetch->heap.xs_cbuf, version->t_data, vetted,
+							  fetch->read_after))
+		return WARM_NEEDED;
+
+	/* The scan's position may just have been too old.  The next scan gets a newer one. */
+	if (!fetch->has_renewed_position)
+		(void) certified_position_now(fetch->heap.xs_base.rel);
+	fetch->has_renewed_position = true;
+
+	if (vetted && !warm_entry_follows_settings(eval_of(fetch)))
+		return WARM_UNDECIDED;
+	return look_up_again(fetch, version, vetted);
+}
+
+/*
  * Should the scan return this version through its current entry?
  *
  * The index allows stale entries.  The version is on the fetch's page, which is pinned
  * and not locked.
  */
-static bool
+static pg_noinline bool
 passes_recheck(WarmFetch *fetch, HeapTuple version)
 {
 	bool vetted = index_is_vetted(fetch);
@@ -252,33 +294,39 @@ passes_recheck(WarmFetch *fetch, HeapTuple version)
 	Assert(ItemPointerGetBlockNumber(&version->t_self) ==
 		   BufferGetBlockNumber(fetch->heap.xs_cbuf));
 
-	if (warm_certified_before(fetch->heap.xs_base.rel, fetch->heap.xs_cbuf,
-							  version->t_data, vetted, fetch->read_after))
-		return true;
-	if (!warm_is_suspect_in(version->t_data, vetted) &&
-		(!vetted || warm_entry_follows_settings(eval_of(fetch))))
+	if (!warm_is_suspect_in(version->t_data, vetted))
 	{
-		verdict = look_up_again(fetch, version, vetted);
+		verdict = check_unsuspected(fetch, version, vetted);
 		if (verdict != WARM_UNDECIDED)
 			return verdict == WARM_NEEDED;
 	}
 	if (is_unsafe_for_planner(fetch, version))
 		return true;
 	verdict = compare_with_entry(fetch, version);
-	if (verdict == WARM_STALE)
+	if (verdict != WARM_STALE)
+		return verdict == WARM_NEEDED;
+
+	counters_add(fetch->test.table, COUNT_STALE_ENTRIES_MET, 1);
+	if (fetch->untested_now > 0)
+		fetch->untested_now--;
+	else if (!fetch->on_standby)
 		collect_stale_entry(fetch, ItemPointerGetOffsetNumber(&version->t_self));
-	return verdict == WARM_NEEDED;
+	return false;
 }
 
 /* Pin this page in place of the last, and prune it as heap would. */
-static void
+static inline void
 read_page(WarmFetch *fetch, BlockNumber block)
 {
 	Relation table = fetch->heap.xs_base.rel;
-	Buffer before = fetch->heap.xs_cbuf;
 
-	fetch->heap.xs_cbuf = ReleaseAndReadBuffer(before, table, block);
-	if (fetch->heap.xs_cbuf != before)
+	if (block == fetch->block)
+		return;
+	fetch->heap.xs_cbuf = ReleaseAndReadBuffer(fetch->heap.xs_cbuf, table, block);
+	fetch->block = block;
+	if (likely(!TransactionIdIsValid(warm_awaited_horizon)))
+		heap_page_prune_opt(table, fetch->heap.xs_cbuf);
+	else
 		warm_prune_if_due(table, fetch->heap.xs_cbuf);
 }
 
@@ -288,7 +336,7 @@ read_page(WarmFetch *fetch, BlockNumber block)
  * Heap prunes a page only as it pins it.  A scan that goes on to other pages may update
  * many rows on each, so those are pruned as usual.
  */
-static void
+static pg_noinline void
 read_first_page(WarmFetch *fetch, ItemPointer tid)
 {
 	Relation table = fetch->heap.xs_base.rel;
@@ -298,6 +346,7 @@ read_first_page(WarmFetch *fetch, ItemPointer tid)
 	if (BufferIsValid(fetch->heap.xs_cbuf))
 		return;
 	fetch->heap.xs_cbuf = ReadBuffer(table, ItemPointerGetBlockNumber(tid));
+	fetch->block = ItemPointerGetBlockNumber(tid);
 	if (!warm_pruning_can_wait(table, fetch->heap.xs_cbuf,
 							   ItemPointerGetOffsetNumber(tid)))
 		warm_prune_if_due(table, fetch->heap.xs_cbuf);
@@ -344,7 +393,7 @@ entries_alike(void *state, HeapTuple a, HeapTuple b)
 }
 
 /* Fetch under SERIALIZABLE, where heap's search would take the wrong locks. */
-static bool
+static pg_noinline bool
 fetch_serializable(WarmFetch *fetch, ItemPointer tid, Snapshot snapshot,
 				   TupleTableSlot *slot, bool *all_dead)
 {
@@ -354,7 +403,6 @@ fetch_serializable(WarmFetch *fetch, ItemPointer tid, Snapshot snapshot,
 	OffsetNumber offset;
 	bool dead;
 
-	read_page(fetch, ItemPointerGetBlockNumber(tid));
 	offset = warm_search_serializable(table, fetch->heap.xs_cbuf,
 									  ItemPointerGetOffsetNumber(tid), snapshot,
 									  fetch->allows_stale ? &reach : NULL, &dead);
@@ -370,6 +418,65 @@ fetch_serializable(WarmFetch *fetch, ItemPointer tid, Snapshot snapshot,
 }
 
 /*
+ * Find the next version that the snapshot sees in the chain at tid, which is on the
+ * fetch's page, and move tid to it.  *needs_recheck says that the scan may have come to that
+ * version through a stale entry.
+ *
+ * Heap's callback would search too, but the page's lock is needed for a little more.
+ */
+static inline bool
+search_chain(WarmFetch *fetch, ItemPointer tid, Snapshot snapshot, HeapTuple version,
+			 bool is_first, bool *all_dead, bool *needs_recheck)
+{
+	Relation table = fetch->heap.xs_base.rel;
+	Buffer buffer = fetch->heap.xs_cbuf;
+	OffsetNumber root = ItemPointerGetOffsetNumber(tid);
+	OffsetNumber known = CHAIN_NOT_WALKED;
+	bool found;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	if (unlikely(fetch->long_chains.pages != NULL))
+		known = long_chains_recall(&fetch->long_chains, snapshot, BufferGetPage(buffer),
+								   fetch->block, root);
+	if (likely(known == CHAIN_NOT_WALKED))
+		found = heap_hot_search_buffer(tid, table, buffer, snapshot, version, all_dead,
+									   is_first);
+	else
+	{
+		found = known != CHAIN_INVISIBLE;
+		if (all_dead != NULL)
+			*all_dead = false;
+		if (found)
+		{
+			warm_version_at(table, buffer, known, version);
+			*tid = version->t_self;
+		}
+	}
+
+	*needs_recheck =
+		found && warm_is_marked(version->t_data) &&
+		!warm_certified_before_locked(buffer, version->t_data, true, fetch->read_after);
+
+	/* A dead chain is not remembered, so that each of its entries is hinted. */
+	if (unlikely(*needs_recheck || !found) && known == CHAIN_NOT_WALKED &&
+		fetch->allows_stale && (all_dead == NULL || !*all_dead))
+		long_chains_note(&fetch->long_chains, snapshot, buffer, fetch->block, root,
+						 found ? ItemPointerGetOffsetNumber(tid) : CHAIN_INVISIBLE);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	return found;
+}
+
+/* Should the fetch return a version for which search_chain() set needs_recheck? */
+static inline bool
+may_return_marked(WarmFetch *fetch, Snapshot snapshot, HeapTuple version)
+{
+	if (fetch->scan == NULL && IsMVCCSnapshot(snapshot))
+		warm_refuse_unwrapped_scan(fetch->heap.xs_base.rel);
+	return fetch->scan == NULL || !fetch->allows_stale ||
+		   passes_recheck(fetch, version);
+}
+
+/*
  * The index_fetch_tuple callback: find the version of the chain at tid that the
  * snapshot sees, unless the scan's entry is stale for it.
  *
@@ -382,10 +489,13 @@ warm_index_fetch_tuple(IndexFetchTableData *base, ItemPointer tid, Snapshot snap
 {
 	WarmFetch *fetch = (WarmFetch *) base;
 	HeapTuple version = &((BufferHeapTupleTableSlot *) slot)->base.tupdata;
+	bool needs_recheck;
+
+	Assert(TTS_IS_BUFFERTUPLE(slot));
 
 	if (fetch->scan != NULL)
 		STOP_EVENT("scan-before-fetch");
-	if (!fetch->has_read_page)
+	if (unlikely(!fetch->has_read_page))
 	{
 		read_first_page(fetch, tid);
 
@@ -394,32 +504,28 @@ warm_index_fetch_tuple(IndexFetchTableData *base, ItemPointer tid, Snapshot snap
 			return thermos_routine.index_fetch_tuple(base, tid, snapshot, slot,
 													 call_again, all_dead);
 	}
-	/* Heap would prune the next page by itself, and not tell us the horizon (W10). */
-	else if (unlikely(TransactionIdIsValid(warm_awaited_horizon)))
-		read_page(fetch, ItemPointerGetBlockNumber(tid));
+	read_page(fetch, ItemPointerGetBlockNumber(tid));
 	if (fetch->allows_stale && unlikely(direct_updates_exist(base->rel)))
-	{
-		read_page(fetch, ItemPointerGetBlockNumber(tid));
 		direct_updates_mark_chain(base->rel, fetch->heap.xs_cbuf,
 								  ItemPointerGetOffsetNumber(tid));
-	}
 	if (unlikely(IsolationIsSerializable()) && fetch->scan != NULL &&
 		IsMVCCSnapshot(snapshot))
 		return fetch_serializable(fetch, tid, snapshot, slot, all_dead);
 
-	/* Once heap has found a version, all_dead is false: no stale entry is hinted (W7). */
-	while (heap_routine->index_fetch_tuple(base, tid, snapshot, slot, call_again,
-										   all_dead))
+	/* Once a version is found, all_dead is false: no stale entry is hinted (W7). */
+	while (search_chain(fetch, tid, snapshot, version, !*call_again, all_dead,
+						&needs_recheck))
 	{
-		if (likely(!warm_is_marked(version->t_data)))
+		/* An MVCC snapshot sees at most one version. */
+		*call_again = !IsMVCCSnapshot(snapshot);
+		if (likely(!needs_recheck) || may_return_marked(fetch, snapshot, version))
+		{
+			ExecStoreBufferHeapTuple(version, slot, fetch->heap.xs_cbuf);
 			return true;
-		if (fetch->scan == NULL && IsMVCCSnapshot(snapshot))
-			warm_refuse_unwrapped_scan(base->rel);
-		if (fetch->scan == NULL || !fetch->allows_stale ||
-			passes_recheck(fetch, version))
-			return true;
+		}
 		if (!*call_again)
 			break;
 	}
+	*call_again = false;
 	return false;
 }

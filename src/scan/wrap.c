@@ -14,6 +14,7 @@
 #include "access/table.h"
 #include "access/visibilitymap.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/pg_am_d.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -105,7 +106,9 @@ after_btree_rescan(IndexScanDesc scan)
 	fetch->on_standby = RecoveryInProgress();
 	fetch->checks_index_only |= fetch->on_standby;
 	if (fetch->on_standby || warm_index_computes(scan->indexRelation))
-		fetch->read_after = warm_wal_position();
+		fetch->read_after = certified_position_now(scan->heapRelation);
+	else
+		fetch->read_after = certified_position_known(scan->heapRelation);
 }
 
 static void
@@ -275,6 +278,8 @@ foreign_next_btree_entry(IndexScanDesc scan, ScanDirection direction)
 	if (!is_known && fetch->on_standby && scan->xs_want_itup)
 		warm_refuse_unwrapped_scan(scan->heapRelation);
 	fetch->scan = is_known ? scan : NULL;
+	if (!is_known)
+		fetch->read_after = InvalidXLogRecPtr;
 	return true;
 }
 

@@ -319,6 +319,48 @@ any_place_is_taken(WarmTable *table, WarmPlan *plan)
 	return false;
 }
 
+/* Is this value of the new version TOASTed, or so large that heap will try that? */
+static bool
+is_large(HeapTuple version, Datum value)
+{
+	struct varlena *stored = (struct varlena *) DatumGetPointer(value);
+
+	return VARATT_IS_EXTERNAL(stored) || VARATT_IS_COMPRESSED(stored) ||
+		   (version->t_len > TOAST_TUPLE_THRESHOLD &&
+			VARSIZE_ANY(stored) > TOAST_TUPLE_THRESHOLD / 2);
+}
+
+/*
+ * Would scans have to detoast a value to recheck the new version, if it stayed in its
+ * chain?  A mark does not say which index has changed, so that goes for each index that
+ * computes its entry from the value.  Every read could then cost more than this update saves.
+ */
+static bool
+recheck_would_detoast(const WarmTable *table, HeapTuple version, const WarmPlan *plan)
+{
+	uint16 suspicion = plan->suspicion | warm_suspicion(plan->old_marks);
+	const TupleTableSlot *after = table->new_values;
+
+	for (int i = 0; suspicion != 0 && i < table->index_count; i++)
+	{
+		const WarmIndex *index = &table->indexes[i];
+		int member = -1;
+
+		if (index->detoasted_columns == NULL ||
+			(!index->vetted && suspicion != WARM_SUSPECT_IN_ALL))
+			continue;
+		while ((member = bms_next_member(index->detoasted_columns, member)) >= 0)
+		{
+			int n = MEMBER_COLUMN(member) - 1;
+
+			Assert(n < after->tts_nvalid);
+			if (!after->tts_isnull[n] && is_large(version, after->tts_values[n]))
+				return true;
+		}
+	}
+	return false;
+}
+
 /* Go through the reasons for taking heap's path, cheapest first. */
 static WarmOutcome
 decide(WarmTable *table, HeapTuple version, HeapTuple given, CommandId command,
@@ -338,6 +380,8 @@ decide(WarmTable *table, HeapTuple version, HeapTuple given, CommandId command,
 		if (table->indexes[i].changes &&
 			!ask_index(table, &table->indexes[i], given, plan))
 			return WARM_PLAN_INDEX_REFUSES;
+	if (recheck_would_detoast(table, version, plan))
+		return WARM_PLAN_INDEX_REFUSES;
 	if (plan->changed_indexes == 0)
 		return WARM_PLAN_SAME_ENTRIES;
 	if (plan->changed_indexes == table->index_count)

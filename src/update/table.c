@@ -103,9 +103,13 @@ describe_index(WarmIndex *index, Relation relation, MemoryContext memory)
 {
 	WarmIndexRules rules =
 		warm_index_rules(relation->rd_rel->relam, relation->rd_indextuple);
+	Bitmapset *detoasted = warm_index_allows_stale(relation) ?
+							   warm_detoasted_columns(relation->rd_indextuple) :
+							   NULL;
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 
 	index->columns = bms_copy(rules.columns);
+	index->detoasted_columns = bms_copy(detoasted);
 	MemoryContextSwitchTo(caller);
 
 	index->oid = RelationGetRelid(relation);

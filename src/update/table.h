@@ -20,6 +20,7 @@ typedef struct WarmIndex
 	bool exact; /* equal keys mean identical entries */
 	bool deduplicates;
 	Bitmapset *columns;
+	Bitmapset *detoasted_columns; /* that a scan's recheck may have to detoast */
 	IndexEval *eval;
 
 	/* For an unvetted index: the tests for null that its predicate begins with. */

@@ -27,5 +27,7 @@ extern bool warm_any_column_toasted(TupleDesc desc, HeapTuple version,
 									const Bitmapset *columns);
 extern Bitmapset *warm_definition_columns(HeapTuple pg_index_row, int attribute_count);
 extern Bitmapset *warm_index_columns(Relation index);
+extern Bitmapset *warm_index_inputs(Relation index);
+extern Bitmapset *warm_detoasted_columns(HeapTuple pg_index_row);
 
 #endif

@@ -93,9 +93,9 @@ counts_show_direct_updates(const PgStat_TableStatus *status)
 		   compat_hot_updates(status) != state->transaction.hot_updates;
 }
 
-/* May this transaction have updated the table without thermos?  Cheap. */
+/* The rest of direct_updates_exist(), for a transaction that may have written the table. */
 bool
-direct_updates_exist(Relation table)
+direct_updates_are_counted(Relation table)
 {
 	return pgstat_should_count_relation(table) &&
 		   counts_show_direct_updates(table->pgstat_info);

@@ -34,7 +34,7 @@ typedef struct EntryColumn
 struct IndexEval
 {
 	Relation table;
-	bool knows_inputs; /* found on first use, as that parses the expressions */
+	bool knows_inputs; /* found on first use, as that walks the expressions */
 	Bitmapset *inputs; /* the table columns that the index reads */
 	MemoryContext home;
 	MemoryContext scratch; /* made on first use; a plain integer key needs none */
@@ -437,7 +437,7 @@ inputs_of(IndexEval *eval, Relation index)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(eval->home);
 
-		eval->inputs = warm_index_columns(index);
+		eval->inputs = warm_index_inputs(index);
 		eval->knows_inputs = true;
 		MemoryContextSwitchTo(caller);
 	}

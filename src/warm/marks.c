@@ -3,6 +3,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "storage/bufmgr.h"
 
 #include "common/asserts.h"
@@ -24,8 +25,13 @@ warm_set_marks(Relation table, Buffer buffer, const OffsetNumber *offsets, int c
 	Assert(count == 0 || mark == WARM_CERTIFIED ||
 		   !PageIsAllVisible(BufferGetPage(buffer)));
 
-	if (count > 0)
-		compat_replace_infomask2(table, buffer, offsets, count, WARM_MARKS, mark);
+	if (count == 0)
+		return;
+	compat_replace_infomask2(table, buffer, offsets, count, WARM_MARKS, mark);
+
+	/* Scans go by the page's LSN to tell when it was certified (scan/certified.h). */
+	if (mark == WARM_CERTIFIED && !RelationIsPermanent(table))
+		PageSetLSN(BufferGetPage(buffer), GetFakeLSNForUnloggedRel());
 }
 
 /*

@@ -55,3 +55,8 @@ SELECT (SELECT count(*) FROM oracle WHERE day_of(at) = '2020-01-02'),
 
 DROP TABLE t, oracle;
 DROP FUNCTION across_zones, day_of;
+
+-- Scans take the other operators of built-in btree families for immutable, without a lookup.
+SELECT count(*) > 0, count(*) FILTER (WHERE (amoplefttype = 'timestamptz'::regtype) = (amoprighttype = 'timestamptz'::regtype))
+FROM pg_amop JOIN pg_am am ON am.oid = amopmethod JOIN pg_operator o ON o.oid = amopopr JOIN pg_proc p ON p.oid = oprcode
+WHERE amname = 'btree' AND amopfamily < 10000 AND provolatile <> 'i';

@@ -8,7 +8,7 @@ use ThermosTest qw(:all);
 
 my $node = new_node('main', conf => ['min_parallel_index_scan_size = 0']);
 my $other = new_session($node);
-my $add_row = q{INSERT INTO t VALUES (0, 0, repeat('x', 10000)); UPDATE t SET k = -1 WHERE id = 0};
+my $add_row = q{INSERT INTO t VALUES (0, 0, repeat('x', 2300)); UPDATE t SET k = -1 WHERE id = 0};
 
 $other->query_safe('CREATE EXTENSION IF NOT EXISTS pg_surgery');
 
@@ -21,7 +21,7 @@ CREATE TABLE t (id int PRIMARY KEY, k int, body text) USING thermos WITH (fillfa
 ALTER TABLE t ALTER body SET STORAGE external;
 INSERT INTO t SELECT i, i, i FROM generate_series(1, 100) i;
 CREATE INDEX ON t (k);
-CREATE INDEX ON t (md5(body));
+CREATE INDEX ON t (body);
 SQL
 	return $other->query_safe(q{SELECT reltoastrelid::regclass FROM pg_class WHERE relname = 't'});
 }
@@ -48,7 +48,9 @@ for my $case (map { ([ 'before vacuum', $_ ], [ 'during vacuum', $_ ]) } qw(vacu
 }
 
 new_table();
-$other->query_safe("$add_row; VACUUM t");
+is($other->query_safe("BEGIN; $add_row; SELECT pg_stat_get_xact_tuples_hot_updated('t'::regclass); COMMIT"),
+	1, 'the update of that row is WARM');
+$other->query_safe('VACUUM t');
 is($other->query_safe(q{SELECT bool_and(all_visible) FROM pg_visibility_map('t')}),
 	't', 'a row with a TOASTed key is certified');
 

@@ -31,16 +31,21 @@ $other->query_safe(<<'SQL');
 CREATE FUNCTION unvetted(k numeric) RETURNS numeric IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN k; END';
 SET thermos.trust_index_functions = on;
 SQL
-for my $key ('k', '(k + 0)', 'unvetted(k)')
+for my $case (map { ([ LOGGED => $_ ], [ UNLOGGED => $_ ]) } 'k', '(k + 0)', 'unvetted(k)')
 {
-	for my $plan (qw(index bitmap))
+	my ($persistence, $key) = @{$case};
+
+	# An index scan of a column goes by the position that an earlier scan has read.  Without
+	# WAL it keeps its leaf pinned, as on heap, and vacuum cannot get past it.
+	for my $plan ('bitmap', $persistence eq 'LOGGED' ? 'index' : ())
 	{
 		# A bitmap scan may pin one page ahead, so the stale entry is for a third.
 		new_table($other, "($key)");
+		$other->query_safe("ALTER TABLE t SET $persistence");
 		$other->query_safe('INSERT INTO t VALUES (3, 20); UPDATE t SET k = 21 WHERE id = 3');
 		open_cursor($plan, "SELECT id, k FROM t WHERE $key <= 20");
 		$other->query_safe('VACUUM (INDEX_CLEANUP on) t');
-		is(marks(), '--C', "vacuum gets past an idle $plan scan of $key, and certifies");
+		is(marks(), '--C', "$persistence: vacuum gets past an idle $plan scan of $key, and certifies");
 		$other->query_safe('UPDATE t SET v = 1 WHERE id = 3');
 		is(rest_of_cursor(), '2|10', 'the scan drops the stale entry that it still holds');
 	}

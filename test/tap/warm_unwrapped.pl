@@ -19,6 +19,7 @@ my ($user, $other, $watcher) = map { new_session($node) } 1 .. 3;
 #   directly   goes to nbtree itself
 #   in_turn    calls the callbacks that it found, which may be thermos's
 #   each_run   does so anew for each query, once that has started
+#   elsewhere  returns a TID that it has not got from nbtree
 #   by_itself  fetches the row that a TID leads to, with no scan of any index
 my $library = build_library(q{}, prelude => <<'C');
 #include "access/nbtree.h"
@@ -50,6 +51,8 @@ static void start(QueryDesc *query, int flags) { found_start(query, flags); take
 FUNCTION(directly) { take_over(false); return 0; }
 FUNCTION(in_turn) { take_over(true); return 0; }
 FUNCTION(each_run) { found_start = ExecutorStart_hook; ExecutorStart_hook = start; return 0; }
+static bool first_row(IndexScanDesc scan, ScanDirection way) { ItemPointerSet(&scan->xs_heaptid, 0, 1); return true; }
+FUNCTION(elsewhere) { take_over(false); found_next = first_row; return 0; }
 FUNCTION(foreign_calls) { int before = calls; calls = 0; PG_RETURN_INT32(before); }
 FUNCTION(by_itself)
 {
@@ -64,7 +67,7 @@ FUNCTION(by_itself)
 }
 C
 $other->query_safe("CREATE FUNCTION $_() RETURNS int LANGUAGE c AS '$library'")
-  for qw(directly in_turn each_run foreign_calls by_itself);
+  for qw(directly in_turn each_run elsewhere foreign_calls by_itself);
 
 # The rows by one plan, or the error.
 sub outcome
@@ -109,6 +112,14 @@ is(outcome('index', 'SELECT k FROM t WHERE k < 10'), '2', "and then succeeds, ti
 like(outcome('any', 'SELECT by_itself()'), qr/ERROR:  0A000: cannot check an index entry/,
 	'a fetch for an unknown entry is refused');
 $watcher->query_safe('COMMIT');
+
+# The first scan would let the second skip the recheck, if that knew where its TID came from.
+$other->query_safe('VACUUM (INDEX_CLEANUP on) t; CHECKPOINT');
+is($other->query_safe(q{SELECT marks('t')}), 'C-', 'the row is certified');
+start_afresh();
+$user->query_safe('SELECT id FROM t WHERE k = 2; SELECT elsewhere()');
+like(outcome('index', 'SELECT id FROM t WHERE k = 1 LIMIT 1'), qr/cannot check an index entry/,
+	'a TID from elsewhere is refused at a certified row too');
 start_afresh();
 
 # The unique check holds a leaf's lock, and no deadlock on that is detected.  So it must
