@@ -98,7 +98,10 @@ def compare_cycles(
     with run.reloaded(ASYNCHRONOUS):
         for copy in copies.values():
             copy.cycle()
-    case, samples = "defaults", run.alternate(turn, list(copies))
+    case, samples = "defaults", run.alternate(turn, list(copies), rounds=run.rounds_beside())
+    if more := run.rounds() - run.rounds_beside():
+        for method, later in run.alternate(turn, rounds=more).items():
+            samples[method] += later
     run.headline(label, run.compare(case, samples, TIME, speed),
                  run.compare(case, samples, WAL, wal))
     run.compare(case, samples, SAME_PAGE, absolute=True)
@@ -115,4 +118,4 @@ def compare_cycles(
 
     run.beside("wal_compression = lz4", LZ4, cycle, WAL)
     if many_commits:
-        run.beside("asynchronous commit", ASYNCHRONOUS, cycle, TIME, rounds=2)
+        run.beside("asynchronous commit", ASYNCHRONOUS, cycle, TIME, run.rounds_beside())

@@ -27,9 +27,10 @@ def at_both_fillfactors(
 
 
 def rounds_of_both(steady: Steady, records: WalByRecord | None = None) -> Samples:
-    """The copies at fillfactor 90 take part in the first two rounds."""
-    more = steady.full_rounds - steady.few_rounds
-    samples = steady.rounds(rounds=steady.few_rounds, records=None if more else records)
+    """The copies at fillfactor 90 take part in the first rounds only."""
+    first = steady.run.rounds_beside()
+    more = steady.run.rounds() - first
+    samples = steady.rounds(rounds=first, records=None if more else records)
     if more:
         for method, later in steady.rounds(METHODS, more, records).items():
             samples[method] += later

@@ -8,7 +8,7 @@ from typing import Collection
 
 # The least that checkpoint_timeout can be.  At full size, checkpoints come this often.
 SHORTEST_TIMEOUT = 30
-HEADLINES = ("U1", "B1", "A2", "I1")
+HEADLINES = ("U1", "B1", "I1")
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Preset:
 
 PRESETS = {
     "full": Preset(1, 5, SHORTEST_TIMEOUT, None),
-    "headlines": Preset(1, 2, SHORTEST_TIMEOUT, 600),
+    "headlines": Preset(1, 1, SHORTEST_TIMEOUT, 600),
     "short": Preset(0.1, 5, 3, 600),
     # Turns of no length are a few transactions: this shows only that everything runs.
     "smoke": Preset(0.001, 1, 0, 600),

@@ -141,7 +141,7 @@ class Run:
         """Take more turns under other settings, and add a figure beside the headline's."""
         if self.wants(case, beside=True) and self.can_set(settings):
             with self.reloaded(settings):
-                samples = self.alternate(turn, rounds=min(rounds, self.rounds()))
+                samples = self.alternate(turn, rounds=rounds)
             self.compare(case, samples, quantity)
 
     def extension_schema(self) -> str:
@@ -158,6 +158,10 @@ class Run:
     def rounds(self, times: int = 1) -> int:
         """A noisy case takes so many times the rounds."""
         return self.size.rounds * (times if self.size.seconds else 1)
+
+    def rounds_beside(self) -> int:
+        """A case that stands beside a headline takes only enough rounds to have a spread."""
+        return min(self.rounds(), 2)
 
     def alternate(
         self, turn: Callable[[str], Sample], contenders: Sequence[str] = METHODS,
@@ -197,11 +201,15 @@ class Run:
         self, case: str, samples: Samples, quantity: Quantity, target: float | None = None,
         absolute: bool = False, baseline: str = "heap", cost: bool = False, detail: bool = False,
     ) -> Figure:
-        """Add a figure of thermos against the baseline.  Figure explains the options."""
+        """Add a figure of thermos against the baseline.  Figure explains the options.
+
+        A baseline that took fewer rounds is compared with thermos's first ones.
+        """
+        own = samples["thermos"][:len(samples[baseline]) or None]
         return self.add(Figure(
             f"{case}: {quantity.name}", quantity.unit, quantity.better,
             [each[quantity.key] for each in samples[baseline]],
-            [each[quantity.key] for each in samples["thermos"]],
+            [each[quantity.key] for each in own],
             target, absolute, "" if baseline == "heap" else baseline, cost, detail,
         ))
 

@@ -15,6 +15,8 @@ from bench.run import (
 from bench.wal_records import WalByRecord
 
 INTERVALS = 2
+# As a share of an interval.
+LEAD_IN = 0.25
 READING_SECONDS = 0.05
 # A client is given this as its time limit, and is stopped by the turn.
 ENDLESS = 1_000_000
@@ -92,7 +94,7 @@ class Turn:
             with run.database.session() as timer, ThreadPoolExecutor(1) as thread:
                 checkpoints = []
                 with contender.clients() as check:
-                    self._watch(check, interval if by_server else interval / 2)
+                    self._watch(check, interval if by_server else interval * LEAD_IN)
                     self.first = self.readings[-1]
                     for _ in range(INTERVALS):
                         if run.may_checkpoint and not by_server:
@@ -169,10 +171,6 @@ class Steady:
         self.interval = run.size.interval
         self.by_server = self.interval >= SHORTEST_TIMEOUT and bool(run.database.server)
         self.last_turns: dict[str, Turn] = {}
-        # At full size a turn takes a minute and a half.
-        self.full_rounds = 1 if run.size.headlines_only else run.rounds()
-        self.few_rounds = min(self.full_rounds, 2)
-        run.result.conditions["rounds"] = str(self.full_rounds)
         run.result.conditions["checkpoints"] = (
             f"every {self.interval:.3g} s{' by checkpoint_timeout' if self.by_server else ''}")
 
@@ -182,7 +180,7 @@ class Steady:
     ) -> Samples:
         """A peer is another server, which takes its own kind of turn in each round."""
         names, others = names or list(self.contenders), peers or {}
-        rounds = rounds or self.full_rounds
+        rounds = rounds or self.run.rounds()
         turns: dict[str, list[Turn]] = {name: [] for name in names}
 
         def take(name: str) -> Sample:
@@ -223,7 +221,7 @@ class Steady:
         case = f"{prefix}asynchronous commit"
         if self.run.wants(case, beside=True) and self.run.can_set(ASYNCHRONOUS):
             with self.run.reloaded(ASYNCHRONOUS):
-                samples = self.rounds(METHODS, self.few_rounds)
+                samples = self.rounds(METHODS, self.run.rounds_beside())
             self.run.compare(case, samples, RATE)
             self.run.compare(case, samples, WAL_EQUAL_WORK, detail=True)
 

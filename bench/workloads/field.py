@@ -251,6 +251,6 @@ def document_sync(run: Run) -> None:
 
 
 A1 = Workload("Tasks that change state and beat", task_heartbeat, throwaway_only, short_rounds=3)
-A2 = Workload("Every row's heartbeat in one statement", last_seen, throwaway_only, 0.2, 3)
+A2 = Workload("Every row's heartbeat in one statement", last_seen, throwaway_only, short_rounds=3)
 A3 = Workload("A job queue with GIN indexes", job_queue, throwaway_only, short_rounds=3)
 A4 = Workload("A sync of documents", document_sync, throwaway_only, short_rounds=3)

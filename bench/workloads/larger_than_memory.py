@@ -5,7 +5,7 @@ from bench.options import Size
 from bench.run import METHODS, TIME, WAL, Run, Workload
 from bench.servers import Needs
 from bench.steady import Steady
-from bench.tables import Table, scattered
+from bench.tables import Table
 
 ROWS = 5_000_000
 # The tables are built in memory and without WAL, which saves minutes.  The restart ends that.
@@ -18,7 +18,8 @@ def needs(size: Size) -> Needs:
 
 
 def accounts(rows: int) -> Table:
-    texts = [(f"t{n} text", f"left(md5(({scattered(n)})::text), 20)") for n in range(1, 5)]
+    texts = [(f"t{n} text", f"rpad(to_hex(hashint8extended(id, {n})), 20, '0')")
+             for n in range(1, 5)]
     columns = [("bid int", "id / 100000 + 1"), ("abalance int", "0"), ("filler char(84)", "''")]
     return Table("accounts", rows, columns + texts,
                  ["(abalance)", *(f"(t{n})" for n in range(1, 5))])

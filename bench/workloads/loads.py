@@ -168,8 +168,8 @@ def copy(run: Run) -> None:
                             detail=(vacuum, case) != ("VACUUM", "COPY"))
 
 
-B1 = Workload("CREATE MATERIALIZED VIEW", create_view, needs, short_scale=0.3, short_rounds=3)
+B1 = Workload("CREATE MATERIALIZED VIEW", create_view, needs, short_scale=0.2, short_rounds=3)
 B2 = Workload("REFRESH MATERIALIZED VIEW", refresh_view, needs, short_scale=0.04)
-B3 = Workload("CREATE TABLE AS, for three row shapes", row_shapes, needs, short_rounds=3)
+B3 = Workload("CREATE TABLE AS, for three row shapes", row_shapes, needs, 0.05, 3)
 B4 = Workload("INSERT … SELECT", insert_select, needs, short_rounds=3)
 B5 = Workload("COPY, and the vacuums after it", copy, needs, short_scale=0.025, short_rounds=3)

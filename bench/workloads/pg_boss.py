@@ -53,4 +53,4 @@ def measure(run: Run) -> None:
                    many_commits=True)
 
 
-A6 = Workload("pg-boss", measure, throwaway_only, short_rounds=3)
+A6 = Workload("pg-boss", measure, throwaway_only, 0.05, 3)

@@ -44,7 +44,7 @@ def append_undisturbed(run: Run, rows_each: int) -> Sample:
             readings.append(clocks(run))
         return False
 
-    run.pgbench("log", [new_log(run, "thermos", rows_each)], run.size.part(1),
+    run.pgbench("log", [new_log(run, "thermos", rows_each)], run.size.part(1.5),
                 settings=ASYNCHRONOUS, until=read_clocks)
     # A run of a few transactions has none.
     while len(readings) < 2:

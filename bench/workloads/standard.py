@@ -9,7 +9,9 @@ from typing import Sequence
 from bench import mariadb
 from bench.database import in_background, output_of
 from bench.run import METHODS, RATE, SAME_PAGE, Run, Sample, Workload, throwaway_only
-from bench.steady import ENDLESS, INTERVALS, WAL_EQUAL_TIME, WAL_EQUAL_WORK, Contender, Steady
+from bench.steady import (
+    ENDLESS, INTERVALS, LEAD_IN, WAL_EQUAL_TIME, WAL_EQUAL_WORK, Contender, Steady,
+)
 from bench.tables import analyze_as_at_full_size
 from harness.sandbox import plain_environment
 
@@ -60,7 +62,7 @@ def peer_turn(run: Run, server: mariadb.MariaDB, command: Sequence[str], counter
                 check()
             return time.monotonic(), count
 
-        began, first = count_after(run.size.interval / 2)
+        began, first = count_after(run.size.interval * LEAD_IN)
         ended, last = count_after(run.size.interval * INTERVALS)
         check()
     return {"rate": (last - first) / (ended - began)}

@@ -76,4 +76,4 @@ def measure(run: Run) -> None:
                 queue(run, case, index, batch)
 
 
-U4 = Workload("Steady state", measure, short_scale=0.05, short_rounds=3)
+U4 = Workload("Steady state", measure, short_scale=0.04, short_rounds=3)
