@@ -60,11 +60,11 @@ def outcome(figure: Figure) -> str:
 def targets(results: Sequence[Result]) -> Iterator[str]:
     if results:
         yield paragraph(summary(results))
-    for verdict, heading in ((Verdict.MISSED, "Missed"), (Verdict.NO_DIFFERENCE, "In the noise")):
-        rows = [[result.workload, figure.name, outcome(figure), bound(figure)]
-                for result in results for figure in judged(result) if figure.verdict() is verdict]
-        if rows:
-            yield markdown_table([["", heading, "Measured", "Target"], ["---"] * 4, *rows])
+    # A figure that shows no difference is listed with its workload.
+    rows = [[result.workload, figure.name, outcome(figure), bound(figure)] for result in results
+            for figure in judged(result) if figure.verdict() is Verdict.MISSED]
+    if rows:
+        yield markdown_table([["", "Missed", "Measured", "Target"], ["---"] * 4, *rows])
 
 
 def machine(results: Sequence[Result]) -> dict[str, str]:
@@ -133,6 +133,8 @@ def publish(results: Sequence[Result], full_size: Sequence[Result], docs: Path) 
     for result in results:
         if not result.workload.startswith(names):
             raise Failure(f"{page} has no block for the figures of {result.workload}")
+    # The tables at the top follow the page's order.
+    results = [result for name in names for result in results if result.workload.startswith(name)]
     plots.mkdir(exist_ok=True)
 
     def filled(found: re.Match[str]) -> str:

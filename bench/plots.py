@@ -45,7 +45,8 @@ def draw_lines(axes: Axes, plot: Plot) -> None:
         axes.plot(plot.series[name], color=colour, label=name, marker="o" if count <= 25 else "")
     step = math.ceil(count / 11)
     axes.set_xticks(range(0, count, step), plot.labels[::step])
-    axes.set(xlabel=plot.label_axis, ylabel=plot.value_axis, ylim=(0, None))
+    top = max(max(values) for values in plot.series.values())
+    axes.set(xlabel=plot.label_axis, ylabel=plot.value_axis, ylim=(0, 1.1 * top or 1))
     axes.yaxis.set_major_formatter(VALUE_FORMAT)
     axes.grid(axis="y")
 
@@ -56,8 +57,7 @@ def draw_bars(axes: Axes, plot: Plot) -> None:
         values, offset = plot.series[name], thickness * (place + 0.5) - 0.4
         bars = axes.barh([row + offset for row in rows], values, thickness,
                          color=colour, label=name)
-        axes.bar_label(bars, [f"{value:,.{0 if value >= 100 else 2}f}" for value in values],
-                       padding=3, fontsize="x-small")
+        axes.bar_label(bars, [number(value) for value in values], padding=3, fontsize="x-small")
     axes.set_yticks(rows, plot.labels)
     axes.invert_yaxis()
     axes.set_xlabel(plot.value_axis)
@@ -79,10 +79,10 @@ def draw_ratios(axes: Axes, figures: Sequence[Figure]) -> None:
         shown += ratios
         if figure.target:
             shown.append(figure.target if figure.cost == as_costs else 1 / figure.target)
-            axes.plot(shown[-1], row, "|", color="black", markersize=13)
+            axes.plot(shown[-1], row, "|", color="black", markersize=13, markeredgewidth=2)
     axes.plot([], "o-", color=OTHER_COLOURS[0], label="median and spread")
     axes.plot([], "o-", color=HEAP_COLOUR, label="no difference")
-    axes.plot([], "|", color="black", markersize=13, label="target")
+    axes.plot([], "|", color="black", markersize=13, markeredgewidth=2, label="target")
     axes.axvline(1, color=HEAP_COLOUR, linewidth=1)
     low, high = min(shown) / 1.1, max(shown) * 1.1
     ticks = next(each for widest, each in RATIO_TICKS if high / low <= widest)
