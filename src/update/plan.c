@@ -281,6 +281,11 @@ ask_index(WarmTable *table, WarmIndex *index, HeapTuple version, WarmPlan *plan)
 	if (!trusted && !reads_same_values(table, index, plan))
 		return false;
 
+	/* Another value in a plain column is another entry, and the index need not be opened. */
+	if (!index->computes && index->tolerance != WARM_ANY_ENTRY &&
+		!reads_same_values(table, index, plan))
+		return false;
+
 	index->relation = index_open(index->oid, RowExclusiveLock);
 	eval = warm_table_eval(table, index);
 	warm_entry_of_version(eval, &plan->old, &old_entry);
