@@ -24,6 +24,7 @@
 #include "scan/foreign_callbacks.h"
 #include "scan/serializable.h"
 #include "stale/pruning.h"
+#include "stale/queue_head.h"
 #include "stats/counters.h"
 #include "warm/chain.h"
 #include "warm/direct_updates.h"
@@ -57,8 +58,9 @@ delete_stale_entries(WarmFetch *fetch)
 	if (count == 0)
 		return;
 	fetch->stale_count = 0;
-	(void) warm_delete_stale_if_free(&fetch->test, fetch->stale_leaf, fetch->stale,
-									 count);
+	if (!stale_deletion_can_wait(fetch->test.index, fetch->stale_leaf, count))
+		(void) warm_delete_stale_if_free(&fetch->test, fetch->stale_leaf, fetch->stale,
+										 count);
 	for (int i = 0; i < count; i++)
 		pfree(fetch->stale[i].key);
 }
