@@ -48,6 +48,9 @@ The inner pages of btrees were not checked: that takes the extension amcheck.
 TEXT
 gives($node, [qw(check -U nightly)], 3, qr/^refused: 5$/m, 'which does not pass for a sound database');
 
+sql('CREATE ROLE checker LOGIN BYPASSRLS IN ROLE pg_read_all_data');
+gives($node, [qw(check -U checker)], 0, qr/^sound: 7$/m, q{the manual's role can check all});
+
 $other->query_safe('BEGIN; LOCK guarded');
 gives($node, [qw(check --lock-timeout=50ms --retries=0)], 3, qr/^sound: 6\n.*^busy: 1\n  public.guarded/ms,
 	'a locked table holds up no other');

@@ -196,7 +196,7 @@ gives($node, [qw(convert --all -N shop)], 0, qr/database template1: the extensio
 	'a database without the extension is listed');
 is($node->safe_psql('dbname=postgres', "SELECT count(*) FROM $hostile.pg_stat_thermos"),
 	1, q{a database's name is not read as a connection string});
-($status, $output) = run_thermos($node, 'revert', q{dbname='dbname=postgres'}, -n => $hostile, -t => "$hostile.$hostile");
+($status, $output) = run_thermos($node, 'revert', q{dbname='dbname=postgres'}, '-n', $hostile, '-t', "$hostile.$hostile");
 like($output, qr/^reverted: 1$/m, 'hostile names can be selected');
 like($output, qr/\\x0aconverted: 9\\x1b\[2J": reverted$/m, 'and are printed without their control characters');
 

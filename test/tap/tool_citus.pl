@@ -47,9 +47,7 @@ sub wait_for_warm_updates
 	my ($worker) = @_;
 
 	return wait_until($worker,
-		q{SELECT coalesce(sum((pg_stat_get_thermos(shard_name(logicalrelid, shardid)::regclass)).warm_updates), 0) > 100
-		  FROM pg_dist_shard WHERE logicalrelid = 'orders'::regclass
-		  AND to_regclass(shard_name(logicalrelid, shardid)) IS NOT NULL});
+		'SET citus.override_table_visibility = off; SELECT sum(warm_updates) > 100 FROM pg_stat_thermos');
 }
 
 sub agrees_with_heap
@@ -100,6 +98,20 @@ my (undef, undef, $error) = $coordinator->psql('postgres', q{SELECT thermos_conv
 like($error, qr/cannot convert "orders" before its shards/, 'the function refuses, and says what to run');
 (undef, undef, $error) = $coordinator->psql('postgres', q{SELECT thermos_check('orders')});
 like($error, qr/WARNING:  skipping the shards/, 'and the check warns');
+
+sql(<<'SQL');
+CREATE TABLE born (id int) USING thermos;
+CREATE TABLE by_hand (id int);
+CREATE TABLE rewritten (id int);
+SELECT create_distributed_table(name::regclass, 'id') FROM unnest('{born,by_hand,rewritten}'::text[]) name;
+SELECT * FROM run_command_on_placements('by_hand', 'SELECT thermos_convert(%L::regclass)');
+SELECT thermos_convert('by_hand');
+ALTER TABLE rewritten SET ACCESS METHOD thermos;
+SQL
+is(on_shards($_, 'amname'), 'thermos', "the table $_ has thermos shards") for qw(born by_hand rewritten);
+is($workers[0]->safe_psql('postgres', q{SET citus.override_table_visibility = off; SELECT count(*) FROM pg_stat_thermos WHERE relname ~ '^born_'}),
+	4, q{a worker's view shows them});
+sql('DROP TABLE born, by_hand, rewritten');
 
 my $reader = new_session($coordinator);
 $reader->query_safe('BEGIN; SELECT FROM orders WHERE id = 1');

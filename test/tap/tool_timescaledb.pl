@@ -93,8 +93,16 @@ sql(q{SELECT thermos_revert('readings')});
 is(methods(), 'heap', 'a hypertable is reverted with its chunks');
 agrees_with_heap('heap finds no stale entry');
 
+sql(<<'SQL');
+CREATE FUNCTION latest() RETURNS int STABLE RETURN 1000;
+SELECT set_integer_now_func('readings', 'latest');
+CREATE MATERIALIZED VIEW totals WITH (timescaledb.continuous) AS
+SELECT time_bucket(10, at), sum(value) FROM readings GROUP BY 1
+SQL
 gives($node, [qw(convert -T twin)], 0, qr/_timescaledb_catalog.chunk: belongs to extension/, q{the program leaves TimescaleDB's own tables});
 is(methods(), 'thermos', 'but not the chunks');
+is(sql(q{SELECT relname FROM pg_stat_thermos WHERE relid NOT IN (SELECT show_chunks('readings'))}),
+	'readings', 'compressed data and continuous aggregates stay heap');
 gives($node, [qw(revert -n public)], 0, qr/_hyper_1_3_chunk: reverted/, q{a schema brings its hypertables' chunks});
 is(sql('SELECT count(*) FROM pg_stat_thermos'), 0, 'all of them');
 
