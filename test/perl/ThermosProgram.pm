@@ -5,11 +5,12 @@ use strict;
 use warnings FATAL => 'all';
 
 use Exporter qw(import);
+use File::Basename qw(dirname);
 use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-our @EXPORT_OK = qw(start_thermos run_thermos gives);
+our @EXPORT_OK = qw(start_thermos run_thermos gives recipes);
 
 # Returns {harness, output, finish}.  The output holds both streams, and finish->()
 # waits for the exit status.
@@ -46,6 +47,16 @@ sub gives
 
 	return ok($status == $expected_status && $output =~ $pattern, $name)
 	  || diag("exit status $status, and:\n$output");
+}
+
+# The examples in one language from the program's page of the manual.
+sub recipes
+{
+	my ($language) = @_;
+	my @blocks = slurp_file(dirname(__FILE__) . '/../../docs/whole-database.md') =~ /^```$language\n(.*?)^```/msg;
+
+	BAIL_OUT("the manual has no $language example") if !@blocks;
+	return @blocks;
 }
 
 1;

@@ -4,7 +4,7 @@ use warnings FATAL => 'all';
 
 use PostgreSQL::Test::Utils;
 use Test::More;
-use ThermosProgram qw(run_thermos gives);
+use ThermosProgram qw(run_thermos gives recipes);
 use ThermosTest qw(:all);
 
 my $node = new_node('primary', allows_streaming => 1, checksums => 0);
@@ -44,12 +44,12 @@ sound: 2
 refused: 2
   public.guarded: row-level security applies to you
   public.lost_file: you may not read it
-The inner pages of btrees were not checked: that takes the extension amcheck.
+The inner pages of btrees were not checked: that takes amcheck's bt_index_check.
 TEXT
 gives($node, [qw(check -U nightly)], 3, qr/^refused: 5$/m, 'which does not pass for a sound database');
 
-sql('CREATE ROLE checker LOGIN BYPASSRLS IN ROLE pg_read_all_data');
-gives($node, [qw(check -U checker)], 0, qr/^sound: 7$/m, q{the manual's role can check all});
+sql(grep { /ROLE checker/ } recipes('sql'));
+gives($node, [qw(check -q -U checker)], 0, qr/\Asound: 7\npassed over: 1\n.*\n\z/, q{the manual's role can check all});
 
 $other->query_safe('BEGIN; LOCK guarded');
 gives($node, [qw(check --lock-timeout=50ms --retries=0)], 3, qr/^sound: 6\n.*^busy: 1\n  public.guarded/ms,

@@ -6,7 +6,7 @@ use warnings FATAL => 'all';
 use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
-use ThermosProgram qw(run_thermos start_thermos gives);
+use ThermosProgram qw(run_thermos start_thermos gives recipes);
 use ThermosTest qw(:all);
 
 my $node = new_node('program');
@@ -83,7 +83,8 @@ for my $case (
 {
 	gives($node, $case->[0], 1, $case->[1], "thermos @{ $case->[0] }");
 }
-gives($node, [qw(convert -t a_view)], 3, qr/public.a_view: cannot change the access method/, 'a view');
+gives($node, [ $_, qw(-t a_view) ], 3, qr/public.a_view: not a table/, "$_ refuses a view") for qw(convert revert);
+gives($node, [qw(convert -t pg_class)], 3, qr/pg_class: cannot change .* System catalogs always use heap/, q{the server's error});
 gives($node, ['--version'], 0, qr/\Athermos \d+[.]\d+\n\z/, 'the version');
 gives($node, [qw(convert --dry-run)], 0, qr/shop.orders: would convert\n.*^passed over: 5$/ms, 'a dry run');
 is(converted(), q{}, 'none of these has converted a table');
@@ -208,5 +209,11 @@ run_thermos($node, qw(convert fresh --install-missing));
 is(converted('fresh'), 'first', 'the extension is created on request');
 $node->safe_psql('template1', q{CREATE EXTENSION thermos VERSION '0.1'});
 gives($node, [qw(convert template1)], 1, qr/ALTER EXTENSION thermos UPDATE/, 'an old extension');
+
+# The manual's commands, in their order.
+sql('CREATE DATABASE shop TEMPLATE template0');
+$node->safe_psql('shop', 'CREATE SCHEMA sales CREATE TABLE archive () CREATE TABLE totals ()');
+gives($node, [ split q{ } ], 0, qr/^(?:would convert|converted|sound|reverted): \d+$/m, "thermos $_")
+  for map { /^thermos (.*)/mg } recipes('sh');
 
 done_testing();

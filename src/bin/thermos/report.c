@@ -102,7 +102,7 @@ print_notes(void)
 			"New tables follow default_table_access_method.");
 	if (amcheck_was_missed)
 		puts(
-			"The inner pages of btrees were not checked: that takes the extension amcheck.");
+			"The inner pages of btrees were not checked: that takes amcheck's bt_index_check.");
 	if (options.command != CHECK && counts[PENDING] + counts[BUSY] > 0)
 		puts("Run the same command again to go on.");
 }

@@ -149,6 +149,13 @@ find_oids(Session *session, Selector selector)
 	return array;
 }
 
+/* Only --table can select anything else. */
+static bool
+is_table(Row row)
+{
+	return strpbrk(text_of(row, "relkind"), "rmpf") != NULL;
+}
+
 /* Has the command nothing to say of this relation? */
 static bool
 is_beside_the_point(const Session *session, Row row)
@@ -176,8 +183,8 @@ reason_to_pass_over(const Session *session, Row row)
 		return format("a foreign table; %s it on its own server", options.verb);
 	if (equals(row, "relpersistence", "t"))
 		return format("a temporary table of another session");
-	if (!equals(row, "relkind", "i") && !equals(row, "amname", "") &&
-		!equals(row, "amname", "heap") && !equals(row, "amname", "thermos"))
+	if (!equals(row, "amname", "") && !equals(row, "amname", "heap") &&
+		!equals(row, "amname", "thermos"))
 		return format("uses access method %s", text_of(row, "amname"));
 	if (options.command == CHECK && session->is_standby &&
 		equals(row, "relpersistence", "u"))
@@ -210,8 +217,10 @@ foresee_outcome(const Session *session, Row row, Table *table)
 {
 	char *reason;
 
-	if (options.command != CHECK && equals(row, "amname", options.method) &&
-		!is(row, "shards_differ"))
+	if (!is_table(row))
+		set_outcome(table, REFUSED, format("not a table or materialized view"));
+	else if (options.command != CHECK && equals(row, "amname", options.method) &&
+			 !is(row, "shards_differ"))
 		set_outcome(table, UNCHANGED, NULL);
 	else if ((reason = reason_to_pass_over(session, row)) != NULL)
 		set_outcome(table, PASSED_OVER, reason);
@@ -254,7 +263,7 @@ list_tables(Session *session, Tables *list)
 	{
 		Table *table = &list->tables[list->count];
 
-		if (is_beside_the_point(session, row))
+		if (is_table(row) && is_beside_the_point(session, row))
 			continue;
 		table->oid = format("%s", text_of(row, "oid"));
 		table->name = options.all_databases ?
