@@ -26,7 +26,6 @@
 #include "admin/relam.h"
 #include "common/remote_rows.h"
 #include "compat/admin.h"
-#include "sorted/held.h"
 
 static const char *
 command_name(RelamTarget target)
@@ -175,8 +174,6 @@ examine(Oid oid, bool is_root, RelamTarget target, Oid thermos)
 	table = relation_open(oid, NoLock);
 	require_user_table(table);
 	relam_require_heap_pages(table);
-
-	held_flush_table(table);
 
 	/* An open scan would go on with the callbacks that it began with. */
 	CheckTableNotInUse(table, verb(target));

@@ -497,6 +497,7 @@ warm_index_fetch_tuple(IndexFetchTableData *base, ItemPointer tid, Snapshot snap
 
 	if (fetch->scan != NULL)
 		STOP_EVENT("scan-before-fetch");
+	STOP_EVENT("any-fetch");
 	if (unlikely(!fetch->has_read_page))
 	{
 		read_first_page(fetch, tid);

@@ -30,7 +30,7 @@ key_order_cannot_fail(Relation index)
 		if (!OidIsValid(function) || function >= FirstGenbkiObjectId ||
 			function == F_BTARRAYCMP || function == F_BTRECORDCMP ||
 			function == F_BTRECORDIMAGECMP || function == F_RANGE_CMP ||
-			function == F_MULTIRANGE_CMP)
+			function == F_MULTIRANGE_CMP || function == F_BTOIDVECTORCMP)
 			return false;
 	}
 	return true;

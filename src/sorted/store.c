@@ -27,6 +27,9 @@
 /* More would gain nothing, and this keeps every count within an int. */
 #define MOST_MEMORY_KB (2 * 1000 * 1000)
 
+/* All the files together take at most this many times the memory. */
+#define MOST_FILE_SPACE (16 * (int64) shared_out_memory())
+
 /* A first run that is smaller than this is not worth a file. */
 #define SMALLEST_RUN ((Size) 32 * 1024)
 #define SPILL_BUFFER_SIZE ((Size) 64 * 1024)
@@ -43,6 +46,7 @@ typedef struct Chunk
 bool store_memory_is_full = false;
 
 static MemoryContext chunk_memory = NULL;
+static int64 file_space = 0;
 static int largest_count = 0; /* of any store; only one is sorted at a time */
 
 /* What is left of maintenance_work_mem beside the writer. */
@@ -204,23 +208,37 @@ write_run(File file, Run *run, const SortedEntry *entries, int count)
 	return true;
 }
 
+static off_t
+end_of_runs(const EntryStore *store)
+{
+	return store->runs != NIL ? ((Run *) llast(store->runs))->end : 0;
+}
+
+static bool
+may_add_run(const EntryStore *store)
+{
+	int64 size = (int64) (store->bytes + store->count * sizeof(uint64));
+
+	return temp_file_limit < 0 && file_space + size <= MOST_FILE_SPACE &&
+		   (store->runs != NIL || store->bytes >= SMALLEST_RUN) &&
+		   (Size) list_length(store->runs) <
+			   store_merge_memory_limit() / MIN_RUN_BUFFER;
+}
+
 /*
  * Move the entries from memory to a new run.  Returns false, with the store as it was, if
- * they had better be written to the index, or if the disk is full.  Heap would need no
- * file, so a statement must not fail for want of one.
+ * they had better be written to the index, or if the disk is full.
  *
  * Leaves garbage in the current memory context.
  */
 bool
 store_spill(EntryStore *store, KeyOrder *order)
 {
-	off_t start = store->runs != NIL ? ((Run *) llast(store->runs))->end : 0;
-	Run run = {start, start};
+	Run run = {end_of_runs(store), end_of_runs(store)};
 	SortedEntry *entries;
 	MemoryContext caller;
 
-	if (temp_file_limit >= 0 || (store->runs == NIL && store->bytes < SMALLEST_RUN) ||
-		(Size) list_length(store->runs) >= store_merge_memory_limit() / MIN_RUN_BUFFER)
+	if (!may_add_run(store))
 		return false;
 
 	/* Keys that arrive in order will not come back to the same leaves. */
@@ -233,11 +251,15 @@ store_spill(EntryStore *store, KeyOrder *order)
 	if (store->file <= 0)
 		open_file(store);
 	if (!write_run(store->file, &run, entries, store->count))
+	{
+		(void) FileTruncate(store->file, run.start, WAIT_EVENT_BUFFILE_TRUNCATE);
 		return false;
+	}
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	store->runs = lappend(store->runs, memcpy(palloc(sizeof(Run)), &run, sizeof(Run)));
 	MemoryContextSwitchTo(caller);
+	file_space += run.end - run.start;
 	store_free_chunks(store);
 	return true;
 }
@@ -248,6 +270,7 @@ store_clear(EntryStore *store)
 {
 	File file = store->file;
 
+	file_space -= end_of_runs(store);
 	store_free_chunks(store);
 	list_free_deep(store->runs);
 	*store = (EntryStore){0};

@@ -10,9 +10,14 @@
 
 #include "access/htup_details.h"
 #include "catalog/pg_am_d.h"
+#include "catalog/pg_language_d.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 
 #include "common/asserts.h"
 #include "sorted/leaf_write.h"
@@ -29,6 +34,43 @@ has_trigger_with_condition(Relation table)
 	for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
 		if (table->trigdesc->triggers[i].tgqual != NULL)
 			return true;
+	return false;
+}
+
+static bool
+is_written_in_c(Oid function)
+{
+	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Oid language;
+
+	if (!HeapTupleIsValid(row))
+		elog(ERROR, "cache lookup failed for function %u", function);
+	language = ((Form_pg_proc) GETSTRUCT(row))->prolang;
+	ReleaseSysCache(row);
+	return language == INTERNALlanguageId || language == ClanguageId;
+}
+
+/* An operator class for arrays, records or ranges calls the functions of their elements. */
+static bool
+may_run_users_code(Relation index)
+{
+	if (!warm_index_is_vetted(index))
+		return true;
+	if (index->rd_rel->relam == BTREE_AM_OID)
+		return !key_order_cannot_fail(index);
+
+	for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); i++)
+	{
+		if (get_typtype(index->rd_opcintype[i]) == TYPTYPE_PSEUDO)
+			return true;
+		for (uint16 number = 1; number <= index->rd_indam->amsupport; number++)
+		{
+			Oid function = index_getprocid(index, (AttrNumber) (i + 1), number);
+
+			if (OidIsValid(function) && !is_written_in_c(function))
+				return true;
+		}
+	}
 	return false;
 }
 
@@ -52,8 +94,7 @@ unique_keys_choose_index(Relation table, HeldTable *held)
 	{
 		Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
 
-		if (!warm_index_is_vetted(index) ||
-			(index->rd_rel->relam == BTREE_AM_OID && !key_order_cannot_fail(index)))
+		if (may_run_users_code(index))
 			is_possible = false;
 		if (index->rd_index->indisunique || index->rd_index->indisexclusion)
 		{

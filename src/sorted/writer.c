@@ -86,6 +86,35 @@ read_ahead(const LeafVisit *visit, const EntryStream *stream)
 	block_stream_end(leaves);
 }
 
+/* Could entries with the key of the visit's last one be on the next leaf too? */
+static bool
+last_key_may_go_on(const LeafVisit *visit)
+{
+	Page page = BufferGetPage(visit->leaf);
+	IndexTuple high_key;
+
+	if (P_RIGHTMOST(BTPageGetOpaque(page)))
+		return false;
+	high_key = leaf_tuple_at(page, P_HIKEY);
+	return BTreeTupleGetHeapTID(high_key) != NULL &&
+		   compare_keys(visit->order, visit->entries[visit->count - 1].tuple,
+						high_key) == 0;
+}
+
+/*
+ * Wait for any unique check of the entry's key that is under way (S3).
+ *
+ * A check that passed the entry's leaf before we wrote it must find the old version while we
+ * are still running.  Once we have committed, it would take that for dead and allow a
+ * duplicate.  Until it ends, it keeps the key's first leaf locked.
+ */
+static void
+await_unique_checks(LeafVisit *visit, IndexTuple entry)
+{
+	visit_descend(visit, entry, true);
+	_bt_relbuf(visit->index, visit->leaf);
+}
+
 /* Write the stream's first entry, and those that go to the same leaf, and pass over them. */
 static void
 write_leaf(LeafVisit *visit, EntryStream *stream)
@@ -93,6 +122,7 @@ write_leaf(LeafVisit *visit, EntryStream *stream)
 	int64 reads = pgBufferUsage.shared_blks_read;
 	LeafOutcome outcome;
 	bool had_to_read;
+	bool may_be_overlooked;
 	Page page;
 
 	visit_descend(visit, stream->entries[0].tuple, false);
@@ -106,12 +136,16 @@ write_leaf(LeafVisit *visit, EntryStream *stream)
 			1 + count_entries_up_to(visit, stream->entries + 1, stream->count - 1,
 									leaf_tuple_at(page, P_HIKEY));
 	visit->more_may_follow = visit->count == stream->count && !stream->is_last;
+	may_be_overlooked =
+		visit->index->rd_index->indisunique && last_key_may_go_on(visit);
 	outcome = visit_write(visit);
 
 	/* Only we can add an entry for our row, so it is still absent without the lock. */
 	if (outcome.is_blocked)
 		(void) _bt_doinsert(visit->index, visit->entries[outcome.written++].tuple,
 							UNIQUE_CHECK_NO, visit->is_unchanged, visit->table);
+	if (may_be_overlooked)
+		await_unique_checks(visit, visit->entries[visit->count - 1].tuple);
 
 	counters_add(visit->table, COUNT_ENTRIES_SORTED, outcome.written);
 	counters_add(visit->table, COUNT_WAL_BYTES_SAVED, outcome.wal_saved);
