@@ -3,6 +3,7 @@
 from bench.workloads.applications import U5
 from bench.workloads.field import A1, A2, A3, A4
 from bench.workloads.freezing import V1, V2, V3
+from bench.workloads.indexed_loads import I1, I2, I3, I4, I5, I6
 from bench.workloads.larger_than_memory import U2
 from bench.workloads.loads import B1, B2, B3, B4, B5
 from bench.workloads.nothing_to_gain import U3
@@ -19,4 +20,5 @@ WORKLOADS = {
     "B1": B1, "B2": B2, "B3": B3, "B4": B4, "B5": B5,
     "V1": V1, "V2": V2, "V3": V3, "V4": V4,
     "A1": A1, "A2": A2, "A3": A3, "A4": A4, "A5": A5, "A6": A6, "A7": A7,
+    "I1": I1, "I2": I2, "I3": I3, "I4": I4, "I5": I5, "I6": I6,
 }
