@@ -46,9 +46,12 @@ BEGIN \\; CREATE TABLE t (id int PRIMARY KEY, name text NOT NULL, price numeric 
 $copy \\; SELECT count(*), md5(string_agg(t::text, '' ORDER BY id)) FROM t;
 ROLLBACK;
 CREATE TABLE t (id int PRIMARY KEY, name text NOT NULL, price numeric CHECK (price > 0));
+CREATE INDEX ON t (name);
 INSERT INTO t VALUES (0, 'earlier', 1);
 $copy;
 SELECT count(*), md5(string_agg(t::text, '' ORDER BY id)) FROM t;
+SET enable_seqscan = off;
+SELECT count(*) FROM t WHERE name > '';
 DROP TABLE t;
 SQL
 	my $got = transcript('thermos', $script);
@@ -69,6 +72,7 @@ copies_like_heap('Windows-1252, CR and no last line end',
 	encode('cp1252', $good =~ s/\n\z//r =~ tr/\n/\r/r), q{, ENCODING 'WIN1252'}, $loaded);
 copies_like_heap('an undeclared encoding', encode('cp1252', $good), q{}, qr/22021.*line 1\b/s);
 copies_like_heap('mixed line ends', utf8("${good}1501,a,1\r\n"), q{}, qr/22P04.*line 1501\b/s);
+copies_like_heap('an empty row', utf8("$good\n1501,a,1\n"), q{}, qr/22P04.*line 1501\b/s);
 copies_like_heap('a bad number', utf8("${good}1501,a,\"1,5\"\n"), q{}, qr/22P02.*line 1501\b/s);
 copies_like_heap('a failed check', utf8("${good}1501,a,0\n"), q{}, qr/23514.*line 1501\b/s);
 copies_like_heap('a duplicate key', utf8($good =~ s/^1234,/7,/mr), q{}, qr/23505.*line 1234\b/s);
