@@ -24,6 +24,7 @@
 #include "freeze/compact.h"
 #include "freeze/freeze.h"
 #include "freeze/map_format.h"
+#include "stats/savings.h"
 
 int record_manager = 0;
 bool compact_freeze = false;
@@ -285,6 +286,7 @@ compact_freeze_pages(Relation table, const Buffer *buffers, int count, Buffer ma
 						   .newest_xmin = newest_xmin,
 						   .is_catalog = RelationIsAccessibleInLogicalDecoding(table)};
 	Page map_page = BufferGetPage(map);
+	uint64 start = savings_wal_so_far();
 	XLogRecPtr lsn;
 	int frozen = 0;
 
@@ -313,5 +315,6 @@ compact_freeze_pages(Relation table, const Buffer *buffers, int count, Buffer ma
 	END_CRIT_SECTION();
 
 	LockBuffer(map, BUFFER_LOCK_UNLOCK);
+	savings_charge(table, start);
 	return frozen;
 }

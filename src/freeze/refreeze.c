@@ -16,6 +16,7 @@
 #include "compat/vacuum_page.h"
 #include "freeze/compact.h"
 #include "freeze/refreeze.h"
+#include "stats/savings.h"
 
 /* Did a vacuum set the flag, and end without clearing it? */
 bool
@@ -44,6 +45,7 @@ static XLogRecPtr
 set_flag(Relation table, bool needs_refreeze)
 {
 	bool is_compact = compact_is_usable(table);
+	uint64 start = savings_wal_so_far();
 	XLogRecPtr lsn = InvalidXLogRecPtr;
 	Buffer map = InvalidBuffer;
 
@@ -69,6 +71,7 @@ set_flag(Relation table, bool needs_refreeze)
 	END_CRIT_SECTION();
 
 	UnlockReleaseBuffer(map);
+	savings_charge(table, start);
 	return lsn;
 }
 

@@ -20,6 +20,7 @@
 #include "compat/standby.h"
 #include "freeze/map_image.h"
 #include "freeze/stamp.h"
+#include "stats/savings.h"
 
 /* What the map's first page holds, which may be a stamp that has long expired. */
 static TransactionId
@@ -98,6 +99,7 @@ stamp_forget(Relation table)
 void
 stamp_write(Relation table, TransactionId loader)
 {
+	uint64 start = savings_wal_so_far();
 	Buffer map = InvalidBuffer;
 	Page page;
 
@@ -118,6 +120,10 @@ stamp_write(Relation table, TransactionId loader)
 
 	UnlockReleaseBuffer(map);
 	remember(table, loader);
+
+	/* A removal's image is the one that heap's vacuum logs as it sets its first bit. */
+	if (TransactionIdIsValid(loader))
+		savings_charge(table, start);
 }
 
 /* The caller knows that no snapshot on any server needs the stamp, if there is one. */
@@ -140,9 +146,12 @@ stamp_expire(Relation table, TransactionId oldest_xmin)
 
 	if (is_in_use(table, loader))
 	{
+		uint64 start = savings_wal_so_far();
+
 		if (!TransactionIdPrecedes(loader, oldest_xmin))
 			return;
 		compat_cancel_standby_snapshots(table, loader);
+		savings_charge(table, start);
 	}
 	stamp_remove(table);
 }

@@ -17,6 +17,7 @@
 #include "freeze/map_format.h"
 #include "freeze/stamp.h"
 #include "freeze/thaw.h"
+#include "stats/savings.h"
 #include "warm/chain.h"
 
 /* A page that was thawed for a write which has not succeeded, or not yet. */
@@ -53,6 +54,7 @@ set_own_rows_frozen(Relation table, Buffer buffer, bool frozen)
 	Page page = BufferGetPage(buffer);
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
 	OffsetNumber offsets[MaxHeapTuplesPerPage];
+	uint64 start = savings_wal_so_far();
 	int count = 0;
 
 	Assert(buffer_is_locked_exclusively(buffer));
@@ -66,6 +68,7 @@ set_own_rows_frozen(Relation table, Buffer buffer, bool frozen)
 	}
 	if (count > 0)
 		compat_set_xmin_frozen(table, buffer, offsets, count, frozen);
+	savings_charge(table, start);
 }
 
 /*
@@ -218,6 +221,7 @@ thaw_file(Relation table)
 {
 	BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKWRITE);
 	BlockNumber end = RelationGetNumberOfBlocks(table);
+	uint64 start = savings_wal_so_far();
 
 	for (BlockNumber block = 0; block < end; block++)
 	{
@@ -234,4 +238,5 @@ thaw_file(Relation table)
 	}
 	FreeAccessStrategy(strategy);
 	stamp_remove(table);
+	savings_charge(table, start);
 }

@@ -86,6 +86,7 @@ begin_load(Relation table, CommandId command, int options, BulkInsertState bista
 						  load->is_small ? load->options :
 										   born_frozen_prepare(table, load->options),
 						  GetAccessStrategy(BAS_BULKWRITE), PAGE_BUILDER_MAX_PAGES);
+		load->builder.origin.heap_logs_each = true;
 	}
 
 	MemoryContextSwitchTo(caller);

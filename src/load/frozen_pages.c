@@ -18,6 +18,7 @@
 #include "freeze/map_image.h"
 #include "load/frozen_pages.h"
 #include "stats/counters.h"
+#include "stats/savings.h"
 #include "warm/marks.h"
 
 /*
@@ -237,16 +238,18 @@ frozen_pages_find_and_set_map(Relation table, BlockNumber first, BlockNumber end
 void
 frozen_pages_set_map_after_cluster(Relation table)
 {
-	Relation toast;
+	uint64 start = savings_wal_so_far();
 
 	frozen_pages_count(table, frozen_pages_find_and_set_map(
 								  table, 0, RelationGetNumberOfBlocks(table)));
-	if (!OidIsValid(table->rd_rel->reltoastrelid))
-		return;
+	if (OidIsValid(table->rd_rel->reltoastrelid))
+	{
+		Relation toast = table_open(table->rd_rel->reltoastrelid, RowExclusiveLock);
 
-	toast = table_open(table->rd_rel->reltoastrelid, RowExclusiveLock);
-	(void) visit_and_set_map(toast, 0, RelationGetNumberOfBlocks(toast), true);
-	table_close(toast, NoLock);
+		(void) visit_and_set_map(toast, 0, RelationGetNumberOfBlocks(toast), true);
+		table_close(toast, NoLock);
+	}
+	savings_charge(table, start);
 }
 
 /* Add to the table's count of pages born frozen. */

@@ -89,6 +89,7 @@ begin_batching(InsertBatch *batch)
 	batch->forecast = entry_forecast_begin(batch->target);
 	page_builder_init(&batch->builder, table, batch->estate->es_output_cid,
 					  batch->options, NULL, PAGE_BUILDER_MAX_PAGES);
+	batch->builder.origin.heap_logs_each = true;
 	if (batch->target->ri_NumIndices == 0)
 		return;
 

@@ -10,7 +10,12 @@
 #include "storage/bufmgr.h"
 
 #include "common/asserts.h"
+#include "freeze/stamp.h"
 #include "load/page_fill.h"
+#include "stats/savings.h"
+
+/* Heap's INSERT record takes 54 bytes beside the row's data.  A queued row takes 7 or 8. */
+#define INSERT_RECORD_EXTRA_BYTES 46
 
 /* The rows that went to a page. */
 typedef struct PlacedRows
@@ -131,6 +136,21 @@ log_rows(Relation table, Buffer buffer, const PlacedRows *placed, uint8 buffer_f
 }
 
 /*
+ * Account for the page's record, which was written after start.  If a checkpoint made it an
+ * image, heap's first record would have been one too, and we claim nothing.
+ */
+static void
+count_saving(Relation table, const RowOrigin *origin, const PlacedRows *placed,
+			 uint64 start, bool met_checkpoint)
+{
+	if (!origin->heap_logs_each || met_checkpoint)
+		return;
+	savings_charge(table, start);
+	savings_credit(table, (placed->end - placed->start) +
+							  (int64) placed->count * INSERT_RECORD_EXTRA_BYTES);
+}
+
+/*
  * Fill one page from the queue.  Returns how many rows went to it, and their offsets.
  *
  * The caller holds the buffer's exclusive lock, and has seen that the first row fits.
@@ -150,6 +170,8 @@ page_fill(Relation table, Buffer buffer, RowQueue *queue, Size room,
 						 .offsets = offsets,
 						 .page_was_empty = PageGetMaxOffsetNumber(page) == 0};
 	bool can_log_rows = row_origin_is_current(origin);
+	uint64 start = savings_wal_so_far();
+	int64 images = pgWalUsage.wal_fpi;
 
 	Assert(buffer_is_locked_exclusively(buffer));
 	Assert(origin->frozen || !PageIsAllVisible(page));
@@ -173,6 +195,11 @@ page_fill(Relation table, Buffer buffer, RowQueue *queue, Size room,
 			log_newpage_buffer(buffer, true);
 	}
 	END_CRIT_SECTION();
+
+	count_saving(table, origin, &placed, start,
+				 can_log_rows && pgWalUsage.wal_fpi > images);
+	if (origin->frozen && placed.page_was_empty && stamp_is_own(table))
+		savings_note_frozen_page(table, page);
 
 	if (undecoded != NULL)
 	{
@@ -198,6 +225,7 @@ page_fill_log_for_decoding(Relation table, UndecodedRows *undecoded)
 						 .count = undecoded->count,
 						 .offsets = undecoded->offsets};
 	Buffer buffer = ReadBuffer(table, undecoded->block);
+	uint64 start = savings_wal_so_far();
 
 	Assert(no_buffer_is_locked());
 
@@ -208,4 +236,5 @@ page_fill_log_for_decoding(Relation table, UndecodedRows *undecoded)
 	log_rows(table, buffer, &placed, REGBUF_STANDARD | REGBUF_FORCE_IMAGE);
 	END_CRIT_SECTION();
 	UnlockReleaseBuffer(buffer);
+	savings_charge(table, start);
 }

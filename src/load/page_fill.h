@@ -15,6 +15,7 @@ typedef struct RowOrigin
 	TransactionId xid;
 	CommandId command;
 	bool frozen;
+	bool heap_logs_each; /* heap would have been given them one at a time */
 } RowOrigin;
 
 /* A copy of the rows that went to one page, for logical decoding (L2). */

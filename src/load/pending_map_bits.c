@@ -15,6 +15,7 @@
 #include "compat/file.h"
 #include "load/frozen_pages.h"
 #include "load/pending_map_bits.h"
+#include "stats/savings.h"
 
 /* Pages that heap fills get their bits after this many, before they leave memory. */
 #define PAGES_BETWEEN_VISITS 64
@@ -96,6 +97,7 @@ run_is_as_written(Relation table, const PendingMapBits *bits)
 static void
 set_table_map(Relation table, PendingMapBits *bits, BlockNumber end)
 {
+	uint64 start = savings_wal_so_far();
 	BlockNumber pages_set = 0;
 
 	if (run_is_as_written(table, bits))
@@ -109,6 +111,7 @@ set_table_map(Relation table, PendingMapBits *bits, BlockNumber end)
 	}
 	pages_set += frozen_pages_find_and_set_map(table, bits->first, end);
 	frozen_pages_count(table, pages_set);
+	savings_charge(table, start);
 	bits->first = end;
 	bits->command = InvalidCommandId;
 }
@@ -158,8 +161,10 @@ set_toast_map(Relation table, PendingMapBits *bits, bool load_goes_on)
 	Relation toast = table_open(table->rd_rel->reltoastrelid, RowExclusiveLock);
 	BlockNumber end =
 		load_goes_on ? last_block(toast) : RelationGetNumberOfBlocks(toast);
+	uint64 start = savings_wal_so_far();
 
 	(void) frozen_pages_find_and_set_map(toast, bits->toast_first, end);
+	savings_charge(table, start);
 	bits->toast_first = end;
 	bits->toast_bytes = 0;
 	table_close(toast, NoLock);

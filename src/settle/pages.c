@@ -28,6 +28,7 @@
 #include "settle/pages.h"
 #include "settle/toast.h"
 #include "stats/counters.h"
+#include "stats/savings.h"
 
 #define SETTLE_LOCK ShareUpdateExclusiveLock
 
@@ -54,6 +55,13 @@ note_missed(SettleJob *job, BlockNumber block)
 	job->missed.last = block;
 }
 
+/* A page with a frozen row may have been counted as frozen ahead of vacuum already. */
+static bool
+is_new_page_of_table(const Settler *settler, const PageSurvey *survey, int rows_frozen)
+{
+	return settler->table == settler->owner && rows_frozen == survey->live;
+}
+
 /*
  * Freeze the page and set both its visibility map bits, and say whether that was done.
  * A page is settled wholly or not at all.  The caller holds its exclusive lock, and has
@@ -66,6 +74,7 @@ settle_locked_page(Settler *settler, Buffer buffer)
 	PageSurvey survey;
 	OffsetNumber offset;
 	uint8 map_bits;
+	int rows_frozen = 0;
 
 	Assert(buffer_is_locked_exclusively(buffer));
 	Assert(buffer_is_pinned_but_not_locked(settler->map));
@@ -90,15 +99,21 @@ settle_locked_page(Settler *settler, Buffer buffer)
 
 	map_bits = freeze_check_map(table, buffer, &settler->map, &survey);
 	if (freeze_is_free(table, buffer, &survey, map_bits))
-		(void) freeze_whole_page(table, buffer, &settler->cutoffs, &survey);
-	return survey.frozen &&
-		   freeze_set_map(table, buffer, settler->map, &survey, map_bits) != 0;
+		rows_frozen = freeze_whole_page(table, buffer, &settler->cutoffs, &survey);
+	if (!survey.frozen ||
+		freeze_set_map(table, buffer, settler->map, &survey, map_bits) == 0)
+		return false;
+
+	if (map_bits == 0 && is_new_page_of_table(settler, &survey, rows_frozen))
+		savings_note_frozen_page(table, BufferGetPage(buffer));
+	return true;
 }
 
 static void
 settle_block(Settler *settler, BlockNumber block)
 {
 	Relation table = settler->table;
+	uint64 start = savings_wal_so_far();
 	Buffer buffer;
 	bool is_settled;
 	Size space;
@@ -120,11 +135,13 @@ settle_block(Settler *settler, BlockNumber block)
 	is_settled = settle_locked_page(settler, buffer);
 	space = PageGetHeapFreeSpace(BufferGetPage(buffer));
 	UnlockReleaseBuffer(buffer);
-	if (!is_settled)
-		return;
 
 	/* Vacuum will skip the page, and so never record this. */
-	RecordPageWithFreeSpace(table, block, space);
+	if (is_settled)
+		RecordPageWithFreeSpace(table, block, space);
+	savings_charge(settler->owner, start);
+	if (!is_settled)
+		return;
 	counters_add(settler->owner, COUNT_PAGES_SETTLED, 1);
 	STOP_EVENT("settle-after-page");
 }

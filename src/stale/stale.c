@@ -193,6 +193,7 @@ compare_roots(const TestedEntry *a, const TestedEntry *b)
 #define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
+#include "stats/savings.h"
 
 void
 warm_sort_entries(TestedEntry *cases, int count)
@@ -353,6 +354,7 @@ int
 warm_delete_stale_if_free(const StaleTest *test, BlockNumber leaf_block,
 						  TestedEntry *cases, int count)
 {
+	uint64 start = savings_wal_so_far();
 	Buffer leaf;
 	int deleted = 0;
 
@@ -367,5 +369,6 @@ warm_delete_stale_if_free(const StaleTest *test, BlockNumber leaf_block,
 		_bt_unlockbuf(test->index, leaf);
 	}
 	ReleaseBuffer(leaf);
+	savings_charge(test->table, start);
 	return deleted;
 }

@@ -19,6 +19,8 @@ typedef struct Tally
 	Oid table;
 	dlist_node pending_link;
 	int64 counts[THERMOS_COUNTERS];
+	FrozenAhead frozen_ahead;
+	VacuumPass vacuum;
 } Tally;
 
 static dlist_head pending = DLIST_STATIC_INIT(pending);
@@ -35,31 +37,66 @@ begin_tally(Oid table)
 	return tally;
 }
 
-void
-counters_add(Relation table, ThermosCounter counter, int64 amount)
+static inline Tally *
+tally_of(Relation table)
 {
 	/* A rewrite fills a transient table on behalf of the real one. */
 	Oid counted = OidIsValid(table->rd_rel->relrewrite) ? table->rd_rel->relrewrite :
 														  RelationGetRelid(table);
-	RelationState *state;
+	RelationState *state = relation_state(counted);
 
 	Assert(outside_critical_section());
 
-	if (!pgstat_track_counts)
-		return;
-	state = relation_state(counted);
 	if (state->tally == NULL)
 		state->tally = begin_tally(counted);
-	state->tally->counts[counter] += amount;
+	return state->tally;
+}
+
+void
+counters_add(Relation table, ThermosCounter counter, int64 amount)
+{
+	if (pgstat_track_counts)
+		tally_of(table)->counts[counter] += amount;
+}
+
+void
+counters_add_frozen_ahead(Relation table, const FrozenAhead *pages)
+{
+	if (pgstat_track_counts)
+		frozen_ahead_add(&tally_of(table)->frozen_ahead, pages);
+}
+
+void
+counters_add_vacuum(Relation table, const VacuumPass *vacuum)
+{
+	if (pgstat_track_counts)
+		tally_of(table)->vacuum = *vacuum;
+}
+
+static void
+publish_freezing(Tally *tally, Slot *slot)
+{
+	SpinLockAcquire(&slot->frozen_ahead_lock);
+	if (tally->frozen_ahead.pages > 0)
+		frozen_ahead_add(&slot->frozen_ahead, &tally->frozen_ahead);
+	if (!XLogRecPtrIsInvalid(tally->vacuum.redo))
+		tally->counts[COUNT_WAL_BYTES_SAVED] +=
+			frozen_ahead_redeem(&slot->frozen_ahead, &tally->vacuum);
+	SpinLockRelease(&slot->frozen_ahead_lock);
 }
 
 /* Without a slot, the counts are dropped. */
 static void
 publish(Tally *tally, Slot *slot)
 {
-	for (int counter = 0; counter < THERMOS_COUNTERS; counter++)
-		if (slot != NULL && tally->counts[counter] != 0)
-			pg_atomic_fetch_add_u64(&slot->counts[counter], tally->counts[counter]);
+	if (slot != NULL)
+	{
+		if (tally->frozen_ahead.pages > 0 || !XLogRecPtrIsInvalid(tally->vacuum.redo))
+			publish_freezing(tally, slot);
+		for (int counter = 0; counter < THERMOS_COUNTERS; counter++)
+			if (tally->counts[counter] != 0)
+				pg_atomic_fetch_add_u64(&slot->counts[counter], tally->counts[counter]);
+	}
 	relation_state(tally->table)->tally = NULL;
 	dlist_delete(&tally->pending_link);
 	pfree(tally);

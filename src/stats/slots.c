@@ -25,6 +25,7 @@
 #include "compat/attempt.h"
 #include "compat/stats.h"
 #include "room/figures.h"
+#include "stats/saved_slots.h"
 #include "stats/slots.h"
 
 #define SWEEP_INTERVAL_MS (60 * 1000)
@@ -96,6 +97,75 @@ create_table(SlotsHeader *shared)
 	dsa_detach(area);
 }
 
+/*
+ * For the process that starts and stops the server.  It detaches again, so that its
+ * children inherit nothing.
+ */
+static void
+with_table(void (*work)(dshash_table *table, SavedSlots *saved), SavedSlots *saved)
+{
+	dshash_parameters parameters =
+		compat_dshash_parameters(sizeof(SlotKey), sizeof(Slot), header->tranche);
+	dsa_area *area = dsa_attach_in_place(area_after(header), NULL);
+	dshash_table *table = dshash_attach(area, &parameters, header->handle, NULL);
+
+	Assert(!IsUnderPostmaster);
+
+	work(table, saved);
+	dshash_detach(table);
+	dsa_detach(area);
+}
+
+static void
+save_slots(dshash_table *table, SavedSlots *saved)
+{
+	dshash_seq_status scan;
+	Slot *slot;
+
+	dshash_seq_init(&scan, table, false);
+	while ((slot = dshash_seq_next(&scan)) != NULL)
+		saved_slots_write(saved, slot);
+	dshash_seq_term(&scan);
+	saved_slots_finish(saved);
+}
+
+/* The capacity may have been lowered since they were saved. */
+static void
+restore_slots(dshash_table *table, SavedSlots *saved)
+{
+	Slot copy;
+	bool found;
+
+	while (saved_slots_read(saved, &copy))
+		if (pg_atomic_read_u32(&header->used) < header->capacity)
+		{
+			Slot *slot = dshash_find_or_insert(table, &copy.key, &found);
+
+			*slot = copy;
+			dshash_release_lock(table, slot);
+			pg_atomic_fetch_add_u32(&header->used, 1);
+		}
+}
+
+static void
+at_server_stop(int code, Datum unused)
+{
+	SavedSlots saved;
+
+	if (saved_slots_create(&saved, sizeof(Slot)))
+		with_table(save_slots, &saved);
+}
+
+static void
+keep_across_restarts(void)
+{
+	SavedSlots saved;
+
+	if (saved_slots_open(&saved, sizeof(Slot)))
+		with_table(restore_slots, &saved);
+	on_shmem_exit(at_server_stop, 0);
+}
+
 /* The segment is NULL if the table is in the server's own shared memory. */
 static void
 attach_table(SlotsHeader *shared, dsm_segment *segment)
@@ -121,7 +191,10 @@ at_server_start(void *memory, bool is_new)
 {
 	header = memory;
 	if (is_new)
+	{
 		create_table(header);
+		keep_across_restarts();
+	}
 	room_figures_attach(&header->room);
 }
 
@@ -221,6 +294,8 @@ clear_slot(Slot *slot)
 	for (int counter = 0; counter < THERMOS_COUNTERS; counter++)
 		pg_atomic_init_u64(&slot->counts[counter], 0);
 	pg_atomic_init_u64(&slot->since, GetCurrentTimestamp());
+	slot->frozen_ahead = (FrozenAhead){0};
+	SpinLockInit(&slot->frozen_ahead_lock);
 }
 
 void

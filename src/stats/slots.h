@@ -6,6 +6,9 @@
 
 #include "datatype/timestamp.h"
 #include "port/atomics.h"
+#include "storage/spin.h"
+
+#include "stats/frozen_ahead.h"
 
 /* Up to COUNT_PAGES_FROZEN_BY_VACUUM, in the order of pg_stat_get_thermos()'s columns. */
 typedef enum ThermosCounter
@@ -40,6 +43,8 @@ typedef struct Slot
 	SlotKey key;
 	pg_atomic_uint64 counts[THERMOS_COUNTERS];
 	pg_atomic_uint64 since; /* a TimestampTz */
+	FrozenAhead frozen_ahead;
+	slock_t frozen_ahead_lock;
 } Slot;
 
 #define SLOTS_DEFAULT_CAPACITY 10000

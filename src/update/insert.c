@@ -15,6 +15,7 @@
 #include "compat/btree.h"
 #include "stale/before_split.h"
 #include "stale/reuse_counts.h"
+#include "stats/savings.h"
 #include "update/insert.h"
 
 static IndexTuple
@@ -67,6 +68,17 @@ warm_place_is_taken(WarmTable *table, WarmIndex *index, ItemPointer root)
 	return taken;
 }
 
+/* Heap would have inserted without deleting.  To be safe, both records are charged. */
+static bool
+replace_entry(WarmTable *table, WarmIndex *index, BtreeProbe *probe, IndexTuple tuple)
+{
+	uint64 start = savings_wal_so_far();
+	bool done = btree_probe_replace(index->relation, table->relation, probe, tuple);
+
+	savings_charge(table->relation, start);
+	return done;
+}
+
 /*
  * See to it that the probed leaf has the entry.  The caller holds the leaf's exclusive
  * lock.  Returns false if the insert is left to nbtree.
@@ -102,7 +114,7 @@ insert_on_leaf(WarmTable *table, WarmIndex *index, BtreeProbe *probe, IndexTuple
 	 * No such entry was here when the update was planned, and we have since locked the
 	 * row.  So it is from an update that has aborted, and no snapshot needs it.
 	 */
-	return btree_probe_replace(index->relation, table->relation, probe, tuple);
+	return replace_entry(table, index, probe, tuple);
 }
 
 /*

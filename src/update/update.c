@@ -15,6 +15,7 @@
 #include "settle/toast.h"
 #include "stale/clean_indexes.h"
 #include "stats/counters.h"
+#include "stats/savings.h"
 #include "update/backoff.h"
 #include "update/full_page.h"
 #include "update/insert.h"
@@ -234,8 +235,8 @@ finish_update(Update *update, WarmTable *table, const WarmPlan *plan)
 	if (table != NULL)
 		room_after_update_in_page(relation, plan->buffer, &plan->old, update->version);
 	if (table != NULL && plan->changed_columns != NULL)
-		counters_add(relation, COUNT_ENTRIES_AVOIDED,
-					 entries_avoided(table, update->version));
+		savings_count_avoided_entries(relation,
+									  entries_avoided(table, update->version));
 }
 
 /*

@@ -9,7 +9,20 @@
 #include "common/asserts.h"
 #include "common/standby_exposure.h"
 #include "freeze/freeze.h"
+#include "stats/savings.h"
 #include "vacuum/page.h"
+
+/* Heap's vacuum might not have frozen these versions yet, or ever. */
+static int
+freeze_eagerly(VacuumRun *vacuum, Buffer buffer, PageSurvey *survey)
+{
+	uint64 start = savings_wal_so_far();
+	int count = freeze_whole_page(vacuum->table, buffer, &vacuum->cutoffs, survey);
+
+	if (!vacuum_freezes_all(vacuum))
+		savings_charge_headers(vacuum->table, start, count);
+	return count;
+}
 
 /*
  * Freeze the whole page if that is cheap or some of it must be frozen anyway, and
@@ -34,7 +47,7 @@ freeze_as_due(VacuumRun *vacuum, Buffer buffer, PageSurvey *survey, uint8 map_bi
 
 	if (eager && (must ? survey->visible && survey->freezable :
 						 freeze_is_free(vacuum->table, buffer, survey, map_bits)))
-		return freeze_whole_page(vacuum->table, buffer, &vacuum->cutoffs, survey);
+		return freeze_eagerly(vacuum, buffer, survey);
 	if (must)
 		return freeze_overdue_ids(vacuum->table, buffer, &vacuum->cutoffs, survey);
 	return 0;

@@ -88,6 +88,13 @@ vacuum_is_automatic(void)
 	return MyBackendType == B_AUTOVAC_WORKER;
 }
 
+/* Is every id overdue that can be frozen, as in VACUUM FREEZE? */
+static inline bool
+vacuum_freezes_all(const VacuumRun *vacuum)
+{
+	return vacuum->cutoffs.overdue.xid == vacuum->cutoffs.running.xid;
+}
+
 static inline void
 remains_add(Remains *remains, IdPair oldest, int64 suspects)
 {

@@ -18,6 +18,7 @@
 #include "freeze/freeze.h"
 #include "settle/toast.h"
 #include "stats/counters.h"
+#include "stats/savings.h"
 #include "vacuum/toast.h"
 
 #define TOAST_LOCK ShareUpdateExclusiveLock
@@ -28,7 +29,8 @@
  * lock, and has pinned its page of the map.
  */
 static uint8
-finish_page(Relation toast, Buffer buffer, Buffer *map, const Cutoffs *cutoffs)
+finish_page(Relation owner, Relation toast, Buffer buffer, Buffer *map,
+			const Cutoffs *cutoffs)
 {
 	Page page = BufferGetPage(buffer);
 	PageSurvey survey;
@@ -46,7 +48,12 @@ finish_page(Relation toast, Buffer buffer, Buffer *map, const Cutoffs *cutoffs)
 
 	map_bits = freeze_check_map(toast, buffer, map, &survey);
 	if (freeze_is_free(toast, buffer, &survey, map_bits))
-		(void) freeze_whole_page(toast, buffer, cutoffs, &survey);
+	{
+		uint64 start = savings_wal_so_far();
+		int count = freeze_whole_page(toast, buffer, cutoffs, &survey);
+
+		savings_charge_headers(owner, start, count);
+	}
 	return freeze_set_map(toast, buffer, *map, &survey, map_bits);
 }
 
@@ -75,7 +82,7 @@ visit_new_pages(const VacuumRun *vacuum, Relation toast)
 		buffer = ReadBufferExtended(toast, MAIN_FORKNUM, block, RBM_NORMAL,
 									vacuum->strategy);
 		LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
-		gained = finish_page(toast, buffer, &map, &cutoffs);
+		gained = finish_page(vacuum->table, toast, buffer, &map, &cutoffs);
 		space = PageGetHeapFreeSpace(BufferGetPage(buffer));
 		UnlockReleaseBuffer(buffer);
 

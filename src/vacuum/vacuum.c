@@ -3,6 +3,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "commands/progress.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -13,6 +14,7 @@
 #include "freeze/stamp.h"
 #include "room/figures.h"
 #include "stats/counters.h"
+#include "stats/savings.h"
 #include "vacuum/first_pass.h"
 #include "vacuum/report.h"
 #include "vacuum/toast.h"
@@ -87,6 +89,23 @@ run_passes(VacuumRun *vacuum, Round *round, SkippedPages *skipped)
 	pgstat_progress_update_param(PROGRESS_VACUUM_HEAP_BLKS_VACUUMED, vacuum->pages);
 }
 
+/*
+ * Tell the statistics what was frozen, and what was skipped.  While a snapshot still needs
+ * the load's stamp, heap's vacuum could have done nothing with the skipped pages either.
+ */
+static void
+count_freezing(const VacuumRun *vacuum, XLogRecPtr redo)
+{
+	Relation table = vacuum->table;
+	BlockNumber scanned = vacuum->tally.scanned_pages;
+	BlockNumber skipped = vacuum->pages - Min(scanned, vacuum->pages);
+
+	counters_add(table, COUNT_PAGES_FROZEN_BY_VACUUM, vacuum->tally.frozen_pages);
+	savings_note_vacuum(table, redo, scanned,
+						TransactionIdIsValid(stamp_of(table)) ? 0 : skipped,
+						vacuum_freezes_all(vacuum));
+}
+
 /* The caller holds ShareUpdateExclusiveLock, which also keeps the settle worker out. */
 void
 thermos_vacuum(Relation table, VacuumParams *params, BufferAccessStrategy strategy)
@@ -94,6 +113,7 @@ thermos_vacuum(Relation table, VacuumParams *params, BufferAccessStrategy strate
 	VacuumRun vacuum;
 	ErrorContextCallback context = {
 		.callback = run_error_context, .arg = &vacuum, .previous = error_context_stack};
+	XLogRecPtr redo = GetRedoRecPtr();
 	Certification *certification;
 	IndexPass *indexes;
 	SkippedPages *skipped;
@@ -131,7 +151,7 @@ thermos_vacuum(Relation table, VacuumParams *params, BufferAccessStrategy strate
 
 	error_context_stack = context.previous;
 	run_enter_phase(&vacuum, PROGRESS_VACUUM_PHASE_FINAL_CLEANUP);
-	counters_add(table, COUNT_PAGES_FROZEN_BY_VACUUM, vacuum.tally.frozen_pages);
+	count_freezing(&vacuum, redo);
 	room_after_vacuum(table);
 	stored = store_totals(&vacuum, live_rows, start.time);
 	report_end(&vacuum, &start, index_stats, rows, stored);

@@ -8,6 +8,7 @@
 
 #include "common/asserts.h"
 #include "compat/heap.h"
+#include "stats/savings.h"
 #include "warm/chain.h"
 #include "warm/likely_rows.h"
 #include "warm/marks.h"
@@ -20,6 +21,8 @@ void
 warm_set_marks(Relation table, Buffer buffer, const OffsetNumber *offsets, int count,
 			   uint16 mark)
 {
+	uint64 start = savings_wal_so_far();
+
 	Assert(buffer_is_locked_exclusively(buffer));
 	Assert(mark != 0 && (mark & ~WARM_MARKS) == 0);
 	Assert(count == 0 || mark == WARM_CERTIFIED ||
@@ -28,6 +31,7 @@ warm_set_marks(Relation table, Buffer buffer, const OffsetNumber *offsets, int c
 	if (count == 0)
 		return;
 	compat_replace_infomask2(table, buffer, offsets, count, WARM_MARKS, mark);
+	savings_charge_headers(table, start, count);
 
 	/* Scans go by the page's LSN to tell when it was certified (scan/certified.h). */
 	if (mark == WARM_CERTIFIED && !RelationIsPermanent(table))

@@ -1,8 +1,9 @@
 # pg_stat_thermos adds up all sessions' work, preloaded or not, and reuses the
-# room of dropped tables.
+# room of dropped tables.  If preloaded, it keeps its counts through a clean restart.
 use strict;
 use warnings FATAL => 'all';
 
+use PostgreSQL::Test::Utils;
 use Test::More;
 use ThermosTest qw(:all);
 
@@ -53,7 +54,7 @@ $node->append_conf('postgresql.conf',
 $node->restart;
 sql('UPDATE first SET k = 6', 'twin');
 sql('UPDATE first SET k = 6');
-is(counts(), 'first|1', 'counts start afresh with the server');
+is(counts(), 'first|1', 'counts start afresh if the library was not preloaded');
 
 sql('DROP DATABASE twin');
 make_and_update('second');
@@ -63,5 +64,52 @@ make_and_update('third');
 is(counts(), "first|1\nthird|1", 'and so does a dropped table');
 make_and_update('fourth');
 is(counts(), "first|1\nfourth|\nthird|1", 'a table with no room shows nulls, not zeros');
+
+my $saved = $node->data_dir . '/pg_stat/thermos.stat';
+my $everything = sql('TABLE pg_stat_thermos ORDER BY relname');
+
+$node->restart;
+is(sql('TABLE pg_stat_thermos ORDER BY relname'), $everything, 'counts survive a clean restart');
+ok(!-e $saved, 'and leave no file for a backup to copy');
+
+$node->append_conf('postgresql.conf', 'thermos.stats_max_tables = 1');
+$node->restart;
+is(sql('SELECT count(hot_updates) FROM pg_stat_thermos'), 1, 'as far as there is room');
+$node->append_conf('postgresql.conf', 'thermos.stats_max_tables = 10');
+
+# The sum of the counts, once the server has been stopped in this mode and started again.
+sub counted_after
+{
+	my ($mode, $meanwhile) = @_;
+
+	sql('UPDATE first SET k = 7');
+	$node->stop($mode);
+	$meanwhile->() if $meanwhile;
+	$node->start;
+	return sql('SELECT sum(hot_updates) FROM pg_stat_thermos');
+}
+
+sub run_without_preloading
+{
+	$node->append_conf('postgresql.conf', q{shared_preload_libraries = ''});
+	$node->start;
+	$node->stop;
+	$node->append_conf('postgresql.conf', q{shared_preload_libraries = 'thermos'});
+	return;
+}
+
+sub damage_file
+{
+	open my $file, '+<:raw', $saved or BAIL_OUT("$saved: $!");
+	seek $file, 12, 0;
+	print {$file} 'damage';
+	close $file or BAIL_OUT("$saved: $!");
+	return;
+}
+
+is(counted_after('immediate'), 0, 'an immediate shutdown loses them');
+is(counted_after('fast', \&run_without_preloading), 0, 'so does a run without preloading');
+is(counted_after('fast', \&damage_file), 0, 'and a damaged file');
+like(slurp_file($node->logfile), qr/thermos.stat" is outdated or damaged/, 'which is logged');
 
 done_testing();
