@@ -184,25 +184,13 @@ insert_rows(InsertBatch *batch, TupleTableSlot *slot)
 	return slot;
 }
 
-/* The statement's CTEs, and its subqueries that run once, hang from the top node. */
-static bool
-observer_in_source(const InsertBatch *batch)
-{
-	ListCell *cell;
-
-	foreach(cell, batch->insert->ps.initPlan)
-		if (observer_in_plan(lfirst_node(SubPlanState, cell)->planstate))
-			return true;
-	return observer_in_plan(batch->source);
-}
-
 /* These are known, or worth finding out, only once some rows are in. */
 static bool
 rest_can_be_batched(const InsertBatch *batch)
 {
 	return batch->target->ri_projectNew == NULL &&
-		   entry_forecast_is_possible(batch->target) && !observer_in_source(batch) &&
-		   !observer_in_checks(batch->target->ri_RelationDesc);
+		   entry_forecast_is_possible(batch->target) &&
+		   !observer_in_insert(batch->insert, batch->source);
 }
 
 /* The stand-in's ExecProcNode. */

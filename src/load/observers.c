@@ -20,6 +20,9 @@ static const char *const blind_functions[] = {
 	"random_normal",   "uuidv4",		  "uuidv7",
 };
 
+/* Functions that the current search has found harmless.  Rows of VALUES repeat the same few. */
+static Oid harmless_functions[32];
+
 static bool type_observes(Oid type);
 
 static bool
@@ -32,7 +35,7 @@ builtin_observes(const char *name)
 }
 
 static bool
-function_observes(Oid function, void *unused)
+catalog_says_observes(Oid function)
 {
 	/* Every aggregate is called immutable, whatever it runs. */
 	if (function >= FirstNormalObjectId &&
@@ -41,6 +44,17 @@ function_observes(Oid function, void *unused)
 	if (func_volatile(function) != PROVOLATILE_VOLATILE)
 		return false;
 	return function >= FirstGenbkiObjectId || builtin_observes(get_func_name(function));
+}
+
+static bool
+function_observes(Oid function, void *unused)
+{
+	Oid *known = &harmless_functions[function % lengthof(harmless_functions)];
+
+	if (*known != function && catalog_says_observes(function))
+		return true;
+	*known = function;
+	return false;
 }
 
 static bool
@@ -112,8 +126,8 @@ type_observes(Oid type)
 }
 
 /* In the table's CHECK constraints. */
-bool
-observer_in_checks(Relation table)
+static bool
+checks_observe(Relation table)
 {
 	TupleConstr *constraints = RelationGetDescr(table)->constr;
 
@@ -210,9 +224,36 @@ plan_node_observes(PlanState *node, void *unused)
 		   planstate_tree_walker(node, plan_node_observes, NULL);
 }
 
-/* In this node and all that it runs, subqueries included. */
-bool
-observer_in_plan(PlanState *node)
+/* The rows of VALUES that have been computed already can observe no more. */
+static bool
+rest_of_source_observes(PlanState *source)
 {
-	return plan_node_observes(node, NULL);
+	const Plan *plan = source->plan;
+	const List *rows;
+
+	if (!IsA(source, ValuesScanState))
+		return plan_node_observes(source, NULL);
+
+	rows = ((const ValuesScan *) plan)->values_lists;
+	for (int i = ((ValuesScanState *) source)->curr_idx + 1; i < list_length(rows); i++)
+		if (observer_in_expression(list_nth(rows, i)))
+			return true;
+	return OBSERVES(Plan, targetlist) || OBSERVES(Plan, qual) ||
+		   planstate_tree_walker(source, plan_node_observes, source);
+}
+
+/* In all that an INSERT has yet to run, given the node that its rows come from. */
+bool
+observer_in_insert(ModifyTableState *insert, PlanState *source)
+{
+	ListCell *cell;
+
+	memset(harmless_functions, 0, sizeof(harmless_functions));
+
+	/* The statement's CTEs, and its subqueries that run once, hang from the top node. */
+	foreach(cell, insert->ps.initPlan)
+		if (plan_node_observes(lfirst_node(SubPlanState, cell)->planstate, NULL))
+			return true;
+	return rest_of_source_observes(source) ||
+		   checks_observe(insert->resultRelInfo->ri_RelationDesc);
 }

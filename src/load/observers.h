@@ -8,7 +8,6 @@
 #include "nodes/execnodes.h"
 #include "utils/rel.h"
 
-extern bool observer_in_plan(PlanState *node);
-extern bool observer_in_checks(Relation table);
+extern bool observer_in_insert(ModifyTableState *insert, PlanState *source);
 
 #endif

@@ -150,6 +150,8 @@ SELECT compare(:'plain', 'WITH first AS (INSERT INTO t VALUES (0, 0)) INSERT INT
 
 -- Functions that would miss the rows in the queue, however late they first run.
 SELECT compare(:'plain', 'INSERT INTO t SELECT id, CASE id WHEN 500 THEN rows_by_now() END FROM source');
+SELECT compare(:'plain', 'INSERT INTO t VALUES ' || string_agg(format('(%s, %s)', id,
+	CASE id WHEN 10 THEN 'rows_by_now()' ELSE '0' END), ',' ORDER BY id)) FROM source;
 \set late 'CASE id WHEN 500 THEN rows_by_now() ELSE 1 END'
 CREATE TABLE keys (k int8 PRIMARY KEY) USING heap;
 INSERT INTO keys SELECT generate_series(1, 600);

@@ -30,25 +30,21 @@ sub wal_of
 	return $least;
 }
 
-sub costs_as_on_heap
-{
-	my ($statement, $name) = @_;
-	local $Test::Builder::Level = $Test::Builder::Level + 1;    ## no critic (ProhibitPackageVars)
-
-	return cmp_ok(wal_of('thermos', $statement), '<=', 1.05 * wal_of('heap', $statement), $name);
-}
-
 sql("CREATE TABLE copied_$_ (id int, k int) USING $_") for qw(heap thermos);
 for my $rows (1, 100, 300, 5000)
 {
 	my $file = $node->basedir . "/rows$rows";
+	my $copy = "BEGIN; TRUNCATE copied_METHOD; COPY copied_METHOD FROM '$file'; COMMIT";
 
 	sql("COPY (SELECT g, g FROM generate_series(1, $rows) g) TO '$file'");
-	costs_as_on_heap("BEGIN; TRUNCATE copied_METHOD; COPY copied_METHOD FROM '$file'; COMMIT",
-		"TRUNCATE and a COPY of $rows rows");
+	cmp_ok(wal_of('thermos', $copy), '<=', 1.05 * wal_of('heap', $copy), "TRUNCATE and a COPY of $rows rows");
 }
 is(unfrozen($node, 'copied_thermos'), '0|0|0', 'a load of a few pages is frozen all the same');
-costs_as_on_heap('CREATE TABLE made_METHOD_ROUND USING METHOD AS SELECT 1 AS id', 'CREATE TABLE AS of one row');
+
+# PostgreSQL records a table's dependency on any access method but the built-in one.
+my $create = 'CREATE TABLE made_METHOD_ROUND USING METHOD AS SELECT 1 AS id';
+sql('CREATE ACCESS METHOD heap_too TYPE TABLE HANDLER heap_tableam_handler');
+cmp_ok(wal_of('thermos', $create), '<=', 1.015 * wal_of('heap_too', $create), 'CREATE TABLE AS of one row');
 sql('CREATE TABLE made USING thermos AS SELECT generate_series(1, 300)');
 
 # Heap's vacuum logs an image of the map's page here.
