@@ -1,5 +1,7 @@
 -- Which INSERT statements are batched, and that all give heap's result (L6).
 SET client_min_messages = warning;
+-- Few WAL records show batching, so the indexes must log one for each entry.
+SET thermos.sort_index_writes = off;
 \pset format unaligned
 \pset tuples_only on
 
