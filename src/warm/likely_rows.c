@@ -11,7 +11,6 @@
 #include "common/state.h"
 #include "warm/chain.h"
 #include "warm/likely_rows.h"
-#include "warm/marks.h"
 
 /* This many suspect rows in a row suggest that the page is being updated in order. */
 #define SHORTEST_RUN 4
@@ -19,9 +18,9 @@
 /* A transaction that has replaced this many of a page's rows, and a quarter, may go on. */
 #define SMALLEST_BATCH 3
 
-/* How many of the chains just before root are suspect. */
+/* How many of the chains just before root have the mark. */
 static int
-run_before(Page page, OffsetNumber root)
+run_before(Page page, OffsetNumber root, uint16 mark)
 {
 	int run = 0;
 
@@ -30,7 +29,7 @@ run_before(Page page, OffsetNumber root)
 		WarmChain chain;
 
 		warm_chain_read(page, other, &chain);
-		if (chain.length > 0 && !warm_chain_has_bit(page, &chain, WARM_SUSPECT))
+		if (chain.length > 0 && !warm_chain_has_bit(page, &chain, mark))
 			break;
 		run += chain.length > 0;
 	}
@@ -57,14 +56,15 @@ is_locked_by_us(HeapTupleHeader version)
  * writer will see a mark that is set now.
  */
 static bool
-can_be_marked(Page page, const WarmChain *chain)
+can_be_marked(Page page, const WarmChain *chain, uint16 mark)
 {
 	HeapTupleHeader version;
 
 	if (chain->length != 1)
 		return false;
 	version = warm_header_at(page, chain->offsets[0]);
-	return !warm_is_suspect(version) && HeapTupleHeaderXminCommitted(version) &&
+	return !warm_chain_has_bit(page, chain, mark) &&
+		   HeapTupleHeaderXminCommitted(version) &&
 		   (HeapTupleHeaderGetRawXmax(version) == InvalidTransactionId ||
 			is_locked_by_us(version));
 }
@@ -76,10 +76,11 @@ can_be_marked(Page page, const WarmChain *chain)
  * there are suspect ones just before root.
  */
 static int
-add_rows_next_in_line(Page page, OffsetNumber root, OffsetNumber *offsets, int count)
+add_rows_next_in_line(Page page, OffsetNumber root, uint16 mark, OffsetNumber *offsets,
+					  int count)
 {
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
-	int guesses = run_before(page, root);
+	int guesses = run_before(page, root, mark);
 
 	if (guesses < SHORTEST_RUN)
 		return count;
@@ -89,7 +90,7 @@ add_rows_next_in_line(Page page, OffsetNumber root, OffsetNumber *offsets, int c
 
 		warm_chain_read(page, other, &chain);
 		guesses -= chain.length > 0;
-		if (can_be_marked(page, &chain))
+		if (can_be_marked(page, &chain, mark))
 			offsets[count++] = chain.offsets[0];
 	}
 	return count;
@@ -102,7 +103,8 @@ add_rows_next_in_line(Page page, OffsetNumber root, OffsetNumber *offsets, int c
  * good part of the page, in whatever order, they are all the rest.
  */
 static int
-add_rows_of_batch(Page page, OffsetNumber root, OffsetNumber *offsets, int count)
+add_rows_of_batch(Page page, OffsetNumber root, uint16 mark, OffsetNumber *offsets,
+				  int count)
 {
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
 	int versions = 0;
@@ -130,7 +132,7 @@ add_rows_of_batch(Page page, OffsetNumber root, OffsetNumber *offsets, int count
 		WarmChain chain;
 
 		warm_chain_read(page, other, &chain);
-		if (other != root && can_be_marked(page, &chain) &&
+		if (other != root && can_be_marked(page, &chain, mark) &&
 			(takes_all || is_locked_by_us(warm_header_at(page, chain.offsets[0]))))
 			offsets[count++] = chain.offsets[0];
 	}
@@ -139,21 +141,23 @@ add_rows_of_batch(Page page, OffsetNumber root, OffsetNumber *offsets, int count
 
 /*
  * offsets has count versions of the chain at root, and space for a page's.  Append those
- * of other rows, and return the new count.  The caller holds the page's exclusive lock.
+ * of other rows that lack the mark, and return the new count.  The caller holds the page's
+ * exclusive lock.
  *
  * A transaction's first record is no sign of a batch, and is spared the search for one.
  */
 int
-warm_add_likely_rows(Page page, OffsetNumber root, OffsetNumber *offsets, int count)
+warm_add_likely_rows(Page page, OffsetNumber root, uint16 mark, OffsetNumber *offsets,
+					 int count)
 {
 	static uint64 last_transaction = PG_UINT64_MAX;
 	int total = count;
 
 	if (last_transaction == event_counts.transactions)
-		total = add_rows_of_batch(page, root, offsets, count);
+		total = add_rows_of_batch(page, root, mark, offsets, count);
 	last_transaction = event_counts.transactions;
 	if (total == count)
-		total = add_rows_next_in_line(page, root, offsets, count);
+		total = add_rows_next_in_line(page, root, mark, offsets, count);
 
 	Assert(total <= MaxHeapTuplesPerPage);
 	return total;

@@ -6,7 +6,7 @@
 
 #include "storage/bufpage.h"
 
-extern int warm_add_likely_rows(Page page, OffsetNumber root, OffsetNumber *offsets,
-								int count);
+extern int warm_add_likely_rows(Page page, OffsetNumber root, uint16 mark,
+								OffsetNumber *offsets, int count);
 
 #endif

@@ -66,7 +66,7 @@ warm_mark_chain(Relation table, Buffer buffer, OffsetNumber root, uint16 suspici
 			suspicion)
 			chain.offsets[unmarked++] = chain.offsets[i];
 	if (unmarked > 0 && suspicion == WARM_SUSPECT)
-		unmarked = warm_add_likely_rows(page, root, chain.offsets, unmarked);
+		unmarked = warm_add_likely_rows(page, root, suspicion, chain.offsets, unmarked);
 	warm_set_marks(table, buffer, chain.offsets, unmarked, suspicion);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 }
