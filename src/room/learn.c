@@ -10,6 +10,7 @@
 #include "utils/snapmgr.h"
 
 #include "common/asserts.h"
+#include "common/standby_exposure.h"
 #include "common/state.h"
 #include "room/figures.h"
 #include "room/learn.h"
@@ -178,17 +179,21 @@ room_learn_from_full_page(Relation table, const RelationState *state, Buffer buf
 /*
  * Have the page pruned at the next chance, however much space it has left (M7).  The flag
  * is heap's own hint, which is not logged and may be lost.
+ *
+ * Pruning cancels a standby's older queries, unless it sends feedback.  Beside such a
+ * standby, nothing is asked and the result is false.
  */
-void
-room_ask_for_pruning(Buffer buffer)
+bool
+room_ask_for_pruning(Relation table, Buffer buffer)
 {
 	Assert(buffer_is_pinned_but_not_locked(buffer));
 
-	if (PageIsFull(BufferGetPage(buffer)))
-		return;
+	if (standby_is_exposed(table))
+		return false;
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	PageSetFull(BufferGetPage(buffer));
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	return true;
 }
 
 /*
@@ -196,10 +201,10 @@ room_ask_for_pruning(Buffer buffer)
  * run out of room midway, when its own pin keeps it from pruning.
  */
 static inline bool
-next_batch_fits(const RoomFigure *figure, Buffer buffer)
+next_batch_needs_pruning(const RoomFigure *figure, Page page)
 {
-	return PageGetExactFreeSpace(BufferGetPage(buffer)) >=
-		   (Size) figure->at_once.kept * 9 / 8;
+	return !PageIsFull(page) &&
+		   PageGetExactFreeSpace(page) < (Size) figure->at_once.kept * 9 / 8;
 }
 
 /* After a WARM or HOT update.  These show that the room is still needed. */
@@ -222,8 +227,9 @@ room_after_update_in_page(Relation table, Buffer buffer, const HeapTupleData *ol
 		return;
 
 	figure = room_figure_find(table);
-	if (figure != NULL && is_in_batch && !next_batch_fits(figure, buffer))
-		room_ask_for_pruning(buffer);
+	if (figure != NULL && is_in_batch &&
+		next_batch_needs_pruning(figure, BufferGetPage(buffer)))
+		(void) room_ask_for_pruning(table, buffer);
 	if (figure == NULL || !is_sampled || version->t_len > TOAST_TUPLE_THRESHOLD)
 		return;
 	figure = room_figure_for_lesson(table);

@@ -27,6 +27,6 @@ extern void room_learn_from_full_page(Relation table, const RelationState *state
 									  HeapTuple version);
 extern void room_after_update_in_page(Relation table, Buffer buffer,
 									  const HeapTupleData *old, HeapTuple version);
-extern void room_ask_for_pruning(Buffer buffer);
+extern bool room_ask_for_pruning(Relation table, Buffer buffer);
 
 #endif

@@ -113,10 +113,9 @@ busy_bytes_of(const RoomFigure *figure, Buffer buffer, TransactionId now)
 static void
 prune_before_refill(Relation table, Buffer buffer)
 {
-	if (!TransactionIdIsValid(((PageHeader) BufferGetPage(buffer))->pd_prune_xid))
-		return;
-	room_ask_for_pruning(buffer);
-	heap_page_prune_opt(table, buffer);
+	if (TransactionIdIsValid(((PageHeader) BufferGetPage(buffer))->pd_prune_xid) &&
+		room_ask_for_pruning(table, buffer))
+		heap_page_prune_opt(table, buffer);
 }
 
 /* Describe the page in target, and say whether it can spare the space for the row. */

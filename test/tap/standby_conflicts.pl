@@ -1,5 +1,5 @@
 # Work that thermos does earlier than heap cancels no query on a standby, whether that
-# is connected or catches up later (F1, F4, W10).
+# is connected or catches up later (F1, F4, W10, M7).
 use strict;
 use warnings FATAL => 'all';
 
@@ -72,6 +72,10 @@ CREATE TABLE pruned (id int PRIMARY KEY, v int) USING thermos WITH (fillfactor =
 INSERT INTO pruned SELECT i, i FROM generate_series(1, 300) i;
 CREATE TABLE littered (id int PRIMARY KEY);
 BEGIN; INSERT INTO littered VALUES (0); ROLLBACK;
+CREATE TABLE batched (id int PRIMARY KEY, v int);
+INSERT INTO batched SELECT i, i FROM generate_series(1, 130) i;
+UPDATE batched SET v = 0;
+VACUUM batched;
 RESET thermos.settle;
 SQL
 
@@ -98,6 +102,12 @@ is(conflicts(), 0, 'nor does a scan that passes a stale entry');
 
 run("UPDATE crowded SET k = -k WHERE id = $_") for 1 .. 10;
 is(conflicts(), 0, 'nor a leaf that fills up with them');
+
+run('UPDATE batched SET v = 1 WHERE id <= 40; SELECT sum(v) FROM batched');
+is(conflicts(), 0, 'nor a batch that leaves too little room for the next');
+
+$primary->safe_psql('postgres', 'INSERT INTO batched SELECT generate_series(131, 430)');
+is(conflicts(), 0, 'nor the search for a page to refill');
 
 run('INSERT INTO littered VALUES (1); VACUUM (INDEX_CLEANUP off) littered');
 is(conflicts(), 0, 'nor a vacuum, on a page that it cannot mark all-visible');
