@@ -142,7 +142,7 @@ class Delivery:
 
     def demo(self, _: Path) -> None:
         output = self._make("demo", "--smoke")
-        for scene in ("An upsert", "A materialized view"):
+        for scene in ("A COPY", "A materialized view"):
             gain = re.search(rf"^{scene} .*\n.*\n  WAL .* ([\d.]+)×$", output, re.MULTILINE)
             expect(gain and float(gain[1]) > 2, f"the demo shows no saving of WAL:\n{output}")
 
