@@ -177,6 +177,11 @@ insert_rows(InsertBatch *batch, TupleTableSlot *slot)
 		if (batch->insert->canSetTag)
 			batch->estate->es_processed++;
 
+		if (is_foreseen && observer_in_next_row(batch->source))
+		{
+			page_builder_flush(&batch->builder);
+			is_foreseen = false;
+		}
 		ResetPerTupleExprContext(batch->estate);
 		slot = ExecProcNode(batch->source);
 	}

@@ -224,25 +224,42 @@ plan_node_observes(PlanState *node, void *unused)
 		   planstate_tree_walker(node, plan_node_observes, NULL);
 }
 
-/* The rows of VALUES that have been computed already can observe no more. */
+/*
+ * Searching a long list of VALUES at once would be wasted if batching then stopped early.
+ * So each row is searched just before it is computed, unless a filter could skip to another.
+ */
 static bool
-rest_of_source_observes(PlanState *source)
+is_searched_row_by_row(const PlanState *source)
+{
+	return IsA(source, ValuesScanState) && source->plan->qual == NIL;
+}
+
+static bool
+source_observes(PlanState *source)
 {
 	const Plan *plan = source->plan;
-	const List *rows;
 
-	if (!IsA(source, ValuesScanState))
+	if (!is_searched_row_by_row(source))
 		return plan_node_observes(source, NULL);
-
-	rows = ((const ValuesScan *) plan)->values_lists;
-	for (int i = ((ValuesScanState *) source)->curr_idx + 1; i < list_length(rows); i++)
-		if (observer_in_expression(list_nth(rows, i)))
-			return true;
-	return OBSERVES(Plan, targetlist) || OBSERVES(Plan, qual) ||
+	return OBSERVES(Plan, targetlist) ||
 		   planstate_tree_walker(source, plan_node_observes, source);
 }
 
-/* In all that an INSERT has yet to run, given the node that its rows come from. */
+/* Ask this before each row, once observer_in_insert() has found none. */
+bool
+observer_in_next_row(PlanState *source)
+{
+	const ValuesScanState *values = (ValuesScanState *) source;
+	const List *rows;
+
+	if (!is_searched_row_by_row(source))
+		return false;
+	rows = ((const ValuesScan *) source->plan)->values_lists;
+	return values->curr_idx + 1 < list_length(rows) &&
+		   observer_in_expression(list_nth(rows, values->curr_idx + 1));
+}
+
+/* In all that an INSERT runs, but its rows of VALUES.  Its rows come from source. */
 bool
 observer_in_insert(ModifyTableState *insert, PlanState *source)
 {
@@ -254,6 +271,6 @@ observer_in_insert(ModifyTableState *insert, PlanState *source)
 	foreach(cell, insert->ps.initPlan)
 		if (plan_node_observes(lfirst_node(SubPlanState, cell)->planstate, NULL))
 			return true;
-	return rest_of_source_observes(source) ||
+	return source_observes(source) ||
 		   checks_observe(insert->resultRelInfo->ri_RelationDesc);
 }

@@ -9,5 +9,6 @@
 #include "utils/rel.h"
 
 extern bool observer_in_insert(ModifyTableState *insert, PlanState *source);
+extern bool observer_in_next_row(PlanState *source);
 
 #endif
