@@ -57,7 +57,8 @@ SELECT sum(record_length) FROM pg_get_wal_records_info('$start', pg_current_wal_
 WHERE block_ref LIKE '%/' || pg_relation_filenode('tiny') || ' fork vm %';
 SQL
 
-# The short image must not wipe the bits that a page has.
+# The short image must not wipe the bits that a page has.  The first vacuum removes the stamp.
+sql('VACUUM copied_thermos');
 sql('INSERT INTO copied_thermos SELECT g, g FROM generate_series(1, 500) g; CHECKPOINT');
 sql('VACUUM (FREEZE) copied_thermos');
 $node->wait_for_catchup($standby);

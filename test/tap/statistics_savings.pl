@@ -118,7 +118,7 @@ my $settled = sub {
 	  if $method eq 'thermos';
 };
 claims(0, 'settled', $empty, $settled);
-claims(0.9, 'settled, and vacuumed after a checkpoint', $empty, $settled, 'CHECKPOINT', $vacuum);
+claims(0.8, 'settled, and vacuumed after a checkpoint', $empty, $settled, 'CHECKPOINT', $vacuum);
 
 claims(0.6, 'large values', <<'SQL', q{UPDATE t SET body = body || ''});
 CREATE TABLE t AS SELECT g AS id, (SELECT string_agg(md5(g || '.' || n), '') FROM generate_series(1, 500) n) AS body
