@@ -39,7 +39,7 @@ endif
 # installcheck runs the tests that REGRESS, ISOLATION and PROVE_TESTS name.  By default
 # those are the SQL and isolation tests that need no server set up for them.
 needs_own_server := thermos\.stop_at|prepare transaction|alter system|not for installcheck
-for_any_server = $(basename $(notdir $(shell grep -LiE '$(needs_own_server)' $(root)test/$(1))))
+for_any_server = $(basename $(notdir $(shell grep -sLiE '$(needs_own_server)' $(root)test/$(1))))
 ifeq ($(REGRESS)$(ISOLATION)$(PROVE_TESTS),)
 REGRESS := $(call for_any_server,sql/*.sql)
 ISOLATION := $(call for_any_server,isolation/specs/*.spec)
