@@ -155,6 +155,7 @@ end_period(RoomFigure *figure)
 	decay(&figure->room);
 	decay(&figure->at_once);
 	decay(&figure->growth);
+	decay(&figure->overlap);
 	figure->credit /= 2;
 	figure->pages_added = 0;
 }

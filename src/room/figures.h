@@ -32,6 +32,7 @@ typedef struct RoomFigure
 	Peak room;	  /* what a page of busy rows keeps free */
 	Peak at_once; /* the part of that which is used before any can be pruned */
 	Peak growth;  /* what an update adds to a row */
+	Peak overlap; /* a version that is updated before its predecessor can be pruned */
 
 	uint32 period_began_at;		/* in seconds */
 	TransactionId period_began; /* and as a transaction */

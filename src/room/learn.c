@@ -24,6 +24,9 @@
 /* A writer that is this many transactions older than ours is not a concurrent one. */
 #define CONCURRENT_XIDS 32
 
+/* A snapshot that is this many transactions old is no statement's that ran beside ours. */
+#define OLD_SNAPSHOT_XIDS 256
+
 /* Spare versions let one pruning serve several updates. */
 #define SPARE_VERSIONS 6
 #define MOST_SPARE (BLCKSZ / 4)
@@ -81,6 +84,21 @@ was_just_replaced(HeapTupleHeader version, TransactionId own)
 			(int32) (own - xmax) < CONCURRENT_XIDS);
 }
 
+/*
+ * Does a statement in another session still keep the version that this one replaced?
+ * That is the rule where workers claim a job and finish it at once.
+ */
+static bool
+predecessor_is_kept_briefly(Relation table, TransactionId xmin, TransactionId own)
+{
+	GlobalVisState *horizon = GlobalVisTestFor(table);
+	TransactionId long_ago = own - OLD_SNAPSHOT_XIDS;
+
+	return own - xmin < CONCURRENT_XIDS && TransactionIdIsNormal(long_ago) &&
+		   !GlobalVisTestIsRemovableXid(horizon, xmin) &&
+		   GlobalVisTestIsRemovableXid(horizon, long_ago);
+}
+
 /* Rise by a quarter of the gap, so that one odd update teaches little. */
 static void
 raise_peak(Peak *peak, int needed)
@@ -115,8 +133,8 @@ adjust_interval(RoomFigure *figure, uint32 age)
  * stands for weight others.
  */
 static void
-learn(RoomFigure *figure, Buffer buffer, const HeapTupleData *old, int length,
-	  int uncounted, int weight)
+learn(Relation table, RoomFigure *figure, Buffer buffer, const HeapTupleData *old,
+	  int length, int uncounted, int weight)
 {
 	Page page = BufferGetPage(buffer);
 	TransactionId own = GetCurrentTransactionId();
@@ -126,6 +144,7 @@ learn(RoomFigure *figure, Buffer buffer, const HeapTupleData *old, int length,
 	int rows = 0;
 	bool is_new_row;
 	bool is_recent;
+	TransactionId xmin;
 	uint32 age;
 
 	Assert(buffer_is_pinned_but_not_locked(buffer));
@@ -144,6 +163,7 @@ learn(RoomFigure *figure, Buffer buffer, const HeapTupleData *old, int length,
 	}
 	is_recent = version_is_recent(figure, old->t_data);
 	is_new_row = is_recent && (old->t_data->t_infomask & HEAP_UPDATED) == 0;
+	xmin = HeapTupleHeaderGetRawXmin(old->t_data);
 	age = version_age(old->t_data, own);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 
@@ -152,8 +172,10 @@ learn(RoomFigure *figure, Buffer buffer, const HeapTupleData *old, int length,
 	raise_peak(&figure->room, at_once + spare + GROWTH_STEPS * growth * rows);
 	if (is_recent)
 		adjust_interval(figure, age);
+	if (is_recent && !is_new_row && predecessor_is_kept_briefly(table, xmin, own))
+		raise_peak(&figure->overlap, length);
 	if (is_new_row && figure->credit < MOST_CREDIT)
-		figure->credit += 2 * length * weight;
+		figure->credit += 3 * length * weight;
 }
 
 /*
@@ -172,7 +194,7 @@ room_learn_from_full_page(Relation table, const RelationState *state, Buffer buf
 		return;
 	figure = room_figure_for_lesson(table);
 	if (figure != NULL)
-		learn(figure, buffer, old, length, length + 2 * (int) sizeof(ItemIdData),
+		learn(table, figure, buffer, old, length, length + 2 * (int) sizeof(ItemIdData),
 			  moves > MOVES_PER_ANSWER ? MOVES_PER_ANSWER : 1);
 }
 
@@ -234,6 +256,6 @@ room_after_update_in_page(Relation table, Buffer buffer, const HeapTupleData *ol
 		return;
 	figure = room_figure_for_lesson(table);
 	if (figure != NULL)
-		learn(figure, buffer, old, (int) MAXALIGN(version->t_len), 0,
+		learn(table, figure, buffer, old, (int) MAXALIGN(version->t_len), 0,
 			  UPDATES_PER_SAMPLE);
 }

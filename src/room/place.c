@@ -28,6 +28,10 @@
 /* In one period, updated rows may add this many roomy pages to a table (M2). */
 #define MOST_PAGES_ADDED(pages) (16 + (pages) / 16)
 
+StaticAssertDecl(MAXALIGN(TOAST_TUPLE_THRESHOLD) + MOST_ROOM * 4 / 3 <=
+					 MaxHeapTupleSize,
+				 "an empty page must satisfy any search");
+
 #define REMEMBERED_TABLES 16
 
 typedef struct Row
@@ -52,11 +56,28 @@ typedef struct Target
 
 static Target targets[REMEMBERED_TABLES];
 
+/*
+ * Only a queue gets room for a second version of each row (M3).  Its pages are soon
+ * refilled, while others would stay two thirds empty.
+ */
+static inline int
+overlap_of(const RoomFigure *figure)
+{
+	return figure->credit > 0 ? figure->overlap.kept : 0;
+}
+
+static inline int
+most_room(const RoomFigure *figure)
+{
+	return overlap_of(figure) > 0 ? figure->room.kept * 4 / 3 : figure->room.kept;
+}
+
 /* A second version of a row can take two line pointers, as the first stays as the root. */
 static inline int
 room_for_version(const RoomFigure *figure, int length)
 {
-	return length + GROWTH_STEPS * figure->growth.kept + 2 * (int) sizeof(ItemIdData);
+	return length + Min(overlap_of(figure), length) +
+		   GROWTH_STEPS * figure->growth.kept + 2 * (int) sizeof(ItemIdData);
 }
 
 /*
@@ -77,7 +98,7 @@ room_to_keep(const RoomFigure *figure, const Target *target, const Row *row)
 
 		room = (target->free_space * wanted + room * taken) / (wanted + taken);
 	}
-	return Min(room, figure->room.kept);
+	return Min(room, most_room(figure));
 }
 
 /* The room for one more version of each busy row on the page, which the caller has locked. */
@@ -166,10 +187,13 @@ target_can_spare(Relation table, const RoomFigure *figure, Target *target,
 	return target->space_left - row->length >= room;
 }
 
+/* Less would not do even on a page with no busy row. */
 static inline int
 space_worth_a_visit(const RoomFigure *figure, const Row *row)
 {
-	return row->length + Min(figure->room.kept, WORTH_A_VISIT);
+	int own_room = row->is_busy ? room_for_version(figure, row->length) : 0;
+
+	return row->length + Min(most_room(figure), Max(own_room, WORTH_A_VISIT));
 }
 
 /*
@@ -229,7 +253,7 @@ find_anywhere(Relation table, const RoomFigure *shared, BlockNumber last,
 	for (int refusals = 0;; refusals++)
 	{
 		int wanted = refusals < MOST_REFUSALS ? space_worth_a_visit(&figure, row) :
-												row->length + figure.room.kept;
+												row->length + most_room(&figure);
 		BlockNumber block;
 
 		Assert(wanted <= (int) MaxHeapTupleSize);
@@ -318,7 +342,7 @@ new_row(const RoomFigure *figure, Size length)
 void
 room_note_new_rows(RoomFigure *figure, Size size)
 {
-	int room = Min(figure->room.kept, BLCKSZ / 2);
+	int room = most_room(figure);
 
 	if (figure->credit > 0)
 		figure->credit -= (int) size * room / (BLCKSZ - room);

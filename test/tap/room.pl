@@ -185,6 +185,29 @@ on_both('queue', insert(10_000, 18_000));
 cmp_ok(pages_holding('queue', 'id >= 22600'), '<=', 302, 'M3: a large load uses up the credit');
 has_heaps_rows('queue');
 
+# Another worker's snapshot keeps a batch's first versions until its second update is over.
+sub shift_beside_worker
+{
+	my ($first, $batches) = @_;
+	my ($ours, $other) = (new_session($node), new_session($node));
+	my $count = q{SELECT ordinary_updates FROM pg_stat_thermos WHERE relname = 'shared'};
+	my $before = sql($count);
+
+	for my $id (map { $first + 30 * $_ } 0 .. $batches - 1)
+	{
+		$other->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT');
+		$ours->query_safe((insert($id, 30) . "$ROUND WHERE id >= $id;" x 2) =~ s/@/shared/gr);
+		$other->query_safe('COMMIT');
+	}
+	my $moved = $ours->query_safe($count) - $before;
+	$_->quit for $ours, $other;
+	return $moved;
+}
+
+make_twins('shared', 0);
+shift_beside_worker(1, 10);
+cmp_ok(shift_beside_worker(301, 10), '<', 30, 'M3: workers that overlap get room for two versions');
+
 make_twins('sieve', 900);
 on_both('sieve', "$ROUND WHERE id <= 90; DELETE FROM @ WHERE id % 18 = 0 AND id > 90; VACUUM @");
 on_both('sieve', insert(1000, 200));
