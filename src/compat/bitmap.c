@@ -17,6 +17,32 @@
 static BitmapFilter filter;
 
 /*
+ * A scan that may return the rest of its page unfiltered, or NULL.  Heap's descriptor has no
+ * room to say so.  It is set for each page, so a scan never inherits it from one that has ended.
+ */
+static TableScanDesc spared_scan = NULL;
+
+/* The scan has read a page.  Its pin keeps the versions that it found there in place. */
+static inline bool
+note_page(TableScanDesc scan)
+{
+	HeapScanDesc heap = (HeapScanDesc) scan;
+	Page page = BufferGetPage(heap->rs_cbuf);
+	uint16 marks = 0;
+
+	for (int i = 0; i < (int) heap->rs_ntuples; i++)
+	{
+		ItemId item = PageGetItemId(page, heap->rs_vistuples[i]);
+
+		marks |= ((HeapTupleHeader) PageGetItem(page, item))->t_infomask2;
+	}
+	marks &= filter.marks;
+	spared_scan =
+		marks == 0 || filter.spares_page(scan, heap->rs_cbuf, marks) ? scan : NULL;
+	return spared_scan != NULL;
+}
+
+/*
  * May the scan return the row that heap has found?  A marked row is put to the filter.
  * The executor's recheck is no substitute, as it may evaluate a partial index's key for
  * a row that fails the predicate.
@@ -99,9 +125,9 @@ next_page_serializable(HeapScanDesc scan, bool *recheck, uint64 *lossy_pages,
 	return true;
 }
 
-static bool
-next_tuple(TableScanDesc scan, TupleTableSlot *slot, bool *recheck, uint64 *lossy_pages,
-		   uint64 *exact_pages)
+/* Not inlined, so that a row of a spared page saves no registers for it. */
+static pg_noinline bool
+next_filtered(COMPAT_BITMAP_NEXT_PARAMETERS)
 {
 	HeapScanDesc heap = (HeapScanDesc) scan;
 
@@ -109,14 +135,22 @@ next_tuple(TableScanDesc scan, TupleTableSlot *slot, bool *recheck, uint64 *loss
 		if (!next_page_serializable(heap, recheck, lossy_pages, exact_pages))
 			return false;
 
-	while (heap_routine->scan_bitmap_next_tuple(scan, slot, recheck, lossy_pages,
-												exact_pages))
+	while (heap_routine->scan_bitmap_next_tuple(COMPAT_BITMAP_NEXT_ARGUMENTS))
 	{
-		if (passes(scan, slot, recheck))
+		/* Heap has read another page if this is its first row. */
+		if ((heap->rs_cindex == 1 && note_page(scan)) || passes(scan, slot, recheck))
 			return true;
 		CHECK_FOR_INTERRUPTS();
 	}
 	return false;
+}
+
+static inline bool
+is_on_spared_page(TableScanDesc scan)
+{
+	HeapScanDesc heap = (HeapScanDesc) scan;
+
+	return scan == spared_scan && heap->rs_cindex < heap->rs_ntuples;
 }
 
 #else
@@ -127,7 +161,12 @@ next_block(TableScanDesc scan, TBMIterateResult *page)
 	HeapScanDesc heap = (HeapScanDesc) scan;
 
 	if (likely(!IsolationIsSerializable()) || page->ntuples < 0)
-		return heap_routine->scan_bitmap_next_block(scan, page);
+	{
+		if (!heap_routine->scan_bitmap_next_block(scan, page))
+			return false;
+		(void) note_page(scan);
+		return true;
+	}
 
 	heap->rs_cindex = heap->rs_ntuples = 0;
 	heap->rs_cbuf = ReleaseAndReadBuffer(heap->rs_cbuf, scan->rs_rd, page->blockno);
@@ -139,16 +178,30 @@ next_block(TableScanDesc scan, TBMIterateResult *page)
 	return heap->rs_ntuples > 0;
 }
 
-static bool
-next_tuple(TableScanDesc scan, TBMIterateResult *page, TupleTableSlot *slot)
+static pg_noinline bool
+next_filtered(COMPAT_BITMAP_NEXT_PARAMETERS)
 {
-	while (heap_routine->scan_bitmap_next_tuple(scan, page, slot))
+	while (heap_routine->scan_bitmap_next_tuple(COMPAT_BITMAP_NEXT_ARGUMENTS))
 		if (passes(scan, slot, &page->recheck))
 			return true;
 	return false;
 }
 
+static inline bool
+is_on_spared_page(TableScanDesc scan)
+{
+	return scan == spared_scan;
+}
+
 #endif
+
+static bool
+next_tuple(COMPAT_BITMAP_NEXT_PARAMETERS)
+{
+	if (is_on_spared_page(scan))
+		return heap_routine->scan_bitmap_next_tuple(COMPAT_BITMAP_NEXT_ARGUMENTS);
+	return next_filtered(COMPAT_BITMAP_NEXT_ARGUMENTS);
+}
 
 void
 compat_filter_bitmap_scans(TableAmRoutine *routine, const BitmapFilter *new_filter)

@@ -10,6 +10,8 @@ typedef struct BitmapFilter
 {
 	/* keep() is asked about versions with any of these bits of t_infomask2. */
 	uint16 marks;
+	/* Unless this lets the scan's whole page through.  It is given the bits that occur. */
+	bool (*spares_page)(TableScanDesc scan, Buffer buffer, uint16 marks);
 	/* May set recheck, to leave the question to the executor. */
 	bool (*keep)(TableScanDesc scan, TupleTableSlot *slot, bool *recheck);
 

@@ -415,6 +415,16 @@ recheck_of(TableScanDesc scan)
 	return register_copied_scan(scan);
 }
 
+static BitmapRecheck *
+prepared_recheck_of(TableScanDesc scan)
+{
+	BitmapRecheck *recheck = recheck_of(scan);
+
+	if (recheck != NULL && !recheck->prepared)
+		prepare(recheck);
+	return recheck;
+}
+
 static inline bool
 holds(ExprState *condition, ExprContext *context)
 {
@@ -449,15 +459,6 @@ holds_in_zone(ExprState *condition, ExprContext *context, pg_tz *zone)
 	return result;
 }
 
-static bool
-was_certified_before(BitmapRecheck *recheck, TupleTableSlot *slot)
-{
-	BufferHeapTupleTableSlot *stored = (BufferHeapTupleTableSlot *) slot;
-
-	return warm_certified_before(stored->buffer, stored->base.tuple->t_data, true,
-								 recheck->read_after);
-}
-
 /*
  * Does the version in the slot satisfy the conditions?  Its buffer is pinned and not
  * locked.
@@ -465,14 +466,16 @@ was_certified_before(BitmapRecheck *recheck, TupleTableSlot *slot)
 static bool
 satisfies(BitmapRecheck *recheck, TupleTableSlot *slot)
 {
+	BufferHeapTupleTableSlot *stored = (BufferHeapTupleTableSlot *) slot;
 	ExprContext *context = recheck->node->ss.ps.ps_ExprContext;
 	Relation table = recheck->node->ss.ss_currentRelation;
 
 	Assert(recheck->conditions != NULL);
-	Assert(
-		buffer_is_pinned_but_not_locked(((BufferHeapTupleTableSlot *) slot)->buffer));
+	Assert(buffer_is_pinned_but_not_locked(stored->buffer));
 
-	if (recheck->costly && was_certified_before(recheck, slot))
+	if (recheck->costly &&
+		warm_certified_before(stored->buffer, stored->base.tuple->t_data, true,
+							  recheck->read_after))
 		return true;
 	context->ecxt_scantuple = slot;
 	if (unlikely(recheck->zone != NULL && recheck->zone != session_timezone))
@@ -486,25 +489,36 @@ satisfies(BitmapRecheck *recheck, TupleTableSlot *slot)
 	return false;
 }
 
+/*
+ * BitmapFilter's spares_page: are the page's marked versions all certified, and were they
+ * before the scan began?  A scan that meets no others never compiles its conditions.
+ */
+static bool
+spares_certified_page(TableScanDesc scan, Buffer buffer, uint16 marks)
+{
+	BitmapRecheck *recheck = marks == WARM_CERTIFIED ? recheck_of(scan) : NULL;
+	bool is_spared;
+
+	Assert(buffer_is_pinned_but_not_locked(buffer));
+
+	if (recheck == NULL)
+		return false;
+	/* Whoever set those marks moved the LSN before giving up the lock. */
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	is_spared = certified_nothing_since(buffer, recheck->read_after);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	return is_spared;
+}
+
 /* BitmapFilter's keep: should the scan return this marked version? */
 static bool
 keep_marked_version(TableScanDesc scan, TupleTableSlot *slot, bool *executor_rechecks)
 {
-	BitmapRecheck *recheck = recheck_of(scan);
+	BitmapRecheck *recheck = prepared_recheck_of(scan);
 
 	if (recheck == NULL)
-	{
 		*executor_rechecks = true;
-		return true;
-	}
-	/* A scan that meets only certified versions need never compile its conditions. */
-	if (!recheck->prepared)
-	{
-		if (was_certified_before(recheck, slot))
-			return true;
-		prepare(recheck);
-	}
-	return recheck->conditions == NULL || satisfies(recheck, slot);
+	return recheck == NULL || recheck->conditions == NULL || satisfies(recheck, slot);
 }
 
 /* This, bitmap_can_test and bitmap_alike make the WarmReach of a bitmap scan. */
@@ -566,16 +580,13 @@ static int
 search_serializable(TableScanDesc scan, Buffer buffer, const OffsetNumber *roots,
 					int root_count, OffsetNumber *found, bool *executor_rechecks)
 {
-	BitmapRecheck *recheck = recheck_of(scan);
+	BitmapRecheck *recheck = prepared_recheck_of(scan);
 	WarmReach reach = {bitmap_reaches, bitmap_can_test, bitmap_alike, recheck};
+	bool filters = recheck != NULL && recheck->conditions != NULL;
 	int count = 0;
-	bool filters;
 
 	if (recheck == NULL)
 		*executor_rechecks = true;
-	else if (!recheck->prepared)
-		prepare(recheck);
-	filters = recheck != NULL && recheck->conditions != NULL;
 	for (int i = 0; i < root_count; i++)
 	{
 		bool all_dead;
@@ -591,6 +602,7 @@ search_serializable(TableScanDesc scan, Buffer buffer, const OffsetNumber *roots
 
 const BitmapFilter warm_bitmap_filter = {
 	.marks = WARM_MARKS,
+	.spares_page = spares_certified_page,
 	.keep = keep_marked_version,
 	.search_serializable = search_serializable,
 };

@@ -39,7 +39,10 @@ certified_position_known(Relation table)
 	return RelationNeedsWAL(table) ? known_in_wal : InvalidXLogRecPtr;
 }
 
-/* warm_certified_before_locked(), for a buffer that is pinned and not locked. */
+/*
+ * Is the version not suspect in this kind of index, on a page where nothing has been
+ * certified since position?  The buffer is pinned and not locked.
+ */
 bool
 warm_certified_before(Buffer buffer, HeapTupleHeader version, bool vetted,
 					  XLogRecPtr position)
@@ -51,7 +54,8 @@ warm_certified_before(Buffer buffer, HeapTupleHeader version, bool vetted,
 	if (XLogRecPtrIsInvalid(position) || warm_is_suspect_in(version, vetted))
 		return false;
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	before = warm_certified_before_locked(buffer, version, vetted, position);
+	before = !warm_is_suspect_in(version, vetted) &&
+			 certified_nothing_since(buffer, position);
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 	return before;
 }

@@ -23,19 +23,16 @@ extern bool warm_certified_before(Buffer buffer, HeapTupleHeader version, bool v
 								  XLogRecPtr position);
 
 /*
- * Is the version not suspect in this kind of index, on a page where nothing has been
- * certified since position?  False if position is invalid.
+ * Has nothing on the page been certified since position?  False if that is invalid.
  *
  * The caller has locked the buffer, or it could see a new mark with an old LSN.
  */
 static inline bool
-warm_certified_before_locked(Buffer buffer, HeapTupleHeader version, bool vetted,
-							 XLogRecPtr position)
+certified_nothing_since(Buffer buffer, XLogRecPtr position)
 {
 	Assert(buffer_is_locked(buffer));
 
-	return !XLogRecPtrIsInvalid(position) && !warm_is_suspect_in(version, vetted) &&
-		   BufferGetLSNAtomic(buffer) <= position;
+	return !XLogRecPtrIsInvalid(position) && BufferGetLSNAtomic(buffer) <= position;
 }
 
 #endif

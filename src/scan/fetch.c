@@ -455,9 +455,9 @@ search_chain(WarmFetch *fetch, ItemPointer tid, Snapshot snapshot, HeapTuple ver
 		}
 	}
 
-	*needs_recheck =
-		found && warm_is_marked(version->t_data) &&
-		!warm_certified_before_locked(buffer, version->t_data, true, fetch->read_after);
+	*needs_recheck = found && warm_is_marked(version->t_data) &&
+					 (warm_is_suspect(version->t_data) ||
+					  !certified_nothing_since(buffer, fetch->read_after));
 
 	/* A dead chain is not remembered, so that each of its entries is hinted. */
 	if (unlikely(*needs_recheck || !found) && known == CHAIN_NOT_WALKED &&
