@@ -6,6 +6,7 @@ from bench.workloads.freezing import V1, V2, V3
 from bench.workloads.indexed_loads import I1, I2, I3, I4, I5, I6
 from bench.workloads.larger_than_memory import U2
 from bench.workloads.loads import B1, B2, B3, B4, B5
+from bench.workloads.never_worse_reads import N0, N1, N2, N3
 from bench.workloads.nothing_to_gain import U3
 from bench.workloads.one_column import U1
 from bench.workloads.pg_boss import A6
@@ -21,4 +22,5 @@ WORKLOADS = {
     "V1": V1, "V2": V2, "V3": V3, "V4": V4,
     "A1": A1, "A2": A2, "A3": A3, "A4": A4, "A5": A5, "A6": A6, "A7": A7,
     "I1": I1, "I2": I2, "I3": I3, "I4": I4, "I5": I5, "I6": I6,
+    "N0": N0, "N1": N1, "N2": N2, "N3": N3,
 }
