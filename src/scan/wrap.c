@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/parallel.h"
 #include "access/table.h"
 #include "access/visibilitymap.h"
 #include "access/xact.h"
@@ -408,8 +409,16 @@ wrap_indexes(Relation table)
 		complete = add_retired_indexes(table, &oids);
 	foreach(cell, oids)
 	{
-		Relation index = RelationIdGetRelation(lfirst_oid(cell));
+		Relation index;
 
+		/* A worker has planned nothing, and would build relcache entries only for this. */
+		if (IsParallelWorker() &&
+			!CheckRelationOidLockedByMe(lfirst_oid(cell), AccessShareLock, true))
+		{
+			complete = false;
+			continue;
+		}
+		index = RelationIdGetRelation(lfirst_oid(cell));
 		if (index == NULL)
 			continue;
 		warm_wrap_index(index);
