@@ -1,178 +1,242 @@
 /*
- * What thermos_advise cannot work out in SQL.
+ * thermos_advise and thermos_estimate: each table's estimate, in words and in numbers.
  */
 #include "postgres.h"
 
-#include "access/amapi.h"
+#include <math.h>
+
 #include "catalog/pg_type_d.h"
-#include "commands/defrem.h"
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
-#include "utils/inval.h"
-#include "utils/syscache.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
-#include "compat/admin.h"
-#include "compat/heap.h"
-#include "warm/columns.h"
-#include "warm/index_rules.h"
+#include "advise/estimate.h"
+#include "advise/obstacles.h"
+#include "advise/table_facts.h"
 
-/*
- * Returns a copy of the index's row in pg_index, and its access method, or NULL if there
- * is no such index.  Opening the index would wait for REINDEX and other DDL.  As we hold
- * no lock, it can vanish between any two lookups.
- */
-static HeapTuple
-look_up_index(Oid index, Oid *method)
+/* Beyond any real count, and within a bigint. */
+#define MOST_BYTES 1e18
+
+typedef struct Advice
 {
-	HeapTuple class_row;
+	Oid table;
+	char *name; /* quoted and qualified */
+	bool is_thermos;
+	bool is_logged;
+	bool gains;
+	Estimate estimate; /* zeros for a thermos table */
+	List *obstacles;
+} Advice;
 
-	/* Taking a lock would have brought the caches up to date. */
-	AcceptInvalidationMessages();
-	class_row = SearchSysCache1(RELOID, ObjectIdGetDatum(index));
-	if (class_row == NULL)
+static const char *const ways_of_saving[SAVINGS] = {
+	[SAVED_BY_UPDATES] = "in updates that skip unchanged indexes",
+	[SAVED_BY_SORTING] = "in index entries that large statements write in order",
+	[SAVED_BY_LARGE_VALUES] = "in large values, if they are written back unchanged",
+	[SAVED_BY_LOADS] = "in rows that are loaded a page at a time",
+	[SAVED_BY_FREEZING] = "in new pages that need no freezing later"};
+
+/* Works in the current memory context, and puts the Advice into the other. */
+static Advice *
+advise_on_table(Oid oid, const ServerFacts *server, List *seen,
+				MemoryContext result_context)
+{
+	TableFacts *table = table_facts_read(oid);
+	Estimate estimate = {0};
+	List *writes;
+	List *obstacles;
+	Advice *advice;
+	MemoryContext table_context;
+
+	if (table == NULL)
 		return NULL;
-	*method = ((Form_pg_class) GETSTRUCT(class_row))->relam;
-	ReleaseSysCache(class_row);
-	return SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(index));
+	writes = writes_of_table(table, server, seen);
+	obstacles = obstacles_of_table(table, server, writes);
+	if (!table->is_thermos)
+		estimate = estimate_table(table, server, writes);
+
+	table_context = MemoryContextSwitchTo(result_context);
+	advice = palloc(sizeof(Advice));
+	*advice = (Advice){
+		.table = oid,
+		.name = quote_qualified_identifier(table->name.schema, table->name.table),
+		.is_thermos = table->is_thermos,
+		.is_logged = table->is_logged,
+		.gains = estimate.saved > NOTABLE_SHARE * estimate.heap,
+		.estimate = estimate,
+		.obstacles = copyObjectImpl(obstacles)};
+	MemoryContextSwitchTo(table_context);
+	return advice;
 }
 
-/* Is it one of the indexes that decide whether an update is HOT or WARM? */
-static bool
-concerns_updates(const FormData_pg_index *index, Oid method)
+/* Unlogged tables come last, in the order that they would have if they were logged. */
+static int
+compare_advice(const ListCell *a_cell, const ListCell *b_cell)
 {
-	const IndexAmRoutine *routine = GetIndexAmRoutineByAmId(method, true);
+	const Advice *a = lfirst(a_cell);
+	const Advice *b = lfirst(b_cell);
 
-	return index->indislive && routine != NULL && !compat_method_summarizes(routine);
+	if (a->is_logged != b->is_logged)
+		return a->is_logged ? -1 : 1;
+	if (a->estimate.saved != b->estimate.saved)
+		return a->estimate.saved > b->estimate.saved ? -1 : 1;
+	return strcmp(a->name, b->name);
 }
 
-/* The word that goes before "index" in the advice, or NULL. */
-static const char *
-name_of_obstacle(WarmObstacle obstacle, Oid method)
+/* Advice on every table that has been written to, the greatest saving first. */
+static List *
+advise_on_all(void)
 {
-	switch (obstacle)
+	ServerFacts server = server_facts_read();
+	List *seen = statements_read();
+	List *tables = tables_to_advise();
+	MemoryContext result_context = CurrentMemoryContext;
+	MemoryContext table_context =
+		AllocSetContextCreate(result_context, "thermos advice", ALLOCSET_DEFAULT_SIZES);
+	List *all = NIL;
+	ListCell *cell;
+
+	foreach(cell, tables)
 	{
-		case WARM_OBSTACLE_NONE:
-			break;
-		case WARM_OBSTACLE_INVALID:
-			return "invalid";
-		case WARM_OBSTACLE_WHOLE_ROW:
-			return "whole-row";
-		case WARM_OBSTACLE_SETTINGS:
-			return "setting-dependent";
-		case WARM_OBSTACLE_METHOD:
-			return get_am_name(method);
-		case WARM_OBSTACLE_EXCLUSION:
-			return "exclusion";
-		case WARM_OBSTACLE_UNIQUE:
-			return "unique";
+		Advice *advice;
+
+		CHECK_FOR_INTERRUPTS();
+		MemoryContextSwitchTo(table_context);
+		advice = advise_on_table(lfirst_oid(cell), &server, seen, result_context);
+		MemoryContextSwitchTo(result_context);
+		MemoryContextReset(table_context);
+		if (advice != NULL)
+			all = lappend(all, advice);
 	}
-	return NULL;
+	list_sort(all, compare_advice);
+	return all;
 }
 
 static Datum
-column_numbers(const Bitmapset *columns)
+as_bigint(double value)
 {
-	ArrayBuildState *numbers = initArrayResult(INT2OID, CurrentMemoryContext, false);
-	int member = -1;
-
-	while ((member = bms_next_member(columns, member)) >= 0)
-		accumArrayResult(numbers, Int16GetDatum((int16) MEMBER_COLUMN(member)), false,
-						 INT2OID, CurrentMemoryContext);
-	return makeArrayResult(numbers, CurrentMemoryContext);
+	return Int64GetDatum((int64) rint(Min(value, MOST_BYTES)));
 }
 
-PG_FUNCTION_INFO_V1(thermos_index_rules);
+static char *
+as_size(double bytes)
+{
+	return TextDatumGetCString(DirectFunctionCall1(pg_size_pretty, as_bigint(bytes)));
+}
 
-/*
- * What the writer would let a WARM update do to an index.  No row if the index is gone,
- * or has no bearing on updates.  The columns are:
- *
- * reads: the table's columns that concern it. 0 stands for any update. keys: those that
- * can move its entry, rather than change only an included value. obstacle: why it takes
- * no WARM entry, or null if it does. allows_same_entry: may its columns change if its
- * entry stays as it was?
- */
+static char *
+reason_for(const Advice *advice)
+{
+	const Estimate *estimate = &advice->estimate;
+	double percent = 100 * share_of(estimate->saved, estimate->heap);
+	const char *separator = ": ";
+	StringInfoData text;
+
+	if (advice->is_thermos)
+		return pstrdup("already uses thermos");
+	if (!advice->gains)
+		return pstrdup("would gain next to nothing as it stands");
+
+	initStringInfo(&text);
+	if (advice->is_logged)
+		appendStringInfo(&text, "would save about %s of %s of WAL (%.0f%%)",
+						 as_size(estimate->saved), as_size(estimate->heap), percent);
+	else
+		appendStringInfoString(&text, "has no WAL to save, but would be spared work");
+
+	for (int i = 0; i < SAVINGS; i++)
+	{
+		double share = share_of(estimate->saved_by[i], estimate->saved);
+
+		if (share < NOTABLE_SHARE)
+			continue;
+		appendStringInfo(&text, "%s%.0f%% of that %s", separator, 100 * share,
+						 ways_of_saving[i]);
+		separator = ", ";
+	}
+	appendStringInfoString(&text,
+						   estimate->seen_share >= 0.5 ?
+							   "; pg_stat_statements shows the statements" :
+							   "; a guess from row counts, without pg_stat_statements");
+	return text.data;
+}
+
+static Datum
+text_array(List *strings)
+{
+	ArrayBuildState *array = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+	ListCell *cell;
+
+	foreach(cell, strings)
+		accumArrayResult(array, CStringGetTextDatum(strVal(lfirst(cell))), false,
+						 TEXTOID, CurrentMemoryContext);
+	return makeArrayResult(array, CurrentMemoryContext);
+}
+
+PG_FUNCTION_INFO_V1(thermos_advise);
+
 Datum
-thermos_index_rules(PG_FUNCTION_ARGS)
+thermos_advise(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	Oid method = InvalidOid;
-	HeapTuple row = look_up_index(PG_GETARG_OID(0), &method);
-	Form_pg_index index = row != NULL ? (Form_pg_index) GETSTRUCT(row) : NULL;
-	WarmIndexRules rules;
-	const char *obstacle;
-	bool is_trusted;
-	Datum values[4];
-	bool isnull[lengthof(values)] = {0};
+	const char *our_schema =
+		get_namespace_name(get_func_namespace(fcinfo->flinfo->fn_oid));
+	List *all;
+	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	if (index == NULL || !concerns_updates(index, method))
-		return (Datum) 0;
+	all = advise_on_all();
+	foreach(cell, all)
+	{
+		const Advice *advice = lfirst(cell);
+		Datum values[5];
+		bool isnull[lengthof(values)] = {[4] = !advice->gains};
 
-	rules = warm_index_rules(method, row);
-	is_trusted = warm_functions_are_trusted(rules.vetted);
-	obstacle = name_of_obstacle(rules.obstacle, method);
-	if (obstacle == NULL && !is_trusted)
-		obstacle = "unvetted";
+		if (!advice->gains && advice->obstacles == NIL)
+			continue;
+		values[0] = ObjectIdGetDatum(advice->table);
+		values[1] = as_bigint(advice->estimate.entries_avoidable);
+		values[2] = CStringGetTextDatum(reason_for(advice));
+		values[3] = text_array(advice->obstacles);
 
-	values[0] = column_numbers(rules.columns);
-	values[1] = column_numbers(warm_definition_columns(row, index->indnkeyatts));
-	isnull[2] = obstacle == NULL;
-	values[2] = CStringGetTextDatum(isnull[2] ? "" : obstacle);
-	values[3] = BoolGetDatum(rules.tolerance != WARM_NOTHING && is_trusted);
-	tuplestore_putvalues(result->setResult, result->setDesc, values, isnull);
+		/* Without the cast, a thermos_convert(text) would be preferred. */
+		values[4] = CStringGetTextDatum(
+			psprintf("SELECT %s.thermos_convert(%s::regclass);",
+					 quote_identifier(our_schema), quote_literal_cstr(advice->name)));
+		tuplestore_putvalues(result->setResult, result->setDesc, values, isnull);
+	}
 	return (Datum) 0;
 }
 
-PG_FUNCTION_INFO_V1(thermos_index_is_trusted);
+PG_FUNCTION_INFO_V1(thermos_estimate);
 
-/*
- * May a WARM update rely on the index's functions?  Null if it is no index.
- * thermos--0.1.sql names this, and its thermos_advise calls it.
- */
 Datum
-thermos_index_is_trusted(PG_FUNCTION_ARGS)
+thermos_estimate(PG_FUNCTION_ARGS)
 {
-	Oid method = InvalidOid;
-	HeapTuple row = look_up_index(PG_GETARG_OID(0), &method);
-	WarmIndexRules rules;
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	List *all;
+	ListCell *cell;
 
-	if (row == NULL)
-		PG_RETURN_NULL();
-	rules = warm_index_rules(method, row);
-	PG_RETURN_BOOL(warm_functions_are_trusted(rules.vetted) && !rules.follows_settings);
-}
+	InitMaterializedSRF(fcinfo, 0);
+	all = advise_on_all();
+	foreach(cell, all)
+	{
+		const Advice *advice = lfirst(cell);
+		const Estimate *estimate = &advice->estimate;
+		Datum values[4 + SAVINGS];
+		bool isnull[lengthof(values)] = {0};
 
-PG_FUNCTION_INFO_V1(thermos_option_as_integer);
-
-/*
- * A storage parameter is kept as it was typed, and no cast reads it as the server
- * does: 70.4, 0x46 and 0106 all mean 70.  Null if it is no integer.
- */
-Datum
-thermos_option_as_integer(PG_FUNCTION_ARGS)
-{
-	int value;
-
-	if (!parse_int(text_to_cstring(PG_GETARG_TEXT_PP(0)), &value, 0, NULL))
-		PG_RETURN_NULL();
-	PG_RETURN_INT32(value);
-}
-
-PG_FUNCTION_INFO_V1(thermos_newpage_updates);
-
-/*
- * The updates whose new version went to another page, or null if the server does not
- * count them.  thermos_advise has one definition for all versions, so it cannot ask itself.
- */
-Datum
-thermos_newpage_updates(PG_FUNCTION_ARGS)
-{
-	int64 count = compat_newpage_updates(PG_GETARG_OID(0));
-
-	if (count < 0)
-		PG_RETURN_NULL();
-	PG_RETURN_INT64(count);
+		if (advice->is_thermos || !advice->is_logged)
+			continue;
+		values[0] = ObjectIdGetDatum(advice->table);
+		values[1] = as_bigint(estimate->heap);
+		values[2] = as_bigint(estimate->saved);
+		for (int i = 0; i < SAVINGS; i++)
+			values[3 + i] = as_bigint(estimate->saved_by[i]);
+		values[3 + SAVINGS] = Int32GetDatum((int32) rint(100 * estimate->seen_share));
+		tuplestore_putvalues(result->setResult, result->setDesc, values, isnull);
+	}
+	return (Datum) 0;
 }

@@ -40,18 +40,6 @@ compat_use_maintenance_search_path(void)
 #endif
 }
 
-/* n_tup_newpage_upd, or -1 if this version does not count it. */
-static inline int64
-compat_newpage_updates(Oid table)
-{
-#if PG_VERSION_NUM >= 160000
-	return DatumGetInt64(DirectFunctionCall1(pg_stat_get_tuples_newpage_updated,
-											 ObjectIdGetDatum(table)));
-#else
-	return -1;
-#endif
-}
-
 /* For an index_bulk_delete() that only looks at the entries. */
 static inline IndexVacuumInfo
 compat_index_visit_info(Relation table, Relation index, BufferAccessStrategy strategy)

@@ -22,7 +22,6 @@ CREATE FUNCTION cardinality(text[]) RETURNS int RETURN 0;
 CREATE FUNCTION at_least(oid, int) RETURNS boolean RETURN false;
 CREATE OPERATOR >= (FUNCTION = at_least, LEFTARG = oid, RIGHTARG = int);
 CREATE FUNCTION thermos_index_is_trusted(oid) RETURNS boolean RETURN true;
-CREATE FUNCTION thermos_index_rules(regclass) RETURNS int RETURN 0;
 CREATE FUNCTION thermos_option_as_integer(name) RETURNS int RETURN 0;
 CREATE FUNCTION thermos_statement_updates(int) RETURNS int RETURN 0;
 CREATE FUNCTION pg_stat_get_thermos(regclass) RETURNS int RETURN 0;

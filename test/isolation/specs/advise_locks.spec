@@ -1,5 +1,5 @@
 # thermos_advise waits for no DDL on the tables and indexes that it describes, and
-# passes over an index that was dropped after its snapshot was taken.
+# describes them as they are now, whatever its snapshot.
 
 setup
 {
