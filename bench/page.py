@@ -14,7 +14,8 @@ from typing import Iterator, Sequence
 
 from bench.plots import save_plots
 from bench.report import (
-    bound, figure_table, gain_text, judged, listed, markdown_table, shared_conditions, summary,
+    bound, figure_table, gain_text, judged, listed, markdown_table, own_table, shared_conditions,
+    summary,
 )
 from bench.results import Figure, Result, Verdict, number
 from harness.sandbox import Failure
@@ -112,6 +113,7 @@ def block(
             if result.workload.startswith(name):
                 yield f"### {result.workload}: {result.title}"
                 yield from account(result)
+                yield from own_table(result)
                 for file, title in save_plots(result, plots, only_first=True).items():
                     yield f"![{title}]({plots.name}/{file})"
                 yield from folded_figures(result)

@@ -57,6 +57,12 @@ def figure_table(figures: Sequence[Figure]) -> str:
     return markdown_table([*rows, *map(cells, figures)])
 
 
+def own_table(result: Result) -> Iterator[str]:
+    if result.table:
+        headings, *rows = result.table
+        yield markdown_table([headings, ["---", *["--:"] * (len(headings) - 1)], *rows])
+
+
 def listed(conditions: dict[str, str]) -> str:
     return "; ".join(f"{name}: {value}" for name, value in conditions.items()) + "."
 
@@ -97,6 +103,7 @@ def section(result: Result, directory: Path) -> Iterator[str]:
         yield result.shortfall
     if result.figures:
         yield figure_table(result.figures)
+    yield from own_table(result)
     for name, title in save_plots(result, directory).items():
         yield f"![{title}]({name})"
     yield from result.notes

@@ -116,6 +116,8 @@ class Result:
     plots: list[Plot] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     headlines: list[Headline] = field(default_factory=list)
+    # For what is no comparison with heap: a row of headings, and then rows of figures.
+    table: list[list[str]] = field(default_factory=list)
     # Why the workload did not run, or not to its end.
     shortfall: str = ""
     seconds: float = 0

@@ -1,5 +1,6 @@
 """Every workload, in the report's order."""
 
+from bench.workloads.advice import E1
 from bench.workloads.applications import U5
 from bench.workloads.field import A1, A2, A3, A4
 from bench.workloads.freezing import V1, V2, V3
@@ -23,4 +24,5 @@ WORKLOADS = {
     "A1": A1, "A2": A2, "A3": A3, "A4": A4, "A5": A5, "A6": A6, "A7": A7,
     "I1": I1, "I2": I2, "I3": I3, "I4": I4, "I5": I5, "I6": I6,
     "N0": N0, "N1": N1, "N2": N2, "N3": N3,
+    "E1": E1,
 }
