@@ -51,7 +51,7 @@ static void start(QueryDesc *query, int flags) { found_start(query, flags); take
 FUNCTION(directly) { take_over(false); return 0; }
 FUNCTION(in_turn) { take_over(true); return 0; }
 FUNCTION(each_run) { found_start = ExecutorStart_hook; ExecutorStart_hook = start; return 0; }
-static bool first_row(IndexScanDesc scan, ScanDirection way) { ItemPointerSet(&scan->xs_heaptid, 0, 1); return true; }
+static bool first_row(IndexScanDesc scan, ScanDirection way) { ItemPointerSet(&scan->xs_heaptid, 0, 1); scan->xs_recheck = false; return true; }
 FUNCTION(elsewhere) { take_over(false); found_next = first_row; return 0; }
 FUNCTION(foreign_calls) { int before = calls; calls = 0; PG_RETURN_INT32(before); }
 FUNCTION(by_itself)
