@@ -15,7 +15,7 @@ my $node = new_node(
 	conf => [
 		'wal_log_hints = off', 'wal_consistency_checking = all',
 		'shared_buffers = 32MB', 'bgwriter_lru_maxpages = 0',
-		'thermos.settle_delay = 0', 'thermos.protect_standbys = off',
+		'thermos.settle_delay = 300ms', 'thermos.protect_standbys = off',
 		q{thermos.stop_at = 'settle-after-page'}
 	]);
 my $standby = new_standby($node, 'standby');
@@ -96,7 +96,8 @@ cmp_ok(run("SELECT (pg_current_wal_insert_lsn() - '$start') / pg_relation_size('
 	'<', 0.1, q{heap's vacuum need not log them again});
 ok(row_count_is_close($toast{selected}), 'and still learns how many chunks there are');
 
-# A command that waits for the table need not wait until all its TOAST pages are settled.
+# A command that waits for the table need not wait until all its TOAST pages are settled.  The delay puts
+# this job in a tick that has no time limit, which would make the worker pause anyway.
 {
 	my $hold = hold_event($node, 'settle-after-page');
 
