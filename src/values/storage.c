@@ -70,8 +70,9 @@ column_is_unaltered_since(Form_pg_attribute column, TransactionId writer)
  * The transaction writer stored this value uncompressed.  Would heap compress it now?
  *
  * Only trying tells.  But pglz is slow, and need not be tried again on a value that the
- * column has always asked to have compressed: it, or LZ4, which asks for less gain, has
- * failed on these bytes before.
+ * column has always asked to have compressed: it has failed on these bytes before, or LZ4
+ * has, if that was the default then.  LZ4 asks for far less gain, so the rare value that only
+ * pglz compresses is not worth a try on every update.
  */
 bool
 storage_would_compress(Form_pg_attribute column, struct varlena *given,
