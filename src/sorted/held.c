@@ -62,8 +62,8 @@ bitmap_after_flush(IndexScanDesc scan, TIDBitmap *bitmap)
 }
 
 /*
- * An exclusion constraint is checked by a scan, which other transactions must be able to
- * make.  Callbacks of another extension's might expect to see each entry, or to find it.
+ * An exclusion constraint is checked by a scan after each insert, which would flush every
+ * entry.  Callbacks of another extension's might expect to see each entry, or to find it.
  */
 static bool
 index_can_be_held(Relation index)

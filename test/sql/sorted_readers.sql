@@ -56,7 +56,7 @@ SELECT on_both('SELECT k FROM t WHERE k = 500');
 -- It adds rows of its own, which are rolled back.  The outer rows keep their entries.
 CREATE FUNCTION add_and_undo() RETURNS int LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO t SELECT g, 1 / (3000 - g) FROM generate_series(2001, 3000) g;
+    INSERT INTO t SELECT g, 1 / (3000 - g) FROM generate_series(2001, 3000) g ON CONFLICT DO NOTHING;
 EXCEPTION WHEN division_by_zero THEN
     RETURN 0;
 END $$;
@@ -99,9 +99,8 @@ COMMIT;
 SELECT entries('t_id');
 
 :load
-SELECT count(set_config(name, '0', true)) FROM pg_settings
-WHERE name IN ('parallel_setup_cost', 'parallel_tuple_cost', 'min_parallel_index_scan_size',
-               'min_parallel_table_scan_size', 'parallel_leader_participation', 'enable_seqscan', 'enable_bitmapscan');
+SELECT prefer('index', true), set_config(name, 'on', true)
+FROM pg_settings WHERE name IN ('force_parallel_mode', 'debug_parallel_query');
 SELECT count(*) FROM t WHERE id IS NOT NULL;
 COMMIT;
 

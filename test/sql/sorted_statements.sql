@@ -54,9 +54,9 @@ SELECT state_of('e');
 -- So is one that equals a leaf's high key, and whose live version is on a later leaf.
 SELECT on_both($$CREATE TABLE u (id int, pad text DEFAULT repeat('x', 200), UNIQUE (id) INCLUDE (pad))$$);
 SELECT count(on_both('DELETE FROM u; INSERT INTO u VALUES (5000)')) FROM generate_series(1, 100);
+SELECT on_both($$INSERT INTO u VALUES (1, '')$$);
 VACUUM heap.u, thermos.u;
-SELECT on_both(copy_of('u (id)', 'SELECT generate_series(5000, 5300)'));
-SELECT on_both(copy_of('u (id)', 'SELECT generate_series(4801, 5100)'));
+SELECT on_both(copy_of('u', $$SELECT generate_series(4801, 5100), ''$$));
 
 -- COPY writes no key early if a function could run meanwhile, as this one ends the holding.
 CREATE FUNCTION run_utility(n int) RETURNS int LANGUAGE plpgsql AS 'BEGIN RESET work_mem; RETURN n; END';

@@ -51,7 +51,8 @@ like($errors, qr/canceling statement due to user request.*sorted entries to inde
 	'a flush can be cancelled');
 has_rows($node, 2000, 'cancelled');
 
-# A flush for a function's scan is cancelled, and the outer statement goes on.
+# A flush for a function's scan is cancelled, and the outer statement goes on.  After a
+# checkpoint, the next flush merges many entries with a leaf, and inserts few.
 sql(<<'SQL');
 CREATE FUNCTION survive_cancel(id int) RETURNS int LANGUAGE plpgsql SET enable_seqscan = off AS $$
 BEGIN
@@ -68,7 +69,8 @@ for my $rows (300, 3000)
 {
 	new_table(2000);
 	(undef, $errors) = while_stopped($node, $session, 'flush-after-leaf',
-		load(9001 - $rows, 9001) =~ s/SELECT g/SELECT survive_cancel(g)/r, \&cancel);
+		load(9001 - $rows, 9001) =~ s/SELECT g/SELECT survive_cancel(g)/r,
+		sub { sql('CHECKPOINT'); cancel(@_) });
 	is($errors, q{}, "$rows rows: the statement survives a failed flush");
 	is(sql(q{SELECT entries('t_k')}), 2001 + $rows, "$rows rows: each entry is there once");
 	has_rows($node, 2001 + $rows, "$rows rows");
