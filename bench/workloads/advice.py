@@ -8,7 +8,7 @@ from typing import Callable, Iterator, Mapping, Sequence
 from bench.cycles import Application
 from bench.options import Size
 from bench.results import number
-from bench.run import ASYNCHRONOUS, MEGABYTE, METHODS, Run, Workload, regclasses, throwaway_only
+from bench.run import MEGABYTE, METHODS, Run, Workload, regclasses, throwaway_only
 from bench.servers import Needs, Unsuitable
 from bench.tables import storage
 from bench.workloads.field import DocumentSync, Heartbeats, JobQueue, Scheduler
@@ -71,7 +71,7 @@ def sorted_import(run: Run) -> Iterator[Case]:
             INSERT INTO places_{method}
             SELECT n, 'place ' || n % 5000, point(n / 1000, n % 1000),
                    decode(repeat(md5(n::text), 2 + n % 8), 'hex')
-            FROM generate_series(1, {run.size.rows(2_000_000)}) n;
+            FROM generate_series(1, {run.size.rows(1_000_000)}) n;
             CHECKPOINT;
             COMMIT""")
         if method == "thermos" and not run.size.is_smoke:
@@ -151,9 +151,10 @@ def measure(run: Run) -> None:
     """Each piece of work is done once on thermos and once on heap, after a checkpoint and a reset
     of the statistics.  The heap table is then analyzed, and thermos_estimate is asked what it would
     have saved: with pg_stat_statements, and without.  The applications do one cycle after one to
-    warm up, with a VACUUM after each burst.  The I cases begin with {1,000,000} rows.  Only A5
-    goes on until its pages are frozen, so the others have no settle worker, and their estimates
-    leave by_freezing out.  Figures are megabytes of WAL, and shares of heap's.
+    warm up, with a VACUUM after each burst.  A5 and the I cases begin with {1,000,000} rows.  Only
+    A5, which has a btree alone, goes on until its pages are frozen.  So the others have no settle
+    worker, and their estimates leave by_freezing out.  Nothing else runs on the server, which helps
+    the estimate from counts.  Figures are megabytes of WAL, and shares of heap's.
     """
     run.sql("CREATE EXTENSION pg_stat_statements SCHEMA public")
     table = run.result.table
@@ -170,7 +171,7 @@ def measure(run: Run) -> None:
 
 def with_statements(size: Size) -> Needs:
     # The settle worker's WAL comes late, and would count against whoever is next.
-    return Needs({**throwaway_only(size).settings, **ASYNCHRONOUS, "thermos.settle": "off",
+    return Needs({**throwaway_only(size).settings, "thermos.settle": "off",
                   "shared_preload_libraries": "thermos,pg_stat_statements",
                   "pg_stat_statements.track": "all"}, strict=True)
 

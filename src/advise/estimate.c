@@ -28,12 +28,9 @@
 /* A chunk with its record and its index entry.  A value's last chunk is not full. */
 #define CHUNK_BYTES (0.9 * TOAST_MAX_CHUNK_SIZE + INSERT_RECORD + ENTRY_RECORD + 16)
 
-/* A split logs the new page: half a page's entries, or a tenth at the index's end. */
-#define SPLIT_SHARE 0.7
+/* What splits log, over the size that the index grows by.  The last leaf hands on little. */
+#define SPLIT_SHARE 0.4
 #define LAST_PAGE_SPLIT_SHARE 0.1
-
-/* A split by the sorted writer logs the full left page, and the new one. */
-#define PAGES_LOGGED_PER_SPLIT 2
 
 /* GIN logs a value's keys in its pending list, and again one by one in its tree. */
 #define GIN_RECORDS 3
@@ -161,8 +158,7 @@ saved_by_sorting(const Model *model, const IndexFacts *index, const Write *write
 	double tuples =
 		index->is_unique ? entries : places_met(index->distinct_keys, entries);
 	double splits = entries * split_bytes(index, places);
-	double by_leaf = (Max(old_leaves - images / Max(statements, 1), 0) +
-					  new_leaves * PAGES_LOGGED_PER_SPLIT) *
+	double by_leaf = (Max(old_leaves - images / Max(statements, 1), 0) + new_leaves) *
 					 model->server->page_bytes;
 
 	/* Equal keys go in as one tuple, with a list of TIDs. */

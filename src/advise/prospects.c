@@ -4,10 +4,14 @@
 #include "postgres.h"
 
 #include "advise/prospects.h"
+#include "sorted/held.h"
 #include "warm/columns.h"
 
 /* An INSERT hands over so many rows before thermos batches any (L6). */
 #define UNBATCHED_ROWS 8
+
+/* A statement of so many rows is taken to update several on each page. */
+#define LARGE_STATEMENT_ROWS 128
 
 /* A version counts as recent for up to two periods of ten minutes (M2). */
 #define RECENT_SECONDS 1200
@@ -183,7 +187,7 @@ sorted_share_of_old_keys(const IndexFacts *index, const Write *write)
 {
 	if (!index->is_sortable || (index->is_unique && !index->is_plain))
 		return 0;
-	return 1 - share_of(LARGE_STATEMENT_ROWS, Max(write->rows_at_once, 1));
+	return 1 - share_of(hold_after_rows, Max(write->rows_at_once, 1));
 }
 
 /* And for new keys.  In a table's only unique index, a COPY writes them together if they ascend. */

@@ -6,9 +6,6 @@
 
 #include "advise/writes.h"
 
-/* From so many rows in a statement, thermos holds index entries and sorts them. */
-#define LARGE_STATEMENT_ROWS 128
-
 /* Updates that were not HOT on heap, and would add entries to fewer indexes or none. */
 typedef struct UpdateProspects
 {
