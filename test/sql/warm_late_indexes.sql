@@ -30,7 +30,7 @@ BEGIN
     BEGIN
         MERGE INTO late USING (SELECT) s ON id = 11 WHEN MATCHED THEN UPDATE SET id = 12;
         UPDATE late SET id = 13 WHERE id = 12;
-        INSERT INTO late VALUES (14, 14, 14, 0);
+        INSERT INTO late VALUES (99, 99, 99, 0);
         RAISE division_by_zero;
     EXCEPTION WHEN division_by_zero THEN
         RETURN NEW;
