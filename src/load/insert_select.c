@@ -240,6 +240,13 @@ insert_batch_run(PlanState *node)
 	return result;
 }
 
+static bool
+is_values_of_at_most(const Plan *source, int rows)
+{
+	return IsA(source, ValuesScan) &&
+		   list_length(((const ValuesScan *) source)->values_lists) <= rows;
+}
+
 /*
  * Is the INSERT a load (L4)?  A few rows of VALUES are not.  Nor is an upsert or a
  * writable CTE, which can change a page within the command that fills it.
@@ -252,9 +259,7 @@ is_load(const ModifyTableState *insert)
 
 	if (IsA(source, Result) && outerPlan(source) == NULL)
 		return false;
-	if (IsA(source, ValuesScan) &&
-		list_length(((const ValuesScan *) source)->values_lists) <=
-			ROWS_BEFORE_BATCHING)
+	if (is_values_of_at_most(source, ROWS_BEFORE_BATCHING))
 		return false;
 	return plan->onConflictAction == ONCONFLICT_NONE &&
 		   !insert->ps.state->es_plannedstmt->hasModifyingCTE;
@@ -275,6 +280,9 @@ may_be_batched(const ModifyTableState *insert)
 	const ModifyTable *plan = (ModifyTable *) insert->ps.plan;
 	Relation table = insert->resultRelInfo->ri_RelationDesc;
 
+	/* Beginning a batch takes more work than it can save on a few rows. */
+	if (is_values_of_at_most(outerPlan(plan), 2 * ROWS_BEFORE_BATCHING))
+		return false;
 	return plan->returningLists == NIL && plan->withCheckOptionLists == NIL &&
 		   is_thermos_table(table) && page_builder_can_write(table, 0) &&
 		   !triggers_see_rows(insert->resultRelInfo->ri_TrigDesc);
