@@ -6,6 +6,7 @@
 
 #include "lib/ilist.h"
 #include "pgstat.h"
+#include "port/pg_bitutils.h"
 #include "utils/memutils.h"
 
 #include "common/asserts.h"
@@ -18,10 +19,14 @@ typedef struct Tally
 {
 	Oid table;
 	dlist_node pending_link;
+	uint32
+		used_counters; /* a bit for each, as most transactions use only two or three */
 	int64 counts[THERMOS_COUNTERS];
 	FrozenAhead frozen_ahead;
 	VacuumPass vacuum;
 } Tally;
+
+StaticAssertDecl(THERMOS_COUNTERS <= 32, "each counter needs a bit in used_counters");
 
 static dlist_head pending = DLIST_STATIC_INIT(pending);
 
@@ -52,11 +57,18 @@ tally_of(Relation table)
 	return state->tally;
 }
 
+static inline void
+add_to_tally(Tally *tally, ThermosCounter counter, int64 amount)
+{
+	tally->used_counters |= 1U << counter;
+	tally->counts[counter] += amount;
+}
+
 void
 counters_add(Relation table, ThermosCounter counter, int64 amount)
 {
 	if (pgstat_track_counts)
-		tally_of(table)->counts[counter] += amount;
+		add_to_tally(tally_of(table), counter, amount);
 }
 
 void
@@ -80,8 +92,8 @@ publish_freezing(Tally *tally, Slot *slot)
 	if (tally->frozen_ahead.pages > 0)
 		frozen_ahead_add(&slot->frozen_ahead, &tally->frozen_ahead);
 	if (!XLogRecPtrIsInvalid(tally->vacuum.redo))
-		tally->counts[COUNT_WAL_BYTES_SAVED] +=
-			frozen_ahead_redeem(&slot->frozen_ahead, &tally->vacuum);
+		add_to_tally(tally, COUNT_WAL_BYTES_SAVED,
+					 frozen_ahead_redeem(&slot->frozen_ahead, &tally->vacuum));
 	SpinLockRelease(&slot->frozen_ahead_lock);
 }
 
@@ -93,9 +105,12 @@ publish(Tally *tally, Slot *slot)
 	{
 		if (tally->frozen_ahead.pages > 0 || !XLogRecPtrIsInvalid(tally->vacuum.redo))
 			publish_freezing(tally, slot);
-		for (int counter = 0; counter < THERMOS_COUNTERS; counter++)
-			if (tally->counts[counter] != 0)
-				pg_atomic_fetch_add_u64(&slot->counts[counter], tally->counts[counter]);
+		for (uint32 left = tally->used_counters; left != 0; left &= left - 1)
+		{
+			int counter = pg_rightmost_one_pos32(left);
+
+			pg_atomic_fetch_add_u64(&slot->counts[counter], tally->counts[counter]);
+		}
 	}
 	relation_state(tally->table)->tally = NULL;
 	dlist_delete(&tally->pending_link);
