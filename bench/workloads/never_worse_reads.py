@@ -182,6 +182,7 @@ def large_documents(run: Run) -> None:
     index = "CREATE INDEX ON {t} ((doc->>'owner'))"
     update = "UPDATE {t} SET status = status + 1"
     vacuum = "VACUUM (INDEX_CLEANUP on) {t}"
+    scans = ("Index Scan", "Bitmap Heap Scan")
     reads = []
     for number, (name, kind, body, steps) in enumerate((
         ("out of line", "", random_text, [index, update]),
@@ -190,7 +191,10 @@ def large_documents(run: Run) -> None:
         ("unlogged and vacuumed", "UNLOGGED", random_text, [index, update, vacuum]),
         ("unlogged, indexed after the update and vacuumed", "UNLOGGED", random_text,
          [update, index, vacuum]),
+        ("indexed after the update, not yet vacuumed", "", random_text, [update, index]),
     )):
+        if not any(run.wants(f"{name}, {scan}") for scan in scans):
+            continue
         on_both(run, f"documents{number}", [
             create("status int, doc jsonb", 40, kind),
             f"""INSERT INTO {{t}}
@@ -198,8 +202,8 @@ def large_documents(run: Run) -> None:
                 FROM generate_series(1, 200) id""",
             "CREATE INDEX ON {t} (status)", *steps, "ANALYZE {t}"])
         reads += [Read(f"{name}, {scan.lower()}", f"documents{number}", scan,
-                       "SELECT sum(id) FROM {t} WHERE doc->>'owner' = $1::text", 20, 1.5)
-                  for scan in ("Index Scan", "Bitmap Heap Scan")]
+                       "SELECT sum(id) FROM {t} WHERE doc->>'owner' = $1::text", 5, 1.5)
+                  for scan in scans]
     count_reads(run, reads)
 
 
