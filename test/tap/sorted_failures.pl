@@ -41,7 +41,21 @@ sub has_rows
 	return is_sound($where, 't', "$name: the table is sound");
 }
 
-sub cancel { my ($pid) = @_; return sql("SELECT pg_cancel_backend($pid)") }
+# If its stop event were released first, the process could be left with the event's lock.
+sub cancel
+{
+	my ($pid) = @_;
+
+	sql("SELECT pg_cancel_backend($pid)");
+	return wait_until($node, "SELECT pg_blocking_pids($pid) = '{}'");
+}
+
+# Unlike wait_for_catchup(), this fails at once if replay has brought the standby down.
+sub await_replay
+{
+	my ($standby) = @_;
+	return wait_until($standby, sprintf q{SELECT pg_last_wal_replay_lsn() >= '%s'}, $node->lsn('write'));
+}
 
 my $session = new_session($node);
 
@@ -187,7 +201,7 @@ UPDATE t SET id = -id WHERE id % 2 = 0;
 VACUUM t;
 COPY t FROM PROGRAM 'seq 5001 6000 | sed "s/.*/&\\tk&\\t1/"';
 SQL
-$node->wait_for_catchup($standby);
+await_replay($standby);
 has_rows($standby, 5334, 'the standby');
 
 my $hold = hold_event($node, 'flush-after-leaf');
@@ -200,7 +214,7 @@ $_->{run}->kill_kill for $session, $hold->{session};
 $node->start;
 has_rows($node, 5334, 'after a crash');
 sql('VACUUM t; ' . load(7001, 10000));
-$node->wait_for_catchup($standby);
+await_replay($standby);
 has_rows($_, 8334, 'loaded again on ' . $_->name) for $node, $standby;
 
 done_testing();
