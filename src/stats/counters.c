@@ -30,14 +30,18 @@ StaticAssertDecl(THERMOS_COUNTERS <= 32, "each counter needs a bit in used_count
 
 static dlist_head pending = DLIST_STATIC_INIT(pending);
 
+/* Kept from the last transaction, so that one of a single row need not allocate. */
+static Tally *spare = NULL;
+
 static Tally *
 begin_tally(Oid table)
 {
 	Tally *tally;
 
 	slots_attach_preloaded();
-	tally = MemoryContextAllocZero(TopMemoryContext, sizeof(Tally));
-	tally->table = table;
+	tally = spare != NULL ? spare : MemoryContextAlloc(TopMemoryContext, sizeof(Tally));
+	spare = NULL;
+	*tally = (Tally){.table = table};
 	dlist_push_tail(&pending, &tally->pending_link);
 	return tally;
 }
@@ -114,7 +118,9 @@ publish(Tally *tally, Slot *slot)
 	}
 	relation_state(tally->table)->tally = NULL;
 	dlist_delete(&tally->pending_link);
-	pfree(tally);
+	if (spare != NULL)
+		pfree(spare);
+	spare = tally;
 }
 
 /*

@@ -219,6 +219,7 @@ describe_table(WarmTable *table)
 			WarmIndex *index = &table->indexes[table->index_count++];
 
 			describe_index(index, relation, table->memory);
+			table->has_expressions |= index->computes;
 			columns = bms_add_members(columns, index->columns);
 		}
 		index_close(relation, RowExclusiveLock);
@@ -313,8 +314,11 @@ warm_table_acquire(Relation relation)
 	else if (unlikely(table->workspace == NULL))
 		add_workspace(table);
 	state->writer_in_use = true;
-	drop_old_expressions(table, true);
-	drop_old_expressions(table, false);
+	if (table->has_expressions)
+	{
+		drop_old_expressions(table, true);
+		drop_old_expressions(table, false);
+	}
 	return table;
 }
 

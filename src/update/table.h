@@ -68,7 +68,8 @@ typedef struct WarmTable
 	/* All that the indexes read.  Summarizing indexes play no part in WARM. */
 	Bitmapset *column_set;
 	int column_count;
-	AttrNumber *columns; /* ascending */
+	AttrNumber *columns;  /* ascending */
+	bool has_expressions; /* in some index, or its predicate */
 	int index_count;
 	WarmIndex *indexes; /* those most likely to refuse, or cheapest to ask, first */
 } WarmTable;
