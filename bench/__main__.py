@@ -89,6 +89,9 @@ def run_workload(
         succeeded = False
         result.shortfall = (
             f"FAILED: {error if isinstance(error, Failure) else traceback.format_exc()}")
+    # Counts need no second round, whatever the preset asks for.
+    if result.figures and all(len(figure.thermos) == 1 for figure in result.figures):
+        result.conditions["rounds"] = "1"
     result.seconds = time.monotonic() - started
     result.save(directory)
     if result.shortfall:

@@ -69,8 +69,10 @@ def targets(results: Sequence[Result]) -> Iterator[str]:
 
 
 def machine(results: Sequence[Result]) -> dict[str, str]:
-    return {name: value for name, value in shared_conditions(results).items()
-            if name not in SHOWN_CONDITIONS}
+    """A workload that chooses whether to have checksums says so itself."""
+    shared = shared_conditions(results)
+    return {name: value for name, value in results[0].conditions.items()
+            if name in (*shared, "data_checksums") and name not in SHOWN_CONDITIONS}
 
 
 def account(result: Result) -> Iterator[str]:
@@ -102,7 +104,7 @@ def block(
         yield from targets(results)
     elif name == "machine":
         if results:
-            yield paragraph(f"Measured with {listed(machine(results))}")
+            yield paragraph(f"The conditions were {listed(machine(results))}")
     elif name == "full size":
         for result in full_size:
             yield f"### {result.workload} at full size"

@@ -77,7 +77,7 @@ class ThrowawayServers:
     def database(self, needs: Needs) -> Iterator[Database]:
         settings = {**THROWAWAY_SETTINGS, **needs.settings, **self.settings}
         template = self._template(self._initdb_options(needs))
-        with running_server(self.sandbox, self.installation, settings, template=template) as server:
+        with running_server(self.sandbox, self.installation, settings, template) as server:
             database = Database("user=bench dbname=postgres", server.environment())
             database.server, database.server_settings = server, settings
             with database.session({"search_path": "public"}) as session:

@@ -99,6 +99,9 @@ class Turn:
                     for _ in range(INTERVALS):
                         if run.may_checkpoint and not by_server:
                             checkpoints.append(thread.submit(timer.run, "CHECKPOINT"))
+                            # A turn of no length could end before its checkpoints began.
+                            if run.size.is_smoke:
+                                checkpoints[-1].result()
                         self._watch(check, interval)
                 for each in checkpoints:
                     each.result()

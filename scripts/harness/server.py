@@ -51,7 +51,6 @@ def running_server(
     sandbox: Sandbox,
     installation: Installation,
     settings: Mapping[str, str],
-    initdb_options: Sequence[str] = (),
     template: Path | None = None,
 ) -> Iterator[Server]:
     """A new cluster, or a copy of the template, which is a stopped server's data directory."""
@@ -60,7 +59,7 @@ def running_server(
         if template:
             subprocess.run(["cp", "-a", template, server.data], check=True)
         else:
-            server.create(initdb_options)
+            server.create()
         try:
             server.start(settings)
             yield server
