@@ -190,6 +190,24 @@ check_partitions(ReturnSetInfo *result, Relation parent)
 	}
 }
 
+static void
+check_compressed_tables(ReturnSetInfo *result, Relation hypertable)
+{
+	ListCell *cell;
+
+	foreach(cell, compressed_tables_of(RelationGetRelid(hypertable)))
+	{
+		/* Decompressing a chunk drops the table. */
+		Relation table = try_relation_open(lfirst_oid(cell), AccessShareLock);
+
+		if (table == NULL)
+			continue;
+		if (is_checkable(table, NOTICE))
+			check_table_and_toast(result, table, true);
+		relation_close(table, AccessShareLock);
+	}
+}
+
 /* The result tells of every row, so the caller must be allowed to read them all. */
 static void
 require_right_to_read(Relation table)
@@ -222,6 +240,11 @@ tell_of_rows_elsewhere(Relation table)
 			 find_inheritance_children(RelationGetRelid(table), NoLock) != NIL)
 		ereport(NOTICE, (errmsg("skipping the inheritance children of \"%s\"", name),
 						 errhint("Name each, or run the program \"thermos check\".")));
+	else if (compressed_tables_of(RelationGetRelid(table)) != NIL)
+		ereport(
+			NOTICE,
+			(errmsg("skipping the compressed rows of \"%s\"", name),
+			 errhint("Name its hypertable, or run the program \"thermos check\".")));
 }
 
 PG_FUNCTION_INFO_V1(thermos_check);
@@ -242,7 +265,10 @@ thermos_check(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 
 	if (table_is_hypertable(RelationGetRelid(table)))
+	{
 		check_partitions(result, table);
+		check_compressed_tables(result, table);
+	}
 	else
 	{
 		tell_of_rows_elsewhere(table);

@@ -58,6 +58,7 @@ $other->quit;
 
 my $standby = new_standby($node, 'standby');
 gives($standby, ['check'], 0, qr/^sound: 6\n.*public.unlogged: an unlogged table/ms, 'a standby is checked');
+gives($standby, [qw(check --install-missing)], 0, qr/^sound: 6$/m, 'nothing is installed where nothing is missing');
 $standby->stop;
 
 # Cut the line pointers of a leaf short, and raise the first key of a root above the second.

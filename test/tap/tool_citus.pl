@@ -104,7 +104,7 @@ CREATE TABLE born (id int) USING thermos;
 CREATE TABLE by_hand (id int);
 CREATE TABLE rewritten (id int);
 SELECT create_distributed_table(name::regclass, 'id') FROM unnest('{born,by_hand,rewritten}'::text[]) name;
-SELECT * FROM run_command_on_placements('by_hand', 'SELECT thermos_convert(%L::regclass)');
+SELECT * FROM run_command_on_placements('by_hand', 'SELECT public.thermos_convert(%L::pg_catalog.regclass)');
 SELECT thermos_convert('by_hand');
 ALTER TABLE rewritten SET ACCESS METHOD thermos;
 SQL

@@ -88,6 +88,8 @@ agrees_with_heap('compressed again');
 sql("SELECT decompress_chunk('$chunks[2]')");
 agrees_with_heap('and decompressed');
 gives($node, ['check'], 0, qr/_hyper_1_3_chunk: sound/, 'the program checks the chunks');
+my $packed = sql('SELECT min(compress_relid::text) FROM _timescaledb_catalog.compression_settings');
+gives($node, [qw(check -t readings)], 0, qr/\Q$packed\E: sound/, 'and their compressed rows');
 
 sql(q{SELECT thermos_revert('readings')});
 is(methods(), 'heap', 'a hypertable is reverted with its chunks');
@@ -108,5 +110,8 @@ is(sql('SELECT count(*) FROM pg_stat_thermos'), 0, 'all of them');
 
 sql(q{UPDATE pg_index SET indkey = '2' WHERE indexrelid::regclass::text ~ '_hyper_1_6_chunk_readings_value_idx'});
 like(faults($node, 'readings'), qr/In "_hyper_1_6_chunk"/, 'thermos_check covers the chunks');
+
+sql("CREATE INDEX askew ON $packed (device); UPDATE pg_index SET indkey = '1' WHERE indexrelid::regclass::text ~ 'askew'");
+like(faults($node, 'readings'), qr/askew/, 'and their compressed rows');
 
 done_testing();

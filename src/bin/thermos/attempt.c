@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../../common/remote_sql.h"
 #include "attempt.h"
 #include "options.h"
 #include "text.h"
@@ -67,7 +68,8 @@ query_table(Session *session, Table *table, char *sql)
 /*
  * Have Citus call the extension on each shard in turn, each in a transaction of its own.
  * The call is "before", the function with the shard as its first argument, and "after".
- * Returns the shards that failed or had something to say, the latter first.
+ * Both must qualify every name; see remote_sql.h.  Returns the shards that failed or had
+ * something to say, the latter first.
  *
  * A SET would not reach the shard's session, and a second statement is not allowed there.
  * So the timeout is set on the way to the function's argument.  Citus passes the command
@@ -79,15 +81,17 @@ query_shards(Session *session, Table *table, const char *before, const char *aft
 	char *timeout = format("%d", session->lock_timeout_ms);
 	PGresult *result = session_query(
 		session,
-		"SELECT success, format('shard %s on %s:%s: %s', shardid, nodename, nodeport, result)"
+		"SELECT success, format('shard %s on %s:%s', shardid, nodename, nodeport) AS shard,"
+		" result"
 		" FROM run_command_on_placements($1::oid, format("
 		"  '%s %s.thermos_%s(CASE WHEN pg_catalog.set_config(%L, %L, true) IS NOT NULL"
-		" THEN %%L::pg_catalog.regclass END%s',"
-		"  $2::text, replace($3, '%', '%%'), $4::text, 'lock_timeout', $5::text, $6::text),"
+		" THEN %s END%s',"
+		"  $2::text, replace($3, '%', '%%'), $4::text, 'lock_timeout', $5::text,"
+		"  $6::text, $7::text),"
 		"  false)"
 		" WHERE NOT success OR result <> '' ORDER BY success DESC, shardid",
-		table->oid, before, session->thermos_schema, options.verb, timeout, after,
-		NULL);
+		table->oid, before, session->thermos_schema, options.verb, timeout, THE_SHARD,
+		after, NULL);
 
 	free(timeout);
 	if (result == NULL)
@@ -103,7 +107,9 @@ change_shards(Session *session, Table *table)
 	bool all_changed = failed != NULL && PQntuples(failed) == 0;
 
 	if (failed != NULL && !all_changed)
-		set_outcome(table, BUSY, format("%s", PQgetvalue(failed, 0, 1)));
+		set_outcome(
+			table, BUSY,
+			format("%s: %s", field(failed, 0, "shard"), field(failed, 0, "result")));
 	PQclear(failed);
 	return all_changed;
 }
@@ -120,7 +126,10 @@ change_table(Session *session, Table *table)
 		set_outcome(table, DONE, NULL);
 }
 
-/* Shows one fault of each damaged shard. */
+/*
+ * Shows one fault of each damaged shard, and the error of each whose check failed.  With
+ * no code to go by, that may be a lock timeout or damage.
+ */
 static void
 check_shards(Session *session, Table *table)
 {
@@ -129,21 +138,28 @@ check_shards(Session *session, Table *table)
 		"SELECT pg_catalog.min(pg_catalog.concat_ws(', ', index, tid, fault, detail)) FROM",
 		")");
 	int damaged = 0;
+	int failed = 0;
 
 	if (shards == NULL)
 		return;
 	for (int row = 0; row < PQntuples(shards); row++)
 	{
-		if (!field_is_true(shards, row, "success"))
-			break;
-		print_line(stdout, "%s: %s", table->name, PQgetvalue(shards, row, 1));
-		damaged++;
+		bool was_checked = field_is_true(shards, row, "success");
+
+		print_line(stdout, "%s: %s%s: %s", table->name, field(shards, row, "shard"),
+				   was_checked ? "" : " was not checked", field(shards, row, "result"));
+		damaged += was_checked;
+		failed += !was_checked;
 	}
 
-	if (damaged > 0)
+	if (damaged > 0 && failed > 0)
+		set_outcome(
+			table, DAMAGED,
+			format("shards with faults: %d, shards not checked: %d", damaged, failed));
+	else if (damaged > 0)
 		set_outcome(table, DAMAGED, format("shards with faults: %d", damaged));
-	else if (PQntuples(shards) > 0)
-		set_outcome(table, BUSY, format("%s", PQgetvalue(shards, 0, 1)));
+	else if (failed > 0)
+		set_outcome(table, UNCHECKED, format("shards not checked: %d", failed));
 	else
 		set_outcome(table, DONE, NULL);
 	PQclear(shards);

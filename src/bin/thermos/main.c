@@ -11,34 +11,45 @@
 #include "report.h"
 #include "text.h"
 
+/* An application that never stops making tables must not keep us for ever. */
+#define MAX_LATER_LISTINGS 5
+
 static bool
 must_stop(const Session *session)
 {
 	return stop_was_requested() || session_is_lost(session);
 }
 
+static bool
+is_due(const Table *table, bool is_retry)
+{
+	if (is_retry)
+		return table->outcome == BUSY || table->outcome == UNCHECKED;
+	return table->outcome == PENDING;
+}
+
 static int
-count_with(const Tables *list, Outcome outcome)
+count_due(const Tables *list, bool is_retry)
 {
 	int count = 0;
 
 	for (int i = 0; i < list->count; i++)
-		count += list->tables[i].outcome == outcome;
+		count += is_due(&list->tables[i], is_retry);
 	return count;
 }
 
-/* Gives one try to each table that has the outcome so far. */
+/* Gives one try to each table that is due. */
 static void
-run_round(Session *session, Tables *list, Outcome so_far)
+run_round(Session *session, Tables *list, bool is_retry)
 {
-	int total = count_with(list, so_far);
+	int total = count_due(list, is_retry);
 	int position = 0;
 
 	for (int i = 0; i < list->count && !must_stop(session); i++)
 	{
 		Table *table = &list->tables[i];
 
-		if (table->outcome != so_far)
+		if (!is_due(table, is_retry))
 			continue;
 		if (options.dry_run)
 			set_outcome(table, DONE, NULL);
@@ -67,18 +78,43 @@ rest(const Session *session)
 static void
 run_rounds(Session *session, Tables *list)
 {
-	run_round(session, list, PENDING);
+	run_round(session, list, false);
 	for (int retry = 1;
-		 retry <= options.retries && count_with(list, BUSY) > 0 && !must_stop(session);
+		 retry <= options.retries && count_due(list, true) > 0 && !must_stop(session);
 		 retry++)
 	{
 		if (!options.quiet)
 			print_line(stdout, "retry %d of %d", retry, options.retries);
 		rest(session);
-		run_round(session, list, BUSY);
+		run_round(session, list, true);
 	}
 	if (options.command == CHECK && !options.dry_run && session->amcheck_schema == NULL)
 		report_no_amcheck();
+}
+
+/*
+ * A partition or chunk that was made while its parent waited has the old access method.
+ * One of those may be a parent too, so go on until a listing brings nothing to do.
+ */
+static void
+run_new_tables(Session *session, Selection *selection)
+{
+	bool had_work = true;
+
+	for (int i = 0; i < MAX_LATER_LISTINGS && had_work && !must_stop(session); i++)
+	{
+		Tables list;
+
+		if (!list_tables(session, selection, &list))
+		{
+			report_database(session->database, must_stop(session) ? PENDING : REFUSED,
+							session->error);
+			return;
+		}
+		had_work = count_due(&list, false) > 0;
+		run_rounds(session, &list);
+		report_tables(list);
+	}
 }
 
 /* Without the extension there is nothing to revert, and a dry run needs none. */
@@ -93,6 +129,7 @@ lacks_extension(const Session *session)
 static Outcome
 run_database(Session *session, const char *database)
 {
+	Selection selection;
 	Tables list;
 
 	if (!session_open(session, database) || !session_prepare(session))
@@ -104,11 +141,19 @@ run_database(Session *session, const char *database)
 			format("the extension thermos is missing; --install-missing creates it"));
 		return PASSED_OVER;
 	}
-	if (!list_tables(session, &list))
+	if (!begin_selection(session, &selection))
 		return REFUSED;
+	if (!list_tables(session, &selection, &list))
+	{
+		end_selection(&selection);
+		return REFUSED;
+	}
 
 	run_rounds(session, &list);
 	report_tables(list);
+	if (options.command != CHECK && !options.dry_run)
+		run_new_tables(session, &selection);
+	end_selection(&selection);
 	return DONE;
 }
 

@@ -27,11 +27,10 @@ word_for(Outcome outcome)
 	static const char *const done[][2] = {[CONVERT] = {"converted", "would convert"},
 										  [REVERT] = {"reverted", "would revert"},
 										  [CHECK] = {"sound", "would check"}};
-	static const char *const others[] = {[PENDING] = "not reached",
-										 [BUSY] = "busy",
-										 [PASSED_OVER] = "passed over",
-										 [REFUSED] = "refused",
-										 [DAMAGED] = "damaged"};
+	static const char *const others[] = {
+		[PENDING] = "not reached",	 [BUSY] = "busy",
+		[UNCHECKED] = "not checked", [PASSED_OVER] = "passed over",
+		[REFUSED] = "refused",		 [DAMAGED] = "damaged"};
 
 	if (outcome == DONE)
 		return done[options.command][options.dry_run];
@@ -110,8 +109,8 @@ print_notes(void)
 int
 report_summary(void)
 {
-	static const Outcome order[] = {DONE,	 UNCHANGED, PASSED_OVER, BUSY,
-									REFUSED, PENDING,	DAMAGED};
+	static const Outcome order[] = {DONE,	   UNCHANGED, PASSED_OVER, BUSY,
+									UNCHECKED, REFUSED,	  PENDING,	   DAMAGED};
 
 	for (size_t i = 0; i < sizeof(order) / sizeof(order[0]); i++)
 		print_group(order[i]);
@@ -121,5 +120,7 @@ report_summary(void)
 		return EXIT_DAMAGE;
 	if (counts[PENDING] > 0)
 		return EXIT_UNFINISHED;
+	if (counts[UNCHECKED] > 0)
+		return EXIT_TABLES_LEFT;
 	return counts[BUSY] + counts[REFUSED] > 0 ? EXIT_TABLES_LEFT : EXIT_DONE;
 }

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../../common/remote_sql.h"
 #include "options.h"
 #include "session.h"
 #include "text.h"
@@ -35,6 +36,7 @@ static const char facts_sql[] =
 	" max(schema) FILTER (WHERE extname = 'thermos') AS thermos_schema,"
 	" bool_or(extname = 'thermos' AND extversion = '0.1') AS is_outdated,"
 	" bool_or(extname = 'timescaledb') AS has_timescaledb,"
+	" " HAS_COMPRESS_RELID " AS has_compress_relid,"
 	" bool_or(extname = 'citus') AS has_citus,"
 	" max(schema) FILTER (WHERE extname = 'amcheck'"
 	"  AND has_schema_privilege(extnamespace, 'USAGE') AND EXISTS (SELECT FROM pg_proc p"
@@ -163,23 +165,36 @@ copy_unless_empty(const char *text)
 	return text[0] == '\0' ? NULL : format("%s", text);
 }
 
+/* A standby refuses CREATE EXTENSION even where it has nothing to do, so look first. */
+static PGresult *
+install_and_query_facts(Session *session)
+{
+	PGresult *facts = session_query(session, facts_sql, NULL);
+
+	if (facts == NULL || !options.install_missing || options.dry_run ||
+		field(facts, 0, "thermos_schema")[0] != '\0')
+		return facts;
+	PQclear(facts);
+	if (!succeeded(session_query_on_own_path(
+			session, "CREATE EXTENSION IF NOT EXISTS thermos", NULL)))
+		return NULL;
+	return session_query(session, facts_sql, NULL);
+}
+
 bool
 session_prepare(Session *session)
 {
-	PGresult *facts;
+	PGresult *facts = install_and_query_facts(session);
 	bool is_ready = true;
 
-	if (options.install_missing && !options.dry_run &&
-		!succeeded(session_query_on_own_path(
-			session, "CREATE EXTENSION IF NOT EXISTS thermos", NULL)))
-		return false;
-	if ((facts = session_query(session, facts_sql, NULL)) == NULL)
+	if (facts == NULL)
 		return false;
 
 	session->database = copy_unless_empty(field(facts, 0, "database"));
 	session->thermos_schema = copy_unless_empty(field(facts, 0, "thermos_schema"));
 	session->amcheck_schema = copy_unless_empty(field(facts, 0, "amcheck_schema"));
 	session->has_timescaledb = field_is_true(facts, 0, "has_timescaledb");
+	session->has_compress_relid = field_is_true(facts, 0, "has_compress_relid");
 	session->has_citus = field_is_true(facts, 0, "has_citus");
 	session->is_standby = field_is_true(facts, 0, "is_standby");
 	session->lock_timeout_ms = atoi(field(facts, 0, "lock_timeout"));

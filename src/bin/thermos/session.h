@@ -19,6 +19,7 @@ typedef struct Session
 	char *thermos_schema;
 	char *amcheck_schema; /* NULL too if this role may not call amcheck */
 	bool has_timescaledb;
+	bool has_compress_relid; /* see remote_sql.h */
 	bool has_citus;
 	bool is_standby;
 	int lock_timeout_ms;

@@ -5,22 +5,27 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../../common/remote_sql.h"
 #include "options.h"
 #include "tables.h"
 #include "text.h"
 
 /*
  * $1 to $4 are arrays of OIDs, in the order of Selector, and $5 is the access method to
- * arrive at.  The three gaps take what is asked of TimescaleDB and Citus.
+ * arrive at.  $6 has the tables to leave out.  The four gaps take what is asked of
+ * TimescaleDB and Citus.
  *
  * A table that is named brings all its descendants.  A schema brings its tables'
  * partitions and chunks, wherever they are, but not inheritance children elsewhere.
+ * For a check, a chunk brings the table of its compressed rows.
  *
  * A table is an extension's if it is a member, or has no parent and lies in a schema that
  * is one.  So are its descendants.  The chunks of a user's hypertable are the user's.
  */
 #define TABLES_SQL                                                                     \
 	"WITH RECURSIVE hypertables (oid) AS (%s),"                                        \
+	" links (parent, child, is_compressed) AS (SELECT *, true FROM (%s) pairs"         \
+	"  UNION ALL SELECT inhparent, inhrelid, false FROM pg_inherits),"                 \
 	" sharded (oid) AS (%s),"                                                          \
 	" selected (oid, is_named, is_excluded) AS ("                                      \
 	"  SELECT c.oid, is_named, is_excluded FROM pg_class c, LATERAL (VALUES"           \
@@ -33,8 +38,9 @@
 	"   AND relnamespace NOT IN (SELECT oid FROM pg_namespace"                         \
 	"                            WHERE nspname = 'information_schema'))"               \
 	"  UNION SELECT c.oid, is_named, is_excluded FROM selected s"                      \
-	"  JOIN pg_inherits ON inhparent = s.oid JOIN pg_class c ON c.oid = inhrelid"      \
-	"  WHERE is_named OR relispartition OR s.oid IN (TABLE hypertables)),"             \
+	"  JOIN links ON parent = s.oid JOIN pg_class c ON c.oid = child"                  \
+	"  WHERE is_named OR relispartition OR is_compressed"                              \
+	"   OR s.oid IN (TABLE hypertables)),"                                             \
 	" members AS (SELECT classid, objid, extname FROM pg_depend JOIN pg_extension e"   \
 	"  ON e.oid = refobjid AND deptype = 'e'),"                                        \
 	" extensions (oid, extname) AS ("                                                  \
@@ -53,6 +59,7 @@
 	" has_table_privilege(c.oid, 'SELECT') AS may_read,"                               \
 	" row_security_active(c.oid) AS has_row_security"                                  \
 	" FROM (SELECT oid, bool_or(is_named) AS is_named FROM selected"                   \
+	"       WHERE oid NOT IN (SELECT unnest($6::oid[]))"                               \
 	"       GROUP BY oid HAVING NOT bool_or(is_excluded)) s"                           \
 	" JOIN pg_class c ON c.oid = s.oid JOIN pg_namespace n ON n.oid = relnamespace"    \
 	" LEFT JOIN pg_am a ON a.oid = relam"                                              \
@@ -62,6 +69,7 @@
 	" ORDER BY relhassubclass DESC, nspname, relname"
 
 #define NO_TABLES "SELECT 0::oid WHERE false"
+#define NO_PAIRS "SELECT 0::oid, 0::oid WHERE false"
 
 #define HYPERTABLES                                                                    \
 	"SELECT c.oid FROM _timescaledb_catalog.hypertable, pg_class c, pg_namespace n"    \
@@ -71,9 +79,8 @@
 
 /* A run that was stopped can leave a table's shards with both access methods. */
 #define SHARDS_DIFFER                                                                  \
-	"EXISTS (SELECT FROM run_command_on_placements(c.oid,"                             \
-	" 'SELECT amname FROM pg_catalog.pg_class c, pg_catalog.pg_am a"                   \
-	" WHERE a.oid = relam AND c.oid = %L::pg_catalog.regclass', false)"                \
+	"EXISTS (SELECT FROM run_command_on_placements(c.oid, " ASK_SHARDS_METHOD          \
+	", false)"                                                                         \
 	" WHERE result <> $5)"
 
 /* One row of TABLES_SQL. */
@@ -228,32 +235,73 @@ foresee_outcome(const Session *session, Row row, Table *table)
 		set_outcome(table, REFUSED, format("%s", missing_privilege(row)));
 }
 
-static PGresult *
-query_tables(Session *session)
+bool
+begin_selection(Session *session, Selection *selection)
 {
-	char *oids[SELECTOR_COUNT] = {0};
-	char *sql = format(TABLES_SQL, session->has_timescaledb ? HYPERTABLES : NO_TABLES,
-					   session->has_citus ? SHARDED : NO_TABLES,
-					   session->has_citus ? SHARDS_DIFFER : "false");
-	PGresult *result = NULL;
-	int found = 0;
+	*selection = (Selection){.listed = format("{}")};
+	for (int i = 0; i < SELECTOR_COUNT; i++)
+	{
+		if ((selection->named[i] = find_oids(session, i)) == NULL)
+		{
+			end_selection(selection);
+			return false;
+		}
+	}
+	return true;
+}
 
-	while (found < SELECTOR_COUNT && (oids[found] = find_oids(session, found)) != NULL)
-		found++;
-	if (found == SELECTOR_COUNT)
-		result = session_query(session, sql, oids[SCHEMA], oids[TABLE],
-							   oids[EXCLUDE_SCHEMA], oids[EXCLUDE_TABLE],
-							   options.method != NULL ? options.method : "", NULL);
-	while (found > 0)
-		free(oids[--found]);
+void
+end_selection(Selection *selection)
+{
+	for (int i = 0; i < SELECTOR_COUNT; i++)
+		free(selection->named[i]);
+	free(selection->listed);
+}
+
+/* TimescaleDB's own code reads compressed rows, so only a check goes there. */
+static const char *
+compressed_tables_sql(const Session *session)
+{
+	if (!session->has_timescaledb || options.command != CHECK)
+		return NO_PAIRS;
+	return session->has_compress_relid ? COMPRESSED_BY_RELID : COMPRESSED_BY_CHUNK_ID;
+}
+
+static PGresult *
+query_tables(Session *session, const Selection *selection)
+{
+	char *const *oids = selection->named;
+	char *sql =
+		format(TABLES_SQL, session->has_timescaledb ? HYPERTABLES : NO_TABLES,
+			   compressed_tables_sql(session), session->has_citus ? SHARDED : NO_TABLES,
+			   session->has_citus ? SHARDS_DIFFER : "false");
+	PGresult *result =
+		session_query(session, sql, oids[SCHEMA], oids[TABLE], oids[EXCLUDE_SCHEMA],
+					  oids[EXCLUDE_TABLE], options.method != NULL ? options.method : "",
+					  selection->listed, NULL);
+
 	free(sql);
 	return result;
 }
 
-bool
-list_tables(Session *session, Tables *list)
+static void
+remember_as_listed(Selection *selection, const Tables *list)
 {
-	PGresult *result = query_tables(session);
+	size_t end = strlen(selection->listed) - 1;
+	size_t size = end + list->count * strlen(",4294967295") + sizeof("}");
+	char *array = must_have(realloc(selection->listed, size));
+
+	for (int i = 0; i < list->count; i++)
+		end += snprintf(array + end, size - end, "%s%s", end > 1 ? "," : "",
+						list->tables[i].oid);
+	snprintf(array + end, size - end, "}");
+	selection->listed = array;
+}
+
+bool
+list_tables(Session *session, Selection *selection, Tables *list)
+{
+	PGresult *result = query_tables(session, selection);
 
 	if (result == NULL)
 		return false;
@@ -274,5 +322,6 @@ list_tables(Session *session, Tables *list)
 		list->count++;
 	}
 	PQclear(result);
+	remember_as_listed(selection, list);
 	return true;
 }
