@@ -4,6 +4,7 @@
 #ifndef THERMOS_COMPAT_TOAST_H
 #define THERMOS_COMPAT_TOAST_H
 
+#include "access/detoast.h"
 #include "access/toast_internals.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
@@ -18,6 +19,15 @@ compat_toast_snapshot(SnapshotData *space)
 	init_toast_snapshot(space);
 	return space;
 #endif
+}
+
+/* At least a value's stored size.  toast_datum_size() fails an assertion for an indirect one. */
+static inline Size
+compat_stored_size_at_most(Datum value)
+{
+	return VARATT_IS_EXTERNAL_INDIRECT(DatumGetPointer(value)) ?
+			   toast_raw_datum_size(value) :
+			   toast_datum_size(value);
 }
 
 /* Has this transaction stored or deleted chunks there?  It then keeps the table locked. */

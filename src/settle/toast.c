@@ -18,15 +18,6 @@
 
 #define BYTES_PER_PAGE (EXTERN_TUPLES_PER_PAGE * TOAST_MAX_CHUNK_SIZE)
 
-/* An assertion in toast_datum_size() fails for any indirect pointer. */
-static Size
-size_at_most(Datum value)
-{
-	return VARATT_IS_EXTERNAL_INDIRECT(DatumGetPointer(value)) ?
-			   toast_raw_datum_size(value) :
-			   toast_datum_size(value);
-}
-
 /* The row's length, and that of the values it points to outside the given TOAST table. */
 static Size
 bytes_outside(Oid toast_id, TupleDesc desc, HeapTuple row)
@@ -42,7 +33,7 @@ bytes_outside(Oid toast_id, TupleDesc desc, HeapTuple row)
 		if (TupleDescAttr(desc, n)->attlen == -1 && !isnull[n] &&
 			VARATT_IS_EXTERNAL(DatumGetPointer(values[n])) &&
 			!value_points_into(values[n], toast_id))
-			bytes += size_at_most(values[n]);
+			bytes += compat_stored_size_at_most(values[n]);
 	return bytes;
 }
 

@@ -14,6 +14,7 @@
 
 #include "common/asserts.h"
 #include "compat/btree.h"
+#include "compat/toast.h"
 #include "warm/entry_size.h"
 
 /* The header of an index tuple that has nulls. */
@@ -32,7 +33,7 @@ size_at_most(TupleDesc desc, const WarmEntry *entry)
 		if (entry->isnull[i])
 			continue;
 		if (column->attlen == -1)
-			size += MAXALIGN(VARHDRSZ + toast_datum_size(entry->values[i]));
+			size += MAXALIGN(VARHDRSZ + compat_stored_size_at_most(entry->values[i]));
 		else
 			size += MAXALIGN(
 				datumGetSize(entry->values[i], column->attbyval, column->attlen));
