@@ -4,7 +4,6 @@
 #include "postgres.h"
 
 #include "access/xloginsert.h"
-#include "executor/instrument.h"
 #include "storage/predicate.h"
 
 #include "btree/probe.h"
@@ -13,6 +12,8 @@
 #include "sorted/leaf_insert.h"
 #include "sorted/leaf_rewrite.h"
 #include "sorted/leaf_write.h"
+#include "stats/counters.h"
+#include "stats/savings.h"
 
 /* What the record of one insert takes beside its tuple. */
 #define INSERT_RECORD_SIZE 48
@@ -224,6 +225,19 @@ merge_entries(const LeafVisit *visit, Forecast *forecast)
 	return merged.taken;
 }
 
+/* Where we logged more than heap's records, heap would have needed an image or a split too. */
+static void
+count_entries(const LeafVisit *visit, int written, uint64 wal_bytes)
+{
+	uint64 on_heap = 0;
+
+	for (int i = 0; i < written; i++)
+		on_heap += INSERT_RECORD_SIZE + IndexTupleSize(visit->entries[i].tuple);
+	counters_add(visit->table, COUNT_ENTRIES_SORTED, written);
+	if (on_heap > wal_bytes)
+		savings_credit(visit->table, (int64) (on_heap - wal_bytes));
+}
+
 /*
  * Write as many of the visit's entries as one lock on the leaf allows, and release it.
  * Leaves garbage in the current memory context.
@@ -231,7 +245,7 @@ merge_entries(const LeafVisit *visit, Forecast *forecast)
 LeafOutcome
 visit_write(LeafVisit *visit)
 {
-	uint64 wal_before = pgWalUsage.wal_bytes;
+	uint64 wal_before = savings_wal_so_far();
 	LeafOutcome outcome = {0};
 
 	Assert(buffer_is_locked_exclusively(visit->leaf));
@@ -255,13 +269,6 @@ visit_write(LeafVisit *visit)
 		_bt_relbuf(visit->index, visit->leaf);
 	}
 
-	if (RelationNeedsWAL(visit->index))
-	{
-		for (int i = 0; i < outcome.written; i++)
-			outcome.wal_saved +=
-				INSERT_RECORD_SIZE + (int64) IndexTupleSize(visit->entries[i].tuple);
-		outcome.wal_saved =
-			Max(outcome.wal_saved - (int64) (pgWalUsage.wal_bytes - wal_before), 0);
-	}
+	count_entries(visit, outcome.written, savings_wal_so_far() - wal_before);
 	return outcome;
 }

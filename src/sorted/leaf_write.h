@@ -9,12 +9,10 @@
 /* With fewer entries than this, a record for each beats a new page image. */
 #define MANY_ENTRIES 12
 
-/* What a visit did, and how much less WAL that took than heap's least. */
 typedef struct LeafOutcome
 {
 	int written;	 /* the visit's first entries, which are now in the index */
 	bool is_blocked; /* the next one is absent, and only nbtree can insert it */
-	int64 wal_saved;
 } LeafOutcome;
 
 extern void visit_prepare(LeafVisit *visit, Relation table, Relation index,

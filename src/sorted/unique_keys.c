@@ -22,7 +22,6 @@
 #include "common/asserts.h"
 #include "sorted/leaf_write.h"
 #include "sorted/unique_keys.h"
-#include "stats/counters.h"
 #include "warm/vetting.h"
 
 /* A key up to this size is neither compressed nor refused, so forming it cannot fail. */
@@ -218,8 +217,6 @@ unique_keys_write(Relation table, HeldIndex *index, TupleTableSlot **slots, int 
 		}
 		outcome = visit_write(&visit);
 		written += outcome.written;
-		counters_add(table, COUNT_ENTRIES_SORTED, outcome.written);
-		counters_add(table, COUNT_WAL_BYTES_SAVED, outcome.wal_saved);
 		if (outcome.is_blocked)
 			break;
 	}

@@ -142,13 +142,14 @@ write_leaf(LeafVisit *visit, EntryStream *stream)
 
 	/* Only we can add an entry for our row, so it is still absent without the lock. */
 	if (outcome.is_blocked)
+	{
 		(void) _bt_doinsert(visit->index, visit->entries[outcome.written++].tuple,
 							UNIQUE_CHECK_NO, visit->is_unchanged, visit->table);
+		counters_add(visit->table, COUNT_ENTRIES_SORTED, 1);
+	}
 	if (may_be_overlooked)
 		await_unique_checks(visit, visit->entries[visit->count - 1].tuple);
 
-	counters_add(visit->table, COUNT_ENTRIES_SORTED, outcome.written);
-	counters_add(visit->table, COUNT_WAL_BYTES_SAVED, outcome.wal_saved);
 	stream_advance(stream, outcome.written);
 	if (had_to_read && visit->parents != NULL)
 		read_ahead(visit, stream);

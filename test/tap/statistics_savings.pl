@@ -120,6 +120,11 @@ my $settled = sub {
 claims(0, 'settled', $empty, $settled);
 claims(0.8, 'settled, and vacuumed after a checkpoint', $empty, $settled, 'CHECKPOINT', $vacuum);
 
+my $more = 'INSERT INTO t SELECT -id, a, b % 7, c, md5(pad) FROM source';
+
+claims(0.4, 'sorted entries', indexed(100, qw(a b pad)), $more);
+claims(0, 'a few sorted entries, after a checkpoint', indexed(100, qw(a b pad)), 'CHECKPOINT', "$more LIMIT 600");
+
 claims(0.6, 'large values', <<'SQL', q{UPDATE t SET body = body || ''});
 CREATE TABLE t AS SELECT g AS id, (SELECT string_agg(md5(g || '.' || n), '') FROM generate_series(1, 500) n) AS body
 FROM generate_series(1, 20) g
