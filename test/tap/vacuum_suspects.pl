@@ -102,13 +102,14 @@ sub is_converted
 	return;
 }
 
-create_table(2000, 'id % 4 = 0');
+# An update of a quarter of a page's rows would mark the others too (W5).
+create_table(2500, 'id % 5 = 0');
 value('DELETE FROM t WHERE id % 100 < 2');
-like(vacuum(), qr/^chains: 480 certified, 0 still suspect, [1-9]\d* stale/m, 'VERBOSE counts chains');
+like(vacuum(), qr/^chains: 475 certified, 0 still suspect, [1-9]\d* stale/m, 'VERBOSE counts chains');
 is_converted('one vacuum');
 is(value(q{SELECT age(relfrozenxid) FROM pg_class WHERE relname = 't'}), 0, 'relfrozenxid is new');
 
-create_table(2000, 'id % 4 = 0');
+create_table(2500, 'id % 5 = 0');
 vacuum('INDEX_CLEANUP off');
 is_safe('INDEX_CLEANUP off');
 is(suspects(), 500, 'suspects keep their mark');
@@ -117,7 +118,7 @@ is(value('SELECT count(*) FROM versions() WHERE NOT frozen'), 0, 'but are frozen
 vacuum();
 is_converted('frozen suspects');
 
-create_table(2000, 'id % 4 = 0');
+create_table(2500, 'id % 5 = 0');
 value(q{UPDATE pg_class SET relfrozenxid = (2^32 - 1700000000)::bigint::text::xid WHERE relname = 't'});
 like(vacuum(q{}, 'SET vacuum_freeze_min_age = 0'), qr/0 certified, 500 still.*by failsafe/s,
 	'the failsafe certifies nothing');
@@ -139,11 +140,11 @@ is(suspects() + unfrozen_pages(), 0, 'a table that has lost its indexes is certi
 {
 	my $reader = new_session($node);
 
-	create_table(2000, 'false');
+	create_table(2500, 'false');
 	$reader->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
-	value('UPDATE t SET k = -k WHERE id % 4 = 0');
+	value('UPDATE t SET k = -k WHERE id % 5 = 0');
 	like(vacuum(), qr/index scans: 0.*0 certified, 500 still/s, 'an old snapshot keeps suspects');
-	is_by_every_plan($reader, 'SELECT k FROM t WHERE k IN (4, -4)', 4, 'and sees its rows');
+	is_by_every_plan($reader, 'SELECT k FROM t WHERE k IN (5, -5)', 5, 'and sees its rows');
 	is_safe('old snapshot');
 
 	$reader->query_safe('COMMIT');
