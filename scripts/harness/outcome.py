@@ -36,7 +36,7 @@ Job = Callable[[], Iterable[Outcome]]
 
 def worker_count() -> int:
     """More than the cores, because a test spends much of its time waiting for a server."""
-    return int(os.environ.get("JOBS") or min((os.cpu_count() or 1) + 1, 8))
+    return int(os.environ.get("JOBS") or min((os.cpu_count() or 1) + 2, 8))
 
 
 def excerpt(text: str, limit: int) -> str:
