@@ -5,6 +5,7 @@
 #define THERMOS_COMPAT_TOAST_H
 
 #include "access/detoast.h"
+#include "access/htup_details.h"
 #include "access/toast_internals.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
