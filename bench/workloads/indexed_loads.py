@@ -302,7 +302,7 @@ def other_ways_to_load(run: Run) -> None:
 def beyond_memory(run: Run) -> None:
     """I1's table gets {7,000,000} rows, and then its indexes, and the server is restarted with a
     tenth of that as shared_buffers.  Each round's COPY adds a hundredth.  The full preset goes on
-    to add a tenth and to double the table, once each, which takes heap hours.
+    to add a tenth and to double the table, once each.
     """
     rows = run.size.rows(ROWS_BEYOND_MEMORY)
     cases = {"adds a hundredth": [0.01] * run.rounds()}
