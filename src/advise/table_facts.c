@@ -19,7 +19,6 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/fmgroids.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 #include "utils/syscache.h"
@@ -28,6 +27,7 @@
 #include "advise/table_facts.h"
 #include "common/stop_event.h"
 #include "compat/advise.h"
+#include "room/figures.h"
 
 /* A column ascends if its order and the rows' are correlated at least so well. */
 #define ASCENDING_CORRELATION 0.9
@@ -68,28 +68,6 @@ tables_to_advise(void)
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 	return tables;
-}
-
-/* The option is kept as it was typed: 70.4, 0x46 and 0106 all mean 70. */
-static int
-own_fillfactor(HeapTuple class_row)
-{
-	bool isnull;
-	Datum options =
-		SysCacheGetAttr(RELOID, class_row, Anum_pg_class_reloptions, &isnull);
-	List *list = isnull ? NIL : untransformRelOptions(options);
-	ListCell *cell;
-	int fillfactor;
-
-	foreach(cell, list)
-	{
-		DefElem *option = lfirst_node(DefElem, cell);
-
-		if (strcmp(option->defname, "fillfactor") == 0 &&
-			parse_int(defGetString(option), &fillfactor, 0, NULL))
-			return fillfactor;
-	}
-	return 0;
 }
 
 /* Adds the names of the table's parents, by partitioning or inheritance, and of theirs. */
@@ -269,7 +247,7 @@ table_facts_read(Oid oid)
 	table->is_materialized_view = class->relkind == RELKIND_MATVIEW;
 	table->is_logged = class->relpersistence == RELPERSISTENCE_PERMANENT;
 	table->has_triggers = class->relhastriggers;
-	table->fillfactor = own_fillfactor(row);
+	table->fillfactor = room_own_fillfactor(row);
 	table->would_make_room = table->fillfactor == 0;
 	table->column_count = class->relnatts;
 

@@ -7,6 +7,7 @@
 #include "access/xact.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
+#include "utils/guc.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
@@ -27,21 +28,26 @@ room_figures_attach(RoomFigures *shared)
 	figures = shared;
 }
 
-static bool
-names_fillfactor(HeapTuple pg_class_row)
+/* 0 if it has none.  The option is kept as it was typed: 70.4, 0x46 and 0106 all mean 70. */
+int
+room_own_fillfactor(HeapTuple class_row)
 {
 	bool isnull;
 	Datum options =
-		SysCacheGetAttr(RELOID, pg_class_row, Anum_pg_class_reloptions, &isnull);
+		SysCacheGetAttr(RELOID, class_row, Anum_pg_class_reloptions, &isnull);
 	List *list = isnull ? NIL : untransformRelOptions(options);
 	ListCell *cell;
+	int fillfactor;
 
 	foreach(cell, list)
 	{
-		if (strcmp(lfirst_node(DefElem, cell)->defname, "fillfactor") == 0)
-			return true;
+		DefElem *option = lfirst_node(DefElem, cell);
+
+		if (strcmp(option->defname, "fillfactor") == 0 &&
+			parse_int(defGetString(option), &fillfactor, 0, NULL))
+			return fillfactor;
 	}
-	return false;
+	return 0;
 }
 
 /* Only the catalog tells a fillfactor of 100 from none. */
@@ -65,7 +71,7 @@ has_own_fillfactor(Relation table)
 		row = SearchSysCache1(RELOID, ObjectIdGetDatum(state->relid));
 		if (row == NULL)
 			return true;
-		state->cached.has_fillfactor = names_fillfactor(row);
+		state->cached.has_fillfactor = room_own_fillfactor(row) != 0;
 		state->cached.knows_fillfactor = true;
 		ReleaseSysCache(row);
 	}
@@ -226,7 +232,7 @@ room_percent_kept(Oid table)
 		return 0;
 	if (figures != NULL)
 		figure = figure_of_file(((Form_pg_class) GETSTRUCT(row))->relfilenode);
-	if (figure != NULL && !has_lapsed(figure) && !names_fillfactor(row))
+	if (figure != NULL && !has_lapsed(figure) && room_own_fillfactor(row) == 0)
 		room = Min(figure->room.kept, BLCKSZ / 2);
 	ReleaseSysCache(row);
 	return (room * 100 + BLCKSZ - 1) / BLCKSZ;

@@ -52,6 +52,7 @@ typedef struct RoomFigures
 	RoomFigure sets[FIGURE_SETS][FIGURES_IN_SET];
 } RoomFigures;
 
+extern int room_own_fillfactor(HeapTuple class_row);
 extern bool thermos_make_room;
 
 /* Until a process is given the shared memory, no table has a figure. */
