@@ -230,9 +230,12 @@ class Run:
         self.last_wal = (start, end)
 
     def timed(self, sql: str) -> Sample:
+        return self.timed_call(lambda: self.sql(sql))
+
+    def timed_call(self, action: Callable[[], object]) -> Sample:
         with self.logging() as sample:
             started = time.perf_counter()
-            self.sql(sql)
+            action()
             sample["seconds"] = time.perf_counter() - started
         return sample
 

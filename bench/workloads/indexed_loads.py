@@ -2,7 +2,6 @@
 
 import contextlib
 import tempfile
-import time
 from dataclasses import dataclass
 from functools import partial
 from typing import Callable, Iterator, Sequence
@@ -86,14 +85,6 @@ def set_aside(run: Run, method: str) -> None:
     run.sql(f"ALTER TABLE events RENAME TO events_{method}")
     for name in ("pkey", *INDEXED):
         run.sql(f"ALTER INDEX events_{name} RENAME TO events_{method}_{name}")
-
-
-def timed_call(run: Run, action: Callable[[], object]) -> Sample:
-    with run.logging() as sample:
-        started = time.perf_counter()
-        action()
-        sample["seconds"] = time.perf_counter() - started
-    return sample
 
 
 def measure(run: Run, contender: str, statement: str) -> Sample:
@@ -249,7 +240,7 @@ def by_restore(run: Run, first: Batch, second: Batch) -> Callable[[str], Sample]
 
     def turn(method: str) -> Sample:
         load_events(run, method, first)
-        return timed_call(run, lambda: output_of(
+        return run.timed_call(lambda: output_of(
             ["pg_restore", "--data-only", "-d", run.database.conninfo, dump], environment))
 
     return turn
@@ -276,7 +267,7 @@ def by_subscription(run: Run, first: Batch, second: Batch) -> Callable[[str], Sa
         on_publisher("SELECT pg_create_logical_replication_slot('copied', 'pgoutput')")
         run.sql(f"""CREATE SUBSCRIPTION copied CONNECTION '{source}' PUBLICATION events
                     WITH (create_slot = off, enabled = off)""")
-        sample = timed_call(run, subscribe)
+        sample = run.timed_call(subscribe)
         run.sql("DROP SUBSCRIPTION copied")
         return sample
 
