@@ -307,10 +307,3 @@ held_abort_subtransaction(SubTransactionId subxact)
 			release_table(held);
 	}
 }
-
-/* Only an abort finds anything left. */
-void
-held_end_transaction(void)
-{
-	held_abort_subtransaction(TopSubTransactionId);
-}

@@ -67,6 +67,5 @@ extern bool held_index_lacks_entries(Relation index);
 
 /* For am/events.c. */
 extern void held_abort_subtransaction(SubTransactionId subxact);
-extern void held_end_transaction(void);
 
 #endif

@@ -217,8 +217,9 @@ sorted_before_commit(void)
 void
 sorted_end_transaction(void)
 {
+	/* Only an abort finds anything left. */
 	if (any_table_is_held())
-		held_end_transaction();
+		held_abort_subtransaction(TopSubTransactionId);
 	recent.relid = InvalidOid;
 	rows_in_transaction = 0;
 	is_committing = false;
