@@ -38,7 +38,8 @@ typedef struct RoomFigure
 	TransactionId period_began; /* and as a transaction */
 	TransactionId recent;		/* where the period before began */
 
-	uint32 interval; /* the transactions within which a busy row's next update comes */
+	/* The transactions within which a busy row's next update comes; see interval_of(). */
+	uint32 intervals[2];
 
 	int32 credit;	   /* the bytes that may yet be left free beside new rows (M3) */
 	int32 pages_added; /* roomy pages, for updated rows, in this period (M2) */
@@ -74,6 +75,16 @@ static inline bool
 version_is_recent(const RoomFigure *figure, const HeapTupleHeaderData *version)
 {
 	return HeapTupleHeaderGetRawXmin(version) - figure->recent < (1U << 28);
+}
+
+/*
+ * Which of the intervals applies.  A job may wait long for its first update, and get the
+ * others in quick succession.
+ */
+static inline int
+interval_of(const HeapTupleHeaderData *version)
+{
+	return (version->t_infomask & HEAP_UPDATED) != 0;
 }
 
 /* In transactions.  0 for a version that is newer than now. */

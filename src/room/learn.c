@@ -118,11 +118,11 @@ raise_peak(Peak *peak, int needed)
  * doubles at most, so that a rare straggler does not make all rows seem busy for long.
  */
 static void
-adjust_interval(RoomFigure *figure, uint32 age)
+adjust_interval(uint32 *shared, uint32 age)
 {
-	uint32 interval = figure->interval;
+	uint32 interval = *shared;
 
-	figure->interval =
+	*shared =
 		age > interval ? Min(age, 2 * interval + 16) : interval - interval / 128;
 }
 
@@ -146,6 +146,7 @@ learn(Relation table, RoomFigure *figure, Buffer buffer, const HeapTupleData *ol
 	bool is_recent;
 	TransactionId xmin;
 	uint32 age;
+	uint32 *interval;
 
 	Assert(buffer_is_pinned_but_not_locked(buffer));
 
@@ -165,13 +166,14 @@ learn(Relation table, RoomFigure *figure, Buffer buffer, const HeapTupleData *ol
 	is_new_row = is_recent && (old->t_data->t_infomask & HEAP_UPDATED) == 0;
 	xmin = HeapTupleHeaderGetRawXmin(old->t_data);
 	age = version_age(old->t_data, own);
+	interval = &figure->intervals[interval_of(old->t_data)];
 	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 
 	raise_peak(&figure->growth, growth);
 	raise_peak(&figure->at_once, at_once);
 	raise_peak(&figure->room, at_once + spare + GROWTH_STEPS * growth * rows);
 	if (is_recent)
-		adjust_interval(figure, age);
+		adjust_interval(interval, age);
 	if (is_recent && !is_new_row && predecessor_is_kept_briefly(table, xmin, own))
 		raise_peak(&figure->overlap, length);
 	if (is_new_row && figure->credit < MOST_CREDIT)

@@ -121,7 +121,7 @@ busy_bytes_of(const RoomFigure *figure, Buffer buffer, TransactionId now)
 			continue;
 		version = (HeapTupleHeader) PageGetItem(page, line);
 		if (version_is_recent(figure, version) &&
-			version_age(version, now) / 2 <= figure->interval &&
+			version_age(version, now) / 2 <= figure->intervals[interval_of(version)] &&
 			(new_rows_are_busy || (version->t_infomask & HEAP_UPDATED) != 0) &&
 			ItemPointerGetOffsetNumberNoCheck(&version->t_ctid) == offset &&
 			ItemPointerGetBlockNumberNoCheck(&version->t_ctid) == block)
