@@ -12,6 +12,7 @@
 #include "common/table.h"
 #include "compat/server.h"
 #include "load/insert_select.h"
+#include "room/gather.h"
 #include "scan/bitmap.h"
 #include "scan/strip_marks.h"
 #include "scan/wrap.h"
@@ -97,9 +98,19 @@ start_query(QueryDesc *query, int flags)
 		warm_strip_marks_from(query->planstate);
 }
 
+static void
+end_writing(ModifyTableState *node)
+{
+	if (any_table_is_held())
+		held_flush_since(node->ps.state->es_output_cid);
+	if (unlikely(room_moving_figure != NULL))
+		room_end_move();
+}
+
 void
 executor_init(void)
 {
+	modify_table_at_end = end_writing;
 	next_executor_start =
 		ExecutorStart_hook != NULL ? ExecutorStart_hook : standard_ExecutorStart;
 	ExecutorStart_hook = start_query;

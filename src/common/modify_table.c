@@ -26,7 +26,7 @@ modify_table_run(ModifyTableState *node)
 {
 	TupleTableSlot *slot = stock_loop(&node->ps);
 
-	if (unlikely(modify_table_at_end != NULL) && TupIsNull(slot))
+	if (TupIsNull(slot))
 		modify_table_at_end(node);
 	return slot;
 }

@@ -13,8 +13,8 @@ extern void modify_table_wrap(ModifyTableState *node, ExecProcNodeMtd wrapper);
 extern TupleTableSlot *modify_table_run(ModifyTableState *node);
 
 /*
- * If set, this is called when a wrapped node has written its last row.  EXPLAIN ANALYZE counts
- * its work as the node's.  modify_table_watch_end() wraps a node that has no wrapper yet.
+ * am/executor.c's work for a wrapped node that has written its last row.  EXPLAIN ANALYZE counts
+ * it as the node's.  modify_table_watch_end() wraps a node that has no wrapper yet.
  */
 extern void (*modify_table_at_end)(ModifyTableState *node);
 extern void modify_table_watch_end(ModifyTableState *node);

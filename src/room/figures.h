@@ -14,6 +14,9 @@
 /* Half a page, and the line pointers that new versions take. */
 #define MOST_ROOM (BLCKSZ * 17 / 32)
 
+/* What a page keeps beside rows that are updated one at a time, as at fillfactor 90 (M8). */
+#define GATHERED_ROOM (BLCKSZ / 10)
+
 /* A row that has grown is likely to grow again. */
 #define GROWTH_STEPS 2
 
@@ -43,6 +46,10 @@ typedef struct RoomFigure
 
 	int32 credit;	   /* the bytes that may yet be left free beside new rows (M3) */
 	int32 pages_added; /* roomy pages, for updated rows, in this period (M2) */
+
+	/* Of the pages that the latest moves changed, those that cost no image or read (M8). */
+	uint16 free_share;
+	uint32 checkpoint; /* after which that was measured */
 } RoomFigure;
 
 #define FIGURE_SETS 1024

@@ -39,6 +39,7 @@ typedef struct Row
 	int length;
 	bool is_busy; /* it is expected to be updated soon */
 	bool is_new;  /* inserted, and not moved by an update */
+	int least_room; /* that its page must keep, busy rows or not (M8) */
 } Row;
 
 /* A page, as it was when this session chose it.  It counts while it is heap's target. */
@@ -90,7 +91,7 @@ room_to_keep(const RoomFigure *figure, const Target *target, const Row *row)
 	int room = target->busy_bytes;
 
 	if (target->is_dense)
-		return 0;
+		return row->least_room;
 	if (row->is_busy)
 	{
 		int taken = row->length + (int) sizeof(ItemIdData);
@@ -98,7 +99,7 @@ room_to_keep(const RoomFigure *figure, const Target *target, const Row *row)
 
 		room = (target->free_space * wanted + room * taken) / (wanted + taken);
 	}
-	return Min(room, most_room(figure));
+	return Max(Min(room, most_room(figure)), row->least_room);
 }
 
 /* The room for one more version of each busy row on the page, which the caller has locked. */
@@ -192,8 +193,9 @@ static inline int
 space_worth_a_visit(const RoomFigure *figure, const Row *row)
 {
 	int own_room = row->is_busy ? room_for_version(figure, row->length) : 0;
+	int room = Min(most_room(figure), Max(own_room, WORTH_A_VISIT));
 
-	return row->length + Min(most_room(figure), Max(own_room, WORTH_A_VISIT));
+	return row->length + Max(room, row->least_room);
 }
 
 /*
@@ -249,11 +251,12 @@ find_anywhere(Relation table, const RoomFigure *shared, BlockNumber last,
 			  const Row *row, Target *target)
 {
 	RoomFigure figure = *shared; /* the loop might not end if its room grew */
+	int ample = row->length + Max(most_room(&figure), row->least_room);
 
 	for (int refusals = 0;; refusals++)
 	{
-		int wanted = refusals < MOST_REFUSALS ? space_worth_a_visit(&figure, row) :
-												row->length + most_room(&figure);
+		int wanted =
+			refusals < MOST_REFUSALS ? space_worth_a_visit(&figure, row) : ample;
 		BlockNumber block;
 
 		Assert(wanted <= (int) MaxHeapTupleSize);
@@ -371,16 +374,20 @@ room_place_new_row(Relation table, TupleTableSlot *slot)
 	room_note_new_rows(figure, row.length);
 }
 
-/* For a version that does not fit on the old one's page. */
+/*
+ * For a version that does not fit on the old one's page.  is_alone says that its statement has
+ * moved no other.  Such rows are no backfill, and a page of them will be updated like any other.
+ */
 void
 room_place_moved_row(Relation table, const HeapTupleData *old, HeapTuple version,
-					 bool room_would_help)
+					 bool room_would_help, bool is_alone)
 {
 	RoomFigure *figure = room_figure_find(table);
 	Row row = {.length = (int) MAXALIGN(version->t_len)};
 
 	if (figure == NULL)
 		return;
+	row.least_room = room_would_help && is_alone ? GATHERED_ROOM : 0;
 	row.is_busy = room_would_help && version_is_recent(figure, old->t_data);
 	place(table, figure, &row);
 }

@@ -18,6 +18,7 @@
 #include "common/stop_event.h"
 #include "common/table.h"
 #include "freeze/stamp_filter.h"
+#include "room/gather.h"
 #include "scan/certified.h"
 #include "scan/entry_choice.h"
 #include "scan/fetch.h"
@@ -350,7 +351,8 @@ read_first_page(WarmFetch *fetch, ItemPointer tid)
 	fetch->heap.xs_cbuf = ReadBuffer(table, ItemPointerGetBlockNumber(tid));
 	fetch->block = ItemPointerGetBlockNumber(tid);
 	if (!warm_pruning_can_wait(table, fetch->heap.xs_cbuf,
-							   ItemPointerGetOffsetNumber(tid)))
+							   ItemPointerGetOffsetNumber(tid)) &&
+		(fetch->scan == NULL || !room_is_gathering(table, fetch->heap.xs_cbuf)))
 		warm_prune_if_due(table, fetch->heap.xs_cbuf);
 }
 

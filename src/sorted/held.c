@@ -19,7 +19,6 @@
 
 #include "btree/probe.h"
 #include "common/asserts.h"
-#include "common/modify_table.h"
 #include "common/stop_event.h"
 #include "sorted/held.h"
 #include "sorted/writer.h"
@@ -76,12 +75,6 @@ index_can_be_held(Relation index)
 		   (held_index_count + 1) * LEAST_MEMORY_PER_INDEX <= store_memory_limit();
 }
 
-static void
-flush_statement(ModifyTableState *node)
-{
-	held_flush_since(node->ps.state->es_output_cid);
-}
-
 /*
  * Take over the inserts of the table's btrees.  The caller has written a row, and so would
  * lock all these indexes anyway.  If this fails midway, the abort releases what it has got.
@@ -104,7 +97,6 @@ held_table_begin(Relation table, CommandId command, aminsert_function insert)
 	Assert(held->state->transaction.held == NULL);
 	held->state->transaction.held = held;
 	dlist_push_tail(&held_tables, &held->link);
-	modify_table_at_end = flush_statement;
 	holding_insert = insert;
 
 	foreach(cell, oids)
@@ -158,10 +150,7 @@ release_table(HeldTable *held)
 	dlist_delete(&held->link);
 	pfree(held);
 	if (!any_table_is_held())
-	{
 		store_reset_memory();
-		modify_table_at_end = NULL;
-	}
 }
 
 /*

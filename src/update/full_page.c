@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "room/gather.h"
 #include "room/learn.h"
 #include "room/place.h"
 #include "update/backoff.h"
@@ -38,6 +39,8 @@ would_stay_in_chain(Relation relation, HeapTuple version, HeapTuple given,
 	}
 	PG_END_TRY();
 	warm_table_release(table);
+	room_begin_move(relation,
+					warm_plan_stays_in_chain(&plan) && plan.changed_columns != NULL);
 	return warm_plan_stays_in_chain(&plan);
 }
 
@@ -88,6 +91,7 @@ full_page_prepare(Relation relation, RelationState *state, HeapTuple version,
 		is_refused = !backoff_needs_proof(state, command) ||
 					 is_refused_anyway(relation, version, plan);
 
-	room_place_moved_row(relation, &plan->old, version, room_would_help);
+	room_place_moved_row(relation, &plan->old, version, room_would_help,
+						 state->transaction.moves == 1);
 	return is_refused;
 }
