@@ -28,6 +28,12 @@
  */
 #define PAGES_PER_MISS (reuse_counts_exist() ? PAGES_ON_CREDIT : 1)
 
+/*
+ * Unless one in so many entries can go, the leaf would be full again at once, and be searched
+ * again.  It is left to nbtree, which deduplicates or splits it.
+ */
+#define LEAST_SHARE 16
+
 struct FullLeaf
 {
 	BlockNumber block;
@@ -67,27 +73,21 @@ list_entries(Page page, TestedEntry *cases)
 	return count;
 }
 
-/*
- * Choose the entry to test first.  If a chain has two entries on this leaf, one is
- * probably stale, so start at its table page.  Failing that, start anywhere.
- */
+/* Has the entry's chain another one on the leaf?  Then one of the two is probably stale. */
+static inline bool
+is_repeated(TestedEntry *cases, int count, int n)
+{
+	return (n > 0 && ItemPointerEquals(&cases[n].root, &cases[n - 1].root)) ||
+		   (n + 1 < count && ItemPointerEquals(&cases[n].root, &cases[n + 1].root));
+}
+
+/* The first entry of some table page.  Each search begins elsewhere. */
 static int
 where_to_start(const FullLeaf *leaf, TestedEntry *cases, int count)
 {
 	static uint32 calls = 0;
-	int random = (int) (murmurhash32(leaf->block + ++calls * 0x9E3779B9) % count);
-	int start = random;
+	int start = (int) (murmurhash32(leaf->block + ++calls * 0x9E3779B9) % count);
 
-	for (int i = 0; i < count - 1; i++)
-	{
-		int n = (random + i) % (count - 1);
-
-		if (ItemPointerEquals(&cases[n].root, &cases[n + 1].root))
-		{
-			start = n;
-			break;
-		}
-	}
 	while (start > 0 && ItemPointerGetBlockNumber(&cases[start - 1].root) ==
 							ItemPointerGetBlockNumber(&cases[start].root))
 		start--;
@@ -95,11 +95,11 @@ where_to_start(const FullLeaf *leaf, TestedEntry *cases, int count)
 }
 
 /*
- * Test entries from start on, for as long as the table pages read keep yielding stale
- * ones.  Returns how many are stale.
+ * Test the entries that are repeated, or those that are not, from start on.  Goes on for as
+ * long as the table pages read keep yielding stale ones.
  */
-static int
-test_some(const StaleTest *test, TestedEntry *cases, int count, int start)
+static void
+test_some(const StaleTest *test, TestedEntry *cases, int count, int start, bool repeated)
 {
 	Buffer map = InvalidBuffer;
 	Buffer buffer = InvalidBuffer;
@@ -109,9 +109,11 @@ test_some(const StaleTest *test, TestedEntry *cases, int count, int start)
 
 	for (int i = 0; i < count; i++)
 	{
-		TestedEntry *entry = &cases[(start + i) % count];
-		BlockNumber block = ItemPointerGetBlockNumber(&entry->root);
+		int n = (start + i) % count;
+		BlockNumber block = ItemPointerGetBlockNumber(&cases[n].root);
 
+		if (is_repeated(cases, count, n) != repeated)
+			continue;
 		if (!BufferIsValid(buffer) || BufferGetBlockNumber(buffer) != block)
 		{
 			if (VM_ALL_VISIBLE(test->table, block, &map))
@@ -122,14 +124,13 @@ test_some(const StaleTest *test, TestedEntry *cases, int count, int start)
 				break;
 			buffer = ReleaseAndReadBuffer(buffer, test->table, block);
 		}
-		warm_test_entry(test, buffer, entry, InvalidOffsetNumber);
-		stale += entry->verdict == WARM_STALE;
+		warm_test_entry(test, buffer, &cases[n], InvalidOffsetNumber);
+		stale += cases[n].verdict == WARM_STALE;
 	}
 	if (BufferIsValid(buffer))
 		ReleaseBuffer(buffer);
 	if (BufferIsValid(map))
 		ReleaseBuffer(map);
-	return stale;
 }
 
 void
@@ -138,14 +139,22 @@ stale_delete_before_split(Relation table, Relation index, FullLeaf *leaf)
 	TestedEntry *cases = palloc(MaxTIDsPerBTreePage * sizeof(TestedEntry));
 	int count = list_entries(leaf->page.data, cases);
 	StaleTest test = {.table = table, .index = index};
+	int stale = 0;
 
 	if (count > 0)
 	{
+		int start = where_to_start(leaf, cases, count);
+
 		/* These are other people's rows. */
 		test.eval = warm_eval_create(table, index, WARM_AS_OWNER);
-		if (test_some(&test, cases, count, where_to_start(leaf, cases, count)) > 0)
-			(void) warm_delete_stale_if_free(&test, leaf->block, cases, count);
+		test_some(&test, cases, count, start, true);
+		test_some(&test, cases, count, start, false);
 	}
+	for (int i = 0; i < count; i++)
+		if (cases[i].verdict == WARM_STALE)
+			cases[stale++] = cases[i];
+	if (stale > count / LEAST_SHARE)
+		(void) warm_delete_stale_if_free(&test, leaf->block, cases, stale);
 	pfree(cases);
 	pfree(leaf);
 }
