@@ -19,6 +19,8 @@ SCHEMAS = Path(__file__).parent / "schemas"
 # A little longer than the throwaway server's autovacuum_naptime.
 NAP_SECONDS = 1.2
 SIZE = Quantity("size", "size with indexes", "MB", "less")
+TABLE_SIZE = Quantity("pages", "the table alone", "pages", "less")
+SIZE_BOUND = 1.15
 
 
 class Application(abc.ABC):
@@ -75,7 +77,8 @@ class Application(abc.ABC):
             for seconds in self.bursts():
                 sample["seconds"] += seconds
                 self._let_autovacuum_in()
-        return sample | {"size": sum(map(self.run.total_size, self.tables))}
+        return sample | {"size": sum(map(self.run.total_size, self.tables)),
+                         "pages": sum(map(self.run.pages, self.tables))}
 
 
 def compare_cycles(
@@ -105,7 +108,9 @@ def compare_cycles(
     run.headline(label, run.compare(case, samples, TIME, speed),
                  run.compare(case, samples, WAL, wal))
     run.compare(case, samples, SAME_PAGE, absolute=True)
-    run.compare(case, {name: own[-1:] for name, own in samples.items()}, SIZE, size, cost=True)
+    for quantity in (SIZE, TABLE_SIZE):
+        run.compare(case, {name: own[-1:] for name, own in samples.items()}, quantity, size,
+                    cost=True)
     for baseline in copies.keys() - METHODS:
         for quantity in (TIME, WAL):
             run.compare(f"against {baseline}", samples, quantity, baseline=baseline)

@@ -3,12 +3,11 @@
 import time
 from typing import Iterator
 
-from bench.cycles import SIZE, Application, compare_cycles
+from bench.cycles import SIZE, SIZE_BOUND, Application, compare_cycles
 from bench.instructions import count_instructions
 from bench.run import INSTRUCTIONS, METHODS, WAL, Run, Sample, Workload, throwaway_only
 from bench.tables import storage
 
-SIZE_BOUND = 1.15
 SETTLING_SECONDS = 4
 FIELDS = 350
 UPSERT = """
