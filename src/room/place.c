@@ -9,6 +9,7 @@
 
 #include "access/heapam.h"
 #include "access/heaptoast.h"
+#include "access/xloginsert.h"
 #include "miscadmin.h"
 #include "storage/freespace.h"
 #include "storage/fsm_internals.h"
@@ -19,8 +20,11 @@
 #include "room/learn.h"
 #include "room/place.h"
 
-/* A page is not worth its image in the WAL for less than this, besides the row (M6). */
+/* A page is not worth a visit for less than this, besides the row (M6). */
 #define WORTH_A_VISIT (BLCKSZ / 16)
+
+/* Nor is it worth an image in the WAL for less than this in all. */
+#define WORTH_AN_IMAGE (BLCKSZ / 8)
 
 /* Each search of the free space map gives up after so many pages with nothing to spare. */
 #define MOST_REFUSALS 4
@@ -140,6 +144,16 @@ prune_before_refill(Relation table, Buffer buffer)
 		heap_page_prune_opt(table, buffer);
 }
 
+/* Less would not do even on a page with no busy row. */
+static inline int
+space_worth_a_visit(const RoomFigure *figure, const Row *row)
+{
+	int own_room = row->is_busy ? room_for_version(figure, row->length) : 0;
+	int room = Min(most_room(figure), Max(own_room, WORTH_A_VISIT));
+
+	return row->length + Max(room, row->least_room);
+}
+
 /* Describe the page in target, and say whether it can spare the space for the row. */
 static bool
 try_page(Relation table, const RoomFigure *figure, BlockNumber block, const Row *row,
@@ -148,6 +162,7 @@ try_page(Relation table, const RoomFigure *figure, BlockNumber block, const Row 
 	TransactionId now = ReadNextTransactionId();
 	Buffer buffer = ReadBuffer(table, block);
 	Page page = BufferGetPage(buffer);
+	bool is_too_dear;
 
 	prune_before_refill(table, buffer);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
@@ -159,10 +174,15 @@ try_page(Relation table, const RoomFigure *figure, BlockNumber block, const Row 
 				 .is_all_visible = PageIsAllVisible(page)};
 	if (target->free_space >= row->length)
 		target->busy_bytes = busy_bytes_of(figure, buffer, now);
+	is_too_dear = target->free_space < WORTH_AN_IMAGE && RelationNeedsWAL(table) &&
+				  XLogCheckBufferNeedsBackup(buffer);
 	UnlockReleaseBuffer(buffer);
 
+	/* The caller records what is left, and the map must not offer a dear page again. */
 	target->space_left = target->free_space;
-	return target->space_left - row->length >= room_to_keep(figure, target, row);
+	if (is_too_dear)
+		target->space_left = Min(target->free_space, space_worth_a_visit(figure, row) - 1);
+	return !is_too_dear && target->space_left - row->length >= room_to_keep(figure, target, row);
 }
 
 /*
@@ -186,16 +206,6 @@ target_can_spare(Relation table, const RoomFigure *figure, Target *target,
 		ReleaseBuffer(buffer);
 	}
 	return target->space_left - row->length >= room;
-}
-
-/* Less would not do even on a page with no busy row. */
-static inline int
-space_worth_a_visit(const RoomFigure *figure, const Row *row)
-{
-	int own_room = row->is_busy ? room_for_version(figure, row->length) : 0;
-	int room = Min(most_room(figure), Max(own_room, WORTH_A_VISIT));
-
-	return row->length + Max(room, row->least_room);
 }
 
 /*
