@@ -34,6 +34,9 @@ typedef struct RelationState
 
 		struct ValueBackoff *value_backoff; /* values/backoff.c */
 
+		bool knows_gin; /* sorted/gin_batch.c */
+		bool has_gin;
+
 		bool knows_fillfactor; /* room/figures.c */
 		bool has_fillfactor;
 		uint8 unasked_moves; /* room/learn.c */

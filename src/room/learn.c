@@ -122,8 +122,7 @@ adjust_interval(uint32 *shared, uint32 age)
 {
 	uint32 interval = *shared;
 
-	*shared =
-		age > interval ? Min(age, 2 * interval + 16) : interval - interval / 128;
+	*shared = age > interval ? Min(age, 2 * interval + 16) : interval - interval / 128;
 }
 
 /*

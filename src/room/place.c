@@ -41,8 +41,8 @@ StaticAssertDecl(MAXALIGN(TOAST_TUPLE_THRESHOLD) + MOST_ROOM * 4 / 3 <=
 typedef struct Row
 {
 	int length;
-	bool is_busy; /* it is expected to be updated soon */
-	bool is_new;  /* inserted, and not moved by an update */
+	bool is_busy;	/* it is expected to be updated soon */
+	bool is_new;	/* inserted, and not moved by an update */
 	int least_room; /* that its page must keep, busy rows or not (M8) */
 } Row;
 
@@ -181,8 +181,10 @@ try_page(Relation table, const RoomFigure *figure, BlockNumber block, const Row 
 	/* The caller records what is left, and the map must not offer a dear page again. */
 	target->space_left = target->free_space;
 	if (is_too_dear)
-		target->space_left = Min(target->free_space, space_worth_a_visit(figure, row) - 1);
-	return !is_too_dear && target->space_left - row->length >= room_to_keep(figure, target, row);
+		target->space_left =
+			Min(target->free_space, space_worth_a_visit(figure, row) - 1);
+	return !is_too_dear &&
+		   target->space_left - row->length >= room_to_keep(figure, target, row);
 }
 
 /*

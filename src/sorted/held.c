@@ -10,7 +10,6 @@
 
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/pg_am_d.h"
 #include "catalog/pg_index.h"
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
@@ -27,12 +26,15 @@
 /* With less memory than this for each index, sorting would gain nothing. */
 #define LEAST_MEMORY_PER_INDEX ((Size) 4096)
 
+/* A GIN index's batch, with the state for computing its entries, takes so many times that. */
+#define SHARES_OF_GIN 3
+
 dlist_head held_tables = DLIST_STATIC_INIT(held_tables);
 
 /* A statement's first rows go to the indexes at once, so that small writes pay nothing. */
 int hold_after_rows = 128;
 
-static int held_index_count = 0;
+static int shares_taken = 0; /* of LEAST_MEMORY_PER_INDEX */
 static aminsert_function holding_insert = NULL;
 
 HeldTable *
@@ -53,40 +55,84 @@ held_index_find(HeldTable *held, Relation index)
 	return NULL;
 }
 
+static inline amgetbitmap_function
+stock_bitmap(Relation index)
+{
+	return index->rd_rel->relam == GIN_AM_OID ? gingetbitmap : btgetbitmap;
+}
+
 static int64
 bitmap_after_flush(IndexScanDesc scan, TIDBitmap *bitmap)
 {
 	held_flush_for_scan(scan);
-	return btgetbitmap(scan, bitmap);
+	return stock_bitmap(scan->indexRelation)(scan, bitmap);
 }
 
-/*
- * An exclusion constraint is checked by a scan after each insert, which would flush every
- * entry.  Callbacks of another extension's might expect to see each entry, or to find it.
- */
-static bool
-index_can_be_held(Relation index)
+static inline int
+shares_of(Relation index)
 {
-	return index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indisvalid &&
-		   index->rd_index->indisready && !index->rd_index->indisexclusion &&
-		   index->rd_indam->aminsert == btinsert &&
-		   index->rd_indam->amgetbitmap == btgetbitmap &&
-		   key_order_cannot_fail(index) && btree_orders_by_tid(index) &&
-		   (held_index_count + 1) * LEAST_MEMORY_PER_INDEX <= store_memory_limit();
+	return index->rd_rel->relam == GIN_AM_OID ? SHARES_OF_GIN : 1;
+}
+
+/* Callbacks of another extension's might expect to see each entry, or to find it. */
+static bool
+callbacks_can_be_replaced(Relation index)
+{
+	return index->rd_index->indisvalid && index->rd_index->indisready &&
+		   index->rd_indam->aminsert == stock_insert(index) &&
+		   index->rd_indam->amgetbitmap == stock_bitmap(index) &&
+		   (shares_taken + shares_of(index)) * LEAST_MEMORY_PER_INDEX <=
+			   store_memory_limit();
+}
+
+/* An exclusion constraint is checked by a scan after each insert, which would flush. */
+static bool
+btree_can_be_held(Relation index)
+{
+	return index->rd_rel->relam == BTREE_AM_OID && !index->rd_index->indisexclusion &&
+		   key_order_cannot_fail(index) && btree_orders_by_tid(index);
+}
+
+/* Add the index to those of the table that are held, if it can be. */
+static void
+hold_index(HeldTable *held, Relation index)
+{
+	ResourceOwner caller = CurrentResourceOwner;
+	GinBatch *batch = NULL;
+
+	if (!callbacks_can_be_replaced(index))
+		return;
+	if (index->rd_rel->relam == GIN_AM_OID)
+		batch = gin_batch_create(index);
+	if (batch == NULL && !(held->has_btrees && btree_can_be_held(index)))
+		return;
+
+	CurrentResourceOwner = TopTransactionResourceOwner;
+	held->indexes[held->index_count] = (HeldIndex){
+		.relation = index_open(RelationGetRelid(index), RowExclusiveLock),
+		.batch = batch,
+		.keeps_key_on_lock =
+			index->rd_index->indisunique && !warm_index_computes(index),
+	};
+	CurrentResourceOwner = caller;
+	held->index_count++;
+	shares_taken += shares_of(index);
+	index->rd_indam->aminsert = holding_insert;
+	index->rd_indam->amgetbitmap = bitmap_after_flush;
 }
 
 /*
- * Take over the inserts of the table's btrees.  The caller has written a row, and so would
+ * Take over the inserts of the table's indexes.  The caller has written a row, and so would
  * lock all these indexes anyway.  If this fails midway, the abort releases what it has got.
  */
 HeldTable *
-held_table_begin(Relation table, CommandId command, aminsert_function insert)
+held_table_begin(Relation table, CommandId command, bool with_btrees,
+				 aminsert_function insert)
 {
 	List *oids = RelationGetIndexList(table);
 	HeldTable *held = MemoryContextAllocZero(TopTransactionContext,
 											 offsetof(HeldTable, indexes) +
 												 list_length(oids) * sizeof(HeldIndex));
-	ResourceOwner caller = CurrentResourceOwner;
 	ListCell *cell;
 
 	Assert(no_buffer_is_locked());
@@ -94,6 +140,7 @@ held_table_begin(Relation table, CommandId command, aminsert_function insert)
 	held->state = relation_state(RelationGetRelid(table));
 	held->subxact = GetCurrentSubTransactionId();
 	held->first_command = command;
+	held->has_btrees = with_btrees;
 	Assert(held->state->transaction.held == NULL);
 	held->state->transaction.held = held;
 	dlist_push_tail(&held_tables, &held->link);
@@ -103,20 +150,7 @@ held_table_begin(Relation table, CommandId command, aminsert_function insert)
 	{
 		Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
 
-		if (index_can_be_held(index))
-		{
-			CurrentResourceOwner = TopTransactionResourceOwner;
-			held->indexes[held->index_count] = (HeldIndex){
-				.relation = index_open(lfirst_oid(cell), RowExclusiveLock),
-				.keeps_key_on_lock =
-					index->rd_index->indisunique && !warm_index_computes(index),
-			};
-			CurrentResourceOwner = caller;
-			held->index_count++;
-			held_index_count++;
-			index->rd_indam->aminsert = insert;
-			index->rd_indam->amgetbitmap = bitmap_after_flush;
-		}
+		hold_index(held, index);
 		index_close(index, RowExclusiveLock);
 	}
 	list_free(oids);
@@ -132,25 +166,35 @@ release_table(HeldTable *held)
 	CurrentResourceOwner = TopTransactionResourceOwner;
 	for (int i = 0; i < held->index_count; i++)
 	{
-		IndexAmRoutine *routine = held->indexes[i].relation->rd_indam;
+		Relation index = held->indexes[i].relation;
+		IndexAmRoutine *routine = index->rd_indam;
 
 		/* If somebody has wrapped our callbacks, they stay, and pass everything on. */
 		if (routine->aminsert == holding_insert)
-			routine->aminsert = btinsert;
+			routine->aminsert = stock_insert(index);
 		if (routine->amgetbitmap == bitmap_after_flush)
-			routine->amgetbitmap = btgetbitmap;
+			routine->amgetbitmap = stock_bitmap(index);
 		store_clear(&held->indexes[i].store);
-		index_close(held->indexes[i].relation, RowExclusiveLock);
+		if (held->indexes[i].batch != NULL)
+			gin_batch_free(held->indexes[i].batch);
+		shares_taken -= shares_of(index);
+		index_close(index, RowExclusiveLock);
 	}
 	CurrentResourceOwner = caller;
 
-	held_index_count -= held->index_count;
 	held->state->transaction.held = NULL;
 	held->state->transaction.written_rows = 0;
 	dlist_delete(&held->link);
 	pfree(held);
 	if (!any_table_is_held())
 		store_reset_memory();
+}
+
+static inline bool
+has_entries(const HeldIndex *index)
+{
+	return index->batch != NULL ? !gin_batch_is_empty(index->batch) :
+								  !store_is_empty(&index->store);
 }
 
 /*
@@ -164,8 +208,9 @@ empty_store(HeldTable *held, HeldIndex *index, bool may_spill)
 	MemoryContext caller;
 
 	Assert(no_buffer_is_locked());
+	Assert(!may_spill || index->batch == NULL);
 
-	if (store_is_empty(&index->store))
+	if (!has_entries(index))
 		return;
 	memory = AllocSetContextCreate(CurTransactionContext, "thermos flush",
 								   ALLOCSET_DEFAULT_SIZES);
@@ -178,7 +223,10 @@ empty_store(HeldTable *held, HeldIndex *index, bool may_spill)
 		Relation table = table_open(held->state->relid, RowExclusiveLock);
 
 		STOP_EVENT("flush-before-index");
-		write_store(table, index->relation, &index->store, index->is_unchanged);
+		if (index->batch != NULL)
+			gin_batch_write(index->batch, table);
+		else
+			write_store(table, index->relation, &index->store, index->is_unchanged);
 		table_close(table, RowExclusiveLock);
 		store_clear(&index->store);
 		index->is_unchanged = false;
@@ -204,7 +252,7 @@ held_table_end(HeldTable *held)
 void
 held_index_flush_early(HeldTable *held, HeldIndex *index)
 {
-	if (store_is_empty(&index->store))
+	if (!has_entries(index))
 		return;
 	if (index->store.runs == NIL && index->store.count < hold_after_rows)
 		index->resumes_at_row = 2 * held->state->transaction.written_rows;
@@ -233,7 +281,7 @@ held_free_memory(void)
 	store_reset_memory();
 }
 
-/* To be called before a btree is read.  The snapshot of the writing command sees no new row. */
+/* To be called before an index is read.  The snapshot of the writing command sees no new row. */
 void
 held_flush_for_scan(IndexScanDesc scan)
 {
@@ -279,7 +327,7 @@ held_index_lacks_entries(Relation index)
 	HeldIndex *held =
 		held_index_find(held_table_find(index->rd_index->indrelid), index);
 
-	return held != NULL && !store_is_empty(&held->store);
+	return held != NULL && has_entries(held);
 }
 
 /* The rows are dead, and vacuum may give their TIDs to others (S6). */

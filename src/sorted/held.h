@@ -5,19 +5,22 @@
 #define THERMOS_SORTED_HELD_H
 
 #include "access/genam.h"
+#include "catalog/pg_am_d.h"
 #include "lib/ilist.h"
 
 #include "common/state.h"
+#include "sorted/gin_batch.h"
 #include "sorted/store.h"
 
 typedef struct HeldIndex
 {
 	Relation relation; /* open and locked */
-	EntryStore store;
+	EntryStore store;  /* a btree's entries */
+	GinBatch *batch;   /* or a GIN index's */
 	bool is_unchanged; /* nbtree's hint was set for some entry in the store */
 	bool
 		keeps_key_on_lock; /* unique, and a change of its key takes a stronger row lock */
-	Size unconfirmed_size; /* if not 0, the last entry is a speculative insertion's */
+	Size unconfirmed_size; /* if not 0, the last row is a speculative insertion */
 	int64 resumes_at_row;  /* no entry is held until the table has had this many rows */
 } HeldIndex;
 
@@ -29,10 +32,18 @@ typedef struct HeldTable
 	CommandId first_command;  /* no row is from an earlier one */
 	bool is_seen_by_all;	  /* COPY FREEZE: even an earlier command sees the rows */
 
+	bool has_btrees;			/* false while the statement is too small for them */
 	HeldIndex *sole_constraint; /* the index for unique_keys.c, if any */
 	int index_count;
 	HeldIndex indexes[FLEXIBLE_ARRAY_MEMBER];
 } HeldTable;
+
+/* PostgreSQL's own aminsert for a btree or a GIN index. */
+static inline aminsert_function
+stock_insert(Relation index)
+{
+	return index->rd_rel->relam == GIN_AM_OID ? gininsert : btinsert;
+}
 
 extern dlist_head held_tables;
 extern int hold_after_rows;
@@ -43,7 +54,7 @@ any_table_is_held(void)
 	return unlikely(held_tables.head.next != &held_tables.head);
 }
 
-extern HeldTable *held_table_begin(Relation table, CommandId command,
+extern HeldTable *held_table_begin(Relation table, CommandId command, bool with_btrees,
 								   aminsert_function insert);
 extern void held_table_end(HeldTable *held);
 extern HeldTable *held_table_find(Oid relid);

@@ -17,22 +17,25 @@
 #define SIGN_BIT (UINT64CONST(1) << 63)
 
 /*
- * Is every comparison sure to succeed?  One that fails must do so at its own row, as on
+ * Is the comparison sure to succeed?  One that fails must do so at its own row, as on
  * heap.  A user's function may fail, and the functions of container types call such.
  */
+bool
+comparison_cannot_fail(Oid function)
+{
+	return OidIsValid(function) && function < FirstGenbkiObjectId &&
+		   function != F_BTARRAYCMP && function != F_BTRECORDCMP &&
+		   function != F_BTRECORDIMAGECMP && function != F_RANGE_CMP &&
+		   function != F_MULTIRANGE_CMP && function != F_BTOIDVECTORCMP;
+}
+
 bool
 key_order_cannot_fail(Relation index)
 {
 	for (int i = 1; i <= IndexRelationGetNumberOfKeyAttributes(index); i++)
-	{
-		Oid function = index_getprocid(index, (AttrNumber) i, BTORDER_PROC);
-
-		if (!OidIsValid(function) || function >= FirstGenbkiObjectId ||
-			function == F_BTARRAYCMP || function == F_BTRECORDCMP ||
-			function == F_BTRECORDIMAGECMP || function == F_RANGE_CMP ||
-			function == F_MULTIRANGE_CMP || function == F_BTOIDVECTORCMP)
+		if (!comparison_cannot_fail(
+				index_getprocid(index, (AttrNumber) i, BTORDER_PROC)))
 			return false;
-	}
 	return true;
 }
 

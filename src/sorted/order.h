@@ -47,6 +47,7 @@ typedef struct KeyOrder
 	ColumnOrder columns[FLEXIBLE_ARRAY_MEMBER];
 } KeyOrder;
 
+extern bool comparison_cannot_fail(Oid function);
 extern bool key_order_cannot_fail(Relation index);
 extern KeyOrder *key_order_create(Relation index);
 extern void key_order_set_prefixes(KeyOrder *order, int column, SortedEntry *entries,

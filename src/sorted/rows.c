@@ -58,6 +58,12 @@ needs_no_check(const HeldIndex *index, IndexUniqueCheck check)
 		   (recent.how & ROWS_SAME_KEYS) != 0;
 }
 
+static inline void
+note_last_held(HeldIndex *index, Size size)
+{
+	index->unconfirmed_size = (recent.how & ROWS_SPECULATIVE) != 0 ? size : 0;
+}
+
 /* Returns false if the entry is too large, so that nbtree can raise its error now. */
 static inline bool
 hold_entry(HeldIndex *index, Datum *values, bool *isnull, ItemPointer tid)
@@ -72,8 +78,7 @@ hold_entry(HeldIndex *index, Datum *values, bool *isnull, ItemPointer tid)
 			held_free_memory();
 		tuple->t_tid = *tid;
 		store_add(&index->store, tuple);
-		index->unconfirmed_size =
-			(recent.how & ROWS_SPECULATIVE) != 0 ? IndexTupleSize(tuple) : 0;
+		note_last_held(index, IndexTupleSize(tuple));
 	}
 	pfree(tuple);
 	return fits;
@@ -94,6 +99,12 @@ insert_or_hold(Relation relation, Datum *values, bool *isnull, ItemPointer tid,
 	{
 		if (index == held->sole_constraint && recent.current < recent.keys_written)
 			return true;
+		if (index->batch != NULL)
+		{
+			note_last_held(index,
+						   gin_batch_add_row(index->batch, table, values, isnull, tid));
+			return true;
+		}
 		if (needs_no_check(index, check) &&
 			state->transaction.written_rows >= index->resumes_at_row &&
 			hold_entry(index, values, isnull, tid))
@@ -106,7 +117,8 @@ insert_or_hold(Relation relation, Datum *values, bool *isnull, ItemPointer tid,
 	/* The check must find every row, and cannot flush, since it holds a leaf's lock. */
 	if (index != NULL && check != UNIQUE_CHECK_NO)
 		held_index_flush_early(held, index);
-	return btinsert(relation, values, isnull, tid, table, check, is_unchanged, info);
+	return stock_insert(relation)(relation, values, isnull, tid, table, check,
+								  is_unchanged, info);
 }
 
 /*
@@ -130,6 +142,29 @@ count_rows(RelationState *state, int count, CommandId command)
 	state->transaction.written_rows += count;
 }
 
+/* GIN indexes are held after a few rows, and btrees only after many (S2). */
+static HeldTable *
+hold_if_due(Relation table, RelationState *state, CommandId command, int how)
+{
+	HeldTable *held = state->transaction.held;
+	int64 rows = state->transaction.written_rows;
+
+	if (held != NULL && (held->has_btrees || rows <= hold_after_rows))
+		return held;
+	if (rows <= hold_after_rows)
+		return rows > ROWS_BEFORE_GIN_BATCH && table_has_gin_index(table) ?
+				   held_table_begin(table, command, false, insert_or_hold) :
+				   NULL;
+
+	if (held != NULL)
+		held_table_end(held);
+	state->transaction.written_rows = rows;
+	held = held_table_begin(table, command, true, insert_or_hold);
+	if ((how & ROWS_FROM_COPY) != 0)
+		held->sole_constraint = unique_keys_choose_index(table, held);
+	return held;
+}
+
 void
 note_rows_of_large_transaction(Relation table, TupleTableSlot **slots, int count,
 							   CommandId command, int how)
@@ -145,15 +180,9 @@ note_rows_of_large_transaction(Relation table, TupleTableSlot **slots, int count
 	state = relation_state(RelationGetRelid(table));
 	count_rows(state, count, command);
 
-	held = state->transaction.held;
+	held = hold_if_due(table, state, command, how);
 	if (held == NULL)
-	{
-		if (state->transaction.written_rows <= hold_after_rows)
-			return;
-		held = held_table_begin(table, command, insert_or_hold);
-		if ((how & ROWS_FROM_COPY) != 0)
-			held->sole_constraint = unique_keys_choose_index(table, held);
-	}
+		return;
 	held->first_command = Min(held->first_command, command);
 	held->is_seen_by_all |= (how & ROWS_SEEN_BY_ALL) != 0;
 
@@ -201,7 +230,12 @@ sorted_end_speculation(Relation table, bool is_confirmed)
 		HeldIndex *index = &held->indexes[i];
 
 		if (!is_confirmed && index->unconfirmed_size != 0)
-			store_remove_last(&index->store, index->unconfirmed_size);
+		{
+			if (index->batch != NULL)
+				gin_batch_remove_last(index->batch, index->unconfirmed_size);
+			else
+				store_remove_last(&index->store, index->unconfirmed_size);
+		}
 		index->unconfirmed_size = 0;
 	}
 	recent.relid = InvalidOid;

@@ -29,7 +29,7 @@ sorted_note_rows(Relation table, TupleTableSlot **slots, int count, CommandId co
 				 int how)
 {
 	rows_in_transaction += count;
-	if (unlikely(rows_in_transaction > hold_after_rows))
+	if (unlikely(rows_in_transaction > Min(hold_after_rows, ROWS_BEFORE_GIN_BATCH)))
 		note_rows_of_large_transaction(table, slots, count, command, how);
 }
 

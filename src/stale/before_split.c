@@ -99,7 +99,8 @@ where_to_start(const FullLeaf *leaf, TestedEntry *cases, int count)
  * long as the table pages read keep yielding stale ones.
  */
 static void
-test_some(const StaleTest *test, TestedEntry *cases, int count, int start, bool repeated)
+test_some(const StaleTest *test, TestedEntry *cases, int count, int start,
+		  bool repeated)
 {
 	Buffer map = InvalidBuffer;
 	Buffer buffer = InvalidBuffer;

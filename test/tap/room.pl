@@ -1,4 +1,4 @@
-# Tables make room for the rows that are being updated, and for no others (M1 to M7).
+# Tables make room for the rows that are being updated, and for no others (M1 to M8).
 #
 # Each case runs on a heap table and on a thermos one.  The library is not preloaded, and
 # each step has a session of its own (M5).
@@ -212,5 +212,61 @@ make_twins('sieve', 900);
 on_both('sieve', "$ROUND WHERE id <= 90; DELETE FROM @ WHERE id % 18 = 0 AND id > 90; VACUUM @");
 on_both('sieve', insert(1000, 200));
 cmp_ok(pages_holding('sieve', 'id >= 1000'), '<=', 14, 'M6: new rows pass over small gaps');
+
+# For short rows such gaps are worth a visit, unless that costs the page's image.
+for my $case ([ 'imaged', q{}, '>', 45 ], [ 'unimaged', 'CHECKPOINT', '<=', 15 ])
+{
+	my ($table, $checkpoint, $comparison, $pages) = @$case;
+
+	make_twins($table, 900);
+	wal_of($table, "$ROUND WHERE id <= 90; DELETE FROM @ WHERE id % 18 = 0 AND id > 90; VACUUM @; $checkpoint");
+	wal_of($table, insert(1000, 1500) =~ s/400/10/r);
+	cmp_ok(pages_holding($table, 'id >= 1000'), $comparison, $pages, "M6: new rows on $table pages");
+}
+
+# Jobs wait over 200 transactions for their first update, and get their second in the next.
+make_twins('backlog', 0);
+wal_of('backlog', <<"SQL");
+SET enable_seqscan = off;
+DO \$\$ BEGIN
+	FOR b IN 1 .. 1600 BY 4 LOOP
+		@{[ insert('b', 4) ]} COMMIT;
+		$ROUND WHERE id BETWEEN b - 280 AND b - 277; COMMIT;
+		$ROUND WHERE id BETWEEN b - 280 AND b - 277; COMMIT;
+	END LOOP;
+END \$\$
+SQL
+cmp_ok(pages('backlog'), '<=', 122, 'M4: finished jobs keep no room for as long as new ones wait');
+
+# Updates rows of a table of 20 full pages, one at a time and a page after another.  The first
+# row's update makes the table anew.  Returns how many rows have left those pages.
+sub moved_by
+{
+	my ($column, $first, $last, $between) = @_;
+
+	$between //= q{};
+	sql(<<'SQL') if $first == 1;
+SET client_min_messages = warning;
+DROP TABLE IF EXISTS narrow;
+CREATE TABLE narrow (id int PRIMARY KEY, a int, k int, hits int, pad text) USING thermos;
+INSERT INTO narrow SELECT n, n, n, 0, repeat('x', 39) FROM generate_series(1, 20 * 97) n;
+CREATE INDEX ON narrow (a); CREATE INDEX ON narrow (k); VACUUM ANALYZE narrow
+SQL
+	return sql(<<"SQL");
+DO \$\$ BEGIN FOR n IN $first .. $last LOOP
+	UPDATE narrow SET $column = $column + 1 WHERE id = n % 20 * 97 + n / 20 % 97 + 1; COMMIT; $between
+END LOOP; END \$\$;
+SELECT count(*) FROM narrow WHERE ctid >= '(20,0)'
+SQL
+}
+
+my $gathered = moved_by('k', 1, 300);
+ok($gathered >= 160 && $gathered <= 194, "M8: pages gather a tenth early ($gathered rows)");
+is(moved_by('k', 301, 1940), $gathered, 'M8: which lasts for all their rows');
+cmp_ok(sql(q{SELECT count(*) FROM narrow WHERE ctid >= '(20,0)' AND ctid < '(21,0)'}),
+	'<=', 88, 'M8: the rows that have moved get a tenth too');
+cmp_ok(moved_by('hits', 1, 300), '<=', 60, 'M8: updates that heap keeps HOT do not move early');
+cmp_ok(moved_by('k', 1, 300, 'IF n % 5 = 0 THEN CHECKPOINT; END IF;'),
+	'<=', 60, 'M8: nor do any while moves log images');
 
 done_testing();

@@ -90,6 +90,24 @@ for my $rows (300, 3000)
 	has_rows($node, 2001 + $rows, "$rows rows");
 }
 
+# GIN would take the entries twice, so there the outer statement fails after all (S9).
+new_table(2000);
+sql(<<'SQL');
+CREATE INDEX t_kinds ON t USING gin ((ARRAY[kind]));
+CREATE OR REPLACE FUNCTION survive_cancel(id int) RETURNS int LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+	PERFORM FROM t WHERE survive_cancel.id = 9000 AND ARRAY[kind] @> '{1}';
+	RETURN id;
+EXCEPTION WHEN query_canceled THEN
+	PERFORM set_config('thermos.stop_at', '', false);
+	RETURN id;
+END $$;
+SQL
+(undef, $errors) = while_stopped($node, $session, 'flush-after-gin',
+	load(8970, 9001) =~ s/SELECT g/SELECT survive_cancel(g)/r, \&cancel);
+like($errors, qr/could not add this statement's rows to index "t_kinds"/, 'a failed GIN flush is not repeated');
+has_rows($node, 2000, 'GIN');
+
 # A stop event would report a wait of its own, so loads go on until a flush has been seen.
 new_table(1);
 my $pid = $session->query_safe('SELECT pg_backend_pid()');
