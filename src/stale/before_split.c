@@ -34,6 +34,9 @@
  */
 #define LEAST_SHARE 16
 
+/* But so many always may: a search of pages on disk finds few of a leaf with posting lists. */
+#define ALWAYS_ENOUGH 24
+
 struct FullLeaf
 {
 	BlockNumber block;
@@ -154,7 +157,7 @@ stale_delete_before_split(Relation table, Relation index, FullLeaf *leaf)
 	for (int i = 0; i < count; i++)
 		if (cases[i].verdict == WARM_STALE)
 			cases[stale++] = cases[i];
-	if (stale > count / LEAST_SHARE)
+	if (stale > Min(count / LEAST_SHARE, ALWAYS_ENOUGH))
 		(void) warm_delete_stale_if_free(&test, leaf->block, cases, stale);
 	pfree(cases);
 	pfree(leaf);
