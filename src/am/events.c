@@ -18,6 +18,7 @@
 #include "load/buffered_load.h"
 #include "load/insert_select.h"
 #include "load/pending_map_bits.h"
+#include "room/gather.h"
 #include "settle/settle.h"
 #include "sorted/rows.h"
 #include "stats/counters.h"
@@ -37,6 +38,8 @@ before_commit_or_prepare(void)
 {
 	buffered_load_check_finished();
 	sorted_before_commit();
+	if (room_moving_command != InvalidCommandId)
+		room_end_move();
 
 	/* Rows are frozen again before the map says that their pages are all-frozen. */
 	thaw_undo_unconfirmed();
@@ -56,6 +59,7 @@ after_transaction(bool aborted)
 	buffered_load_reset();
 	insert_select_reset();
 	sorted_end_transaction();
+	room_moving_command = InvalidCommandId;
 	thaw_reset();
 	stamp_filter_stop();
 	swapped_files_reset();
@@ -99,6 +103,7 @@ at_subtransaction_event(SubXactEvent event, SubTransactionId subxact,
 		return;
 	buffered_load_abort(subxact);
 	held_abort_subtransaction(subxact);
+	room_moving_command = InvalidCommandId;
 	state_abort_subtransaction(subxact);
 }
 

@@ -103,7 +103,7 @@ end_writing(ModifyTableState *node)
 {
 	if (any_table_is_held())
 		held_flush_since(node->ps.state->es_output_cid);
-	if (unlikely(room_moving_figure != NULL))
+	if (unlikely(room_moving_command == node->ps.state->es_output_cid))
 		room_end_move();
 }
 

@@ -21,7 +21,8 @@
 /* About so many of the latest moves make up the average. */
 #define MOVES_AVERAGED 8
 
-RoomFigure *room_moving_figure = NULL;
+CommandId room_moving_command = InvalidCommandId;
+static RoomFigure *moving_figure;
 static int pages_of_move; /* 0 if heap would have spared them */
 static int64 costs_before_move;
 
@@ -45,27 +46,34 @@ latest_checkpoint(void)
  * If heap could have made a HOT update, no move is cheap enough to be made early.
  */
 void
-room_begin_move(Relation table, bool heap_adds_entries)
+room_begin_move(Relation table, CommandId command, bool heap_adds_entries)
 {
-	if (room_moving_figure != NULL || !RelationNeedsWAL(table) || !fullPageWrites)
+	if (room_moving_command != InvalidCommandId || !RelationNeedsWAL(table) ||
+		!fullPageWrites)
 		return;
-	room_moving_figure = room_figure_find(table);
+	moving_figure = room_figure_find(table);
+	if (moving_figure == NULL)
+		return;
+	room_moving_command = command;
 	pages_of_move = heap_adds_entries ? list_length(table->rd_indexlist) + 1 : 0;
 	costs_before_move = costs_so_far();
 }
 
+/* At the statement's end.  An apply worker's statements have none, and wait for the commit. */
 void
 room_end_move(void)
 {
-	RoomFigure *figure = room_moving_figure;
+	RoomFigure *figure = moving_figure;
 	int64 free_pages = pages_of_move - (costs_so_far() - costs_before_move);
 	int share = free_pages > 0 ? (int) (free_pages * ALL_FREE / pages_of_move) : 0;
 	uint32 checkpoint = latest_checkpoint();
 	int average = figure->checkpoint == checkpoint ? figure->free_share : 0;
 
+	Assert(room_moving_command != InvalidCommandId);
+
 	figure->free_share = average + (share - average) / MOVES_AVERAGED;
 	figure->checkpoint = checkpoint;
-	room_moving_figure = NULL;
+	room_moving_command = InvalidCommandId;
 }
 
 /* Will this version be there after the next pruning, as far as its header tells? */

@@ -7,10 +7,10 @@
 #include "storage/buf.h"
 #include "utils/rel.h"
 
-/* The figure that awaits the cost of a move in the current statement, if any. */
-extern struct RoomFigure *room_moving_figure;
+/* The command whose move is being measured, or InvalidCommandId.  An abort resets it. */
+extern CommandId room_moving_command;
 
-extern void room_begin_move(Relation table, bool heap_adds_entries);
+extern void room_begin_move(Relation table, CommandId command, bool heap_adds_entries);
 extern void room_end_move(void);
 
 extern bool room_is_gathering(Relation table, Buffer buffer);

@@ -39,7 +39,7 @@ would_stay_in_chain(Relation relation, HeapTuple version, HeapTuple given,
 	}
 	PG_END_TRY();
 	warm_table_release(table);
-	room_begin_move(relation,
+	room_begin_move(relation, command,
 					warm_plan_stays_in_chain(&plan) && plan.changed_columns != NULL);
 	return warm_plan_stays_in_chain(&plan);
 }
