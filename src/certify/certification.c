@@ -350,6 +350,18 @@ certification_sweeps(const Certification *certification, int index)
 		   certification->swept_position[index] >= 0;
 }
 
+/* The OIDs of the indexes that allow stale entries, and are not known to be clean. */
+List *
+certification_unclean_indexes(const Certification *certification)
+{
+	List *indexes = NIL;
+
+	for (int i = 0; i < certification->swept_count; i++)
+		indexes =
+			lappend_oid(indexes, RelationGetRelid(certification->swept[i].relation));
+	return indexes;
+}
+
 IndexBulkDeleteResult *
 certification_sweep(Certification *certification, int index, IndexVacuumInfo *info,
 					IndexBulkDeleteCallback is_dead, void *is_dead_state, Size memory)

@@ -52,6 +52,7 @@ extern void certification_digest_page(Certification *certification);
  * stale entries.  is_dead may be NULL.  The more memory it may take, the fewer
  * times it reads the table.
  */
+extern List *certification_unclean_indexes(const Certification *certification);
 extern bool certification_sweeps(const Certification *certification, int index);
 extern IndexBulkDeleteResult *certification_sweep(Certification *certification,
 												  int index, IndexVacuumInfo *info,

@@ -223,11 +223,10 @@ try_index(Search *search)
 }
 
 double
-warm_backlog_in_rows(Relation table, BufferAccessStrategy strategy)
+warm_backlog_in_rows(Relation table, const List *indexes, BufferAccessStrategy strategy)
 {
 	Search search = {.table = table, .strategy = strategy};
 	BlockNumber visible;
-	List *indexes;
 	ListCell *cell;
 
 	Assert(no_buffer_is_locked());
@@ -237,7 +236,6 @@ warm_backlog_in_rows(Relation table, BufferAccessStrategy strategy)
 	if (visible == RelationGetNumberOfBlocks(table))
 		return 0;
 
-	indexes = RelationGetIndexList(table);
 	foreach(cell, indexes)
 	{
 		search.index = index_open(lfirst_oid(cell), AccessShareLock);
@@ -245,6 +243,5 @@ warm_backlog_in_rows(Relation table, BufferAccessStrategy strategy)
 			try_index(&search);
 		index_close(search.index, AccessShareLock);
 	}
-	list_free(indexes);
 	return search.most_rows;
 }

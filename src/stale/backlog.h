@@ -32,8 +32,9 @@ extern WarmBacklog warm_backlog_of_index(Relation table, Relation index,
 
 /*
  * The number of dead rows that would give a heap table's indexes as much to remove as
- * the worst of this table's has.  An index whose expressions fail is passed over.
+ * the worst of these, which are OIDs, has.  An index whose expressions fail is passed over.
  */
-extern double warm_backlog_in_rows(Relation table, BufferAccessStrategy strategy);
+extern double warm_backlog_in_rows(Relation table, const List *indexes,
+								   BufferAccessStrategy strategy);
 
 #endif

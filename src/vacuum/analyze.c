@@ -56,7 +56,8 @@ backlog_of(TableScanDesc scan)
 	/* A child is sampled for its parent under a weaker lock, and nothing is reported. */
 	if (CheckRelationLockedByMe(table, ShareUpdateExclusiveLock, true))
 		backlog->per_page =
-			warm_backlog_in_rows(table, NULL) / RelationGetNumberOfBlocks(table);
+			warm_backlog_in_rows(table, RelationGetIndexList(table), NULL) /
+			RelationGetNumberOfBlocks(table);
 	sampled_backlog = backlog;
 	return backlog;
 }

@@ -159,7 +159,8 @@ static bool
 indexes_have_backlog(const Round *round)
 {
 	const VacuumRun *vacuum = round->vacuum;
-	double entries = warm_backlog_in_rows(vacuum->table, vacuum->strategy) -
+	List *indexes = certification_unclean_indexes(round->certification);
+	double entries = warm_backlog_in_rows(vacuum->table, indexes, vacuum->strategy) -
 					 (double) dead_set_count(dead_items(round));
 
 	return entries >

@@ -74,6 +74,12 @@ is_swept('t_k', 'a vacuum that leaves the indexes alone declares none clean');
 run('UPDATE t SET k = -k WHERE id = 1; VACUUM t');
 is_swept('t_k', 'nor does one that finds too little to do');
 
+create_table('DELETE FROM t WHERE id = 1');
+run('UPDATE t SET k = -k WHERE id = 2');
+run('SELECT pg_stat_force_next_flush(); SELECT pg_stat_reset(); VACUUM t; SELECT pg_stat_force_next_flush()');
+is( run(q{SELECT string_agg(indexrelname, ' ') FROM pg_statio_user_indexes WHERE idx_blks_hit + idx_blks_read > 5}),
+	't_k', 'a clean index is not sampled for a backlog');
+
 # While the update runs, its chain has one entry, and that is the live version's.
 {
 	my $other = new_session($node);
