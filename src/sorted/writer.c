@@ -81,7 +81,7 @@ read_ahead(const LeafVisit *visit, const EntryStream *stream)
 		return;
 
 	leaves = block_stream_begin(visit->index, NULL, next_coming_leaf, &coming);
-	while (BufferIsValid(buffer = block_stream_read(leaves)))
+	while ((buffer = block_stream_read(leaves)) != InvalidBuffer)
 		ReleaseBuffer(buffer);
 	block_stream_end(leaves);
 }
