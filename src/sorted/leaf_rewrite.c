@@ -54,12 +54,6 @@ build_page(const LeafVisit *visit, Page page, IndexTuple high_key,
 	return opaque;
 }
 
-static IndexTuple
-high_key_of(Page page)
-{
-	return P_RIGHTMOST(BTPageGetOpaque(page)) ? NULL : leaf_tuple_at(page, P_HIKEY);
-}
-
 /*
  * Put the merged tuples, which must fit, on the leaf, and release it.  No entry is removed
  * or moves left, so a scan that has the leaf pinned is no more affected than by an insert.

@@ -157,8 +157,7 @@ count_new_keys(const LeafVisit *visit, const SortedEntry *entries, int count)
 	Page page = BufferGetPage(visit->leaf);
 	OffsetNumber offset = leaf_first_offset(page);
 	OffsetNumber last = PageGetMaxOffsetNumber(page);
-	IndexTuple high_key =
-		P_RIGHTMOST(BTPageGetOpaque(page)) ? NULL : leaf_tuple_at(page, P_HIKEY);
+	IndexTuple high_key = high_key_of(page);
 
 	Assert(buffer_is_locked_exclusively(visit->leaf));
 

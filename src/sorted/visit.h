@@ -36,12 +36,19 @@ space_of_tuple(IndexTuple tuple)
 	return MAXALIGN(IndexTupleSize(tuple)) + sizeof(ItemIdData);
 }
 
+/* NULL for the last page of its level. */
+static inline IndexTuple
+high_key_of(Page page)
+{
+	return P_RIGHTMOST(BTPageGetOpaque(page)) ? NULL : leaf_tuple_at(page, P_HIKEY);
+}
+
 static inline Size
 space_of_high_key(Page page)
 {
-	return P_RIGHTMOST(BTPageGetOpaque(page)) ?
-			   0 :
-			   space_of_tuple(leaf_tuple_at(page, P_HIKEY));
+	IndexTuple high_key = high_key_of(page);
+
+	return high_key != NULL ? space_of_tuple(high_key) : 0;
 }
 
 /*

@@ -90,13 +90,9 @@ read_ahead(const LeafVisit *visit, const EntryStream *stream)
 static bool
 last_key_may_go_on(const LeafVisit *visit)
 {
-	Page page = BufferGetPage(visit->leaf);
-	IndexTuple high_key;
+	IndexTuple high_key = high_key_of(BufferGetPage(visit->leaf));
 
-	if (P_RIGHTMOST(BTPageGetOpaque(page)))
-		return false;
-	high_key = leaf_tuple_at(page, P_HIKEY);
-	return BTreeTupleGetHeapTID(high_key) != NULL &&
+	return high_key != NULL && BTreeTupleGetHeapTID(high_key) != NULL &&
 		   compare_keys(visit->order, visit->entries[visit->count - 1].tuple,
 						high_key) == 0;
 }
@@ -123,18 +119,17 @@ write_leaf(LeafVisit *visit, EntryStream *stream)
 	LeafOutcome outcome;
 	bool had_to_read;
 	bool may_be_overlooked;
-	Page page;
+	IndexTuple high_key;
 
 	visit_descend(visit, stream->entries[0].tuple, false);
 	had_to_read = pgBufferUsage.shared_blks_read != reads;
-	page = BufferGetPage(visit->leaf);
+	high_key = high_key_of(BufferGetPage(visit->leaf));
 
 	visit->entries = stream->entries;
 	visit->count = stream->count;
-	if (!P_RIGHTMOST(BTPageGetOpaque(page)))
-		visit->count =
-			1 + count_entries_up_to(visit, stream->entries + 1, stream->count - 1,
-									leaf_tuple_at(page, P_HIKEY));
+	if (high_key != NULL)
+		visit->count = 1 + count_entries_up_to(visit, stream->entries + 1,
+											   stream->count - 1, high_key);
 	visit->more_may_follow = visit->count == stream->count && !stream->is_last;
 	may_be_overlooked =
 		visit->index->rd_index->indisunique && last_key_may_go_on(visit);
