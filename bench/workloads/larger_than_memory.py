@@ -1,10 +1,10 @@
 """U2: updates of a table that is ten times shared_buffers."""
 
-from bench.fillfactors import at_both_fillfactors, compare_fillfactors, rounds_of_both
+from bench.fillfactors import TUNED, at_both_fillfactors, compare_fillfactors, rounds_of_both
 from bench.options import Size
-from bench.run import METHODS, TIME, WAL, Run, Workload
+from bench.run import ASYNCHRONOUS, METHODS, RATE, SAME_PAGE, TIME, WAL, Run, Workload
 from bench.servers import Needs
-from bench.steady import Steady
+from bench.steady import WAL_EQUAL_WORK, Steady
 from bench.tables import Table
 
 ROWS = 5_000_000
@@ -25,11 +25,28 @@ def accounts(rows: int) -> Table:
                  ["(abalance)", *(f"(t{n})" for n in range(1, 5))])
 
 
+def with_room_made(run: Run, steady: Steady, script: str, rows: int, data: float) -> None:
+    """The first update of a full page moves its row, and the turns have missed many pages."""
+    names = ["thermos", TUNED["thermos"]]
+    run.restart()
+    for name in names:
+        table, = steady.contenders[name].tables
+        run.sql(f"VACUUM {table}")
+        run.pgbench(table, [script], transactions=rows // 7, settings=ASYNCHRONOUS)
+    run.restart_beyond_memory(data, FOR_MEASURING)
+    samples = steady.rounds(names, run.rounds_beside())
+    for quantity in (RATE, WAL_EQUAL_WORK, SAME_PAGE):
+        run.compare(f"later, against {names[1]}", samples, quantity, baseline=names[1],
+                    absolute=quantity is SAME_PAGE)
+
+
 def measure(run: Run) -> None:
     """{5,000,000} rows of pgbench_accounts, with four more indexed text columns and an index on the
     balance, which each transaction changes.  Table and indexes are ten times shared_buffers, and
     from version 16 are read and written with direct I/O.  Autovacuum comes only once a fifth of
-    the rows are dead, so one VACUUM after the last round shows what the turns left for it.
+    the rows are dead, so one VACUUM after the last round shows what the turns left for it.  Later,
+    both of thermos's tables are vacuumed, get an update for every seventh row, and take turns
+    again.
     """
     table = accounts(run.size.rows(ROWS))
     script = table.update("abalance = abalance + :value % 10001 - 5000")
@@ -54,6 +71,8 @@ def measure(run: Run) -> None:
             lambda method: run.timed(f"VACUUM (INDEX_CLEANUP ON) {table.named(method)}"), rounds=1)
         run.compare(case, samples, TIME)
         run.compare(case, samples, WAL)
+    if TUNED["thermos"] in steady.contenders and run.database.server:
+        with_room_made(run, steady, script, table.rows, data)
 
 
 # At this share the data is just over ten times 128 MB.
