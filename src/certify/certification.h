@@ -47,12 +47,13 @@ extern Size certification_bytes(const Certification *certification);
 extern void certification_note_page(Certification *certification, Buffer buffer);
 extern void certification_digest_page(Certification *certification);
 
+extern List *certification_unclean_indexes(const Certification *certification);
+
 /*
  * Second pass.  The sweep stands in for index_bulk_delete(), and also deletes
  * stale entries.  is_dead may be NULL.  The more memory it may take, the fewer
  * times it reads the table.
  */
-extern List *certification_unclean_indexes(const Certification *certification);
 extern bool certification_sweeps(const Certification *certification, int index);
 extern IndexBulkDeleteResult *certification_sweep(Certification *certification,
 												  int index, IndexVacuumInfo *info,
