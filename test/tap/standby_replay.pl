@@ -42,6 +42,14 @@ is( $primary->safe_psql(
 	't|t',
 	'there were WARM updates and frozen loads to replay');
 
+# With fewer pages, each would get a record that sets its flag anyway.
+$primary->safe_psql('postgres', 'CREATE TABLE loaded USING thermos AS SELECT generate_series(1, 226 * 130) AS n');
+$primary->wait_for_catchup($standby);
+is( $standby->safe_psql(
+		'postgres', q{SELECT count(*) FROM pg_visibility('loaded') WHERE all_frozen AND pd_all_visible}),
+	130,
+	'the pages of a frozen load are all-visible, as the map says');
+
 $workload->start($primary, 40);
 $workload->wait_for_commits(20);
 $standby->stop('immediate');

@@ -16,6 +16,7 @@ CREATE EXTENSION dblink;
 CREATE EXTENSION pgstattuple;
 SELECT dblink_connect('$connection');
 SET thermos.trust_index_functions = on;
+SET thermos.sort_index_writes = off;
 SET maintenance_work_mem = '1MB';
 
 -- While vacuum computes entries, transactions commit and it takes new snapshots.

@@ -1,5 +1,6 @@
 # Bitmap scans in subplans: one that EvalPlanQual starts again must test a partial index's
-# predicate before its key, and one that two partitions share must run at all (W9).
+# predicate before its key, and one that two partitions share must run at all (W9).  Its
+# comparison follows the time zone, since only then is the scan wrapped.
 
 setup
 {
@@ -22,7 +23,7 @@ step commit { COMMIT; }
 session second
 setup { SET enable_seqscan = off; SET enable_indexscan = off; SET jit = off; }
 step recount { UPDATE five SET n = (SELECT count(*) FROM t WHERE kind = 'n' AND v::int = five.k) RETURNING n; }
-step shared { SELECT k FROM totals WHERE k > (SELECT count(*) FROM t WHERE at > now() - k * interval '1 day') ORDER BY k; }
+step shared { SELECT k FROM totals WHERE k > (SELECT count(*) FROM t WHERE at > localtimestamp - k * interval '1 day') ORDER BY k; }
 
 permutation change recount commit
 permutation shared
