@@ -95,6 +95,8 @@ def plain_indexes(run: Run) -> None:
     likewise.
     """
     table = scattered_table("r1", run.size.rows(SCATTERED_ROWS)).create(run)
+    # The tables are built side by side, and one's snapshot can keep the other from being frozen.
+    run.sql(f"VACUUM FREEZE {', '.join(map(table.named, METHODS))}")
     run.checkpoint()
     reads = reads_of(table)
     for name, read in reads.items():
