@@ -1,6 +1,5 @@
 """A8 and A9: further shapes of update, and the statements that can make one."""
 
-import statistics
 from typing import Callable
 
 from bench.cycles import SIZE_BOUND, TABLE_SIZE
@@ -106,7 +105,6 @@ FORMS = {
 }
 INDEXED_COLUMNS = range(1, 9)
 FORM_ROWS = 4000
-PARTS = 5
 
 
 def create_for_form(run: Run, table: str, method: str, is_partitioned: bool) -> None:
@@ -126,18 +124,13 @@ def create_for_form(run: Run, table: str, method: str, is_partitioned: bool) -> 
         f"VACUUM (FREEZE, ANALYZE) {table}"]))
 
 
-def wal_each(run: Run, statement: str, times: int, skipping: int) -> float:
-    start = run.sql("SELECT pg_current_wal_insert_lsn()")
-    run.sql(loop(times, statement, skipping))
-    return run.session.number(f"SELECT pg_current_wal_insert_lsn() - '{start}'") / times
-
-
 def forms(run: Run) -> None:
     """One indexed column of one row changes, by a prepared statement in a loop in the server.  The
     table has 4,000 rows, nine indexes and room on its pages, and is plain or has four partitions.
-    The WAL is without page images, and is the median of five loops, as other processes write too.
+    The WAL is without page images, and autovacuum is off so that the catalogs add nothing.
     """
-    times = PARTS if run.size.is_smoke else 200
+    run.restart({"autovacuum": "off"})
+    times = 2 if run.size.is_smoke else 200
     scripts: dict[str, list[str]] = {}
     cases = [(f"{form}{kind}", statement, bool(kind))
              for kind in ("", ", partitioned") for form, statement in FORMS.items()]
@@ -149,8 +142,10 @@ def forms(run: Run) -> None:
             create_for_form(run, table, method, is_partitioned)
             scripts[f"{case} {method} warm-up"] = [loop(times, own, times)]
             scripts[f"{case} {method}"] = [loop(times, own, 2 * times)]
-            return {"wal": statistics.median(
-                wal_each(run, own, times // PARTS, part * times // PARTS) for part in range(PARTS))}
+            start = run.sql("SELECT pg_current_wal_insert_lsn()")
+            run.sql(loop(times, own))
+            written = run.session.number(f"SELECT pg_current_wal_insert_lsn() - '{start}'")
+            return {"wal": written / times}
 
         run.compare(case, run.alternate(turn, rounds=1), WAL_BYTES)
     counts = count_instructions(run, scripts, {"jit": "off"})
