@@ -65,13 +65,16 @@ like($errors, qr/canceling statement due to user request.*sorted entries to inde
 	'a flush can be cancelled');
 has_rows($node, 2000, 'cancelled');
 
-# A flush for a function's scan is cancelled, and the outer statement goes on.  After a
-# checkpoint, the next flush merges many entries with a leaf, and inserts few.
-sql(<<'SQL');
-CREATE FUNCTION survive_cancel(id int) RETURNS int LANGUAGE plpgsql SET enable_seqscan = off AS $$
+# At row 9000 the function scans for the condition, and survives a cancel meanwhile.
+sub define_survivor
+{
+	my ($condition) = @_;
+
+	return sql(<<'SQL' =~ s/CONDITION/$condition/r);
+CREATE OR REPLACE FUNCTION survive_cancel(id int) RETURNS int LANGUAGE plpgsql SET enable_seqscan = off AS $$
 BEGIN
 	IF id = 9000 THEN
-		PERFORM FROM t WHERE k = '';
+		PERFORM FROM t WHERE CONDITION;
 	END IF;
 	RETURN id;
 EXCEPTION WHEN query_canceled THEN
@@ -79,6 +82,11 @@ EXCEPTION WHEN query_canceled THEN
 	RETURN id;
 END $$;
 SQL
+}
+
+# A flush for a function's scan is cancelled, and the outer statement goes on.  After a
+# checkpoint, the next flush merges many entries with a leaf, and inserts few.
+define_survivor(q{k = ''});
 for my $rows (300, 3000)
 {
 	new_table(2000);
@@ -92,17 +100,8 @@ for my $rows (300, 3000)
 
 # GIN would take the entries twice, so there the outer statement fails after all (S9).
 new_table(2000);
-sql(<<'SQL');
-CREATE INDEX t_kinds ON t USING gin ((ARRAY[kind]));
-CREATE OR REPLACE FUNCTION survive_cancel(id int) RETURNS int LANGUAGE plpgsql SET enable_seqscan = off AS $$
-BEGIN
-	PERFORM FROM t WHERE survive_cancel.id = 9000 AND ARRAY[kind] @> '{1}';
-	RETURN id;
-EXCEPTION WHEN query_canceled THEN
-	PERFORM set_config('thermos.stop_at', '', false);
-	RETURN id;
-END $$;
-SQL
+sql('CREATE INDEX t_kinds ON t USING gin ((ARRAY[kind]))');
+define_survivor(q{ARRAY[kind] @> '{1}'});
 (undef, $errors) = while_stopped($node, $session, 'flush-after-gin',
 	load(8970, 9001) =~ s/SELECT g/SELECT survive_cancel(g)/r, \&cancel);
 like($errors, qr/could not add this statement's rows to index "t_kinds"/, 'a failed GIN flush is not repeated');
