@@ -136,6 +136,7 @@ void
 gin_batch_write(GinBatch *batch, Relation table)
 {
 	Assert(no_buffer_is_locked());
+	Assert(!gin_batch_is_empty(batch));
 
 	if (batch->is_in_doubt)
 		ereport(
@@ -144,8 +145,6 @@ gin_batch_write(GinBatch *batch, Relation table)
 				   RelationGetRelationName(batch->state.index)),
 			errdetail("An earlier attempt failed, and a function caught the error."),
 			errhint("Run the transaction again."));
-	if (gin_batch_is_empty(batch))
-		return;
 
 	batch->is_in_doubt = true;
 	ginHeapTupleFastInsert(&batch->state, &batch->collector);

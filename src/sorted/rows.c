@@ -149,13 +149,16 @@ hold_if_due(Relation table, RelationState *state, CommandId command, int how)
 	HeldTable *held = state->transaction.held;
 	int64 rows = state->transaction.written_rows;
 
-	if (held != NULL && (held->has_btrees || rows <= hold_after_rows))
+	if (held != NULL && held->has_btrees)
 		return held;
 	if (rows <= hold_after_rows)
-		return rows > ROWS_BEFORE_GIN_BATCH && table_has_gin_index(table) ?
-				   held_table_begin(table, command, false, insert_or_hold) :
-				   NULL;
+	{
+		if (held == NULL && rows > ROWS_BEFORE_GIN_BATCH && table_has_gin_index(table))
+			held = held_table_begin(table, command, false, insert_or_hold);
+		return held;
+	}
 
+	/* Begin anew, with the btrees.  Ending resets the count, though the statement goes on. */
 	if (held != NULL)
 		held_table_end(held);
 	state->transaction.written_rows = rows;
